@@ -1,0 +1,5 @@
+"""`mvlib apply` for spark-submit."""
+
+from mvlib.cli import submit
+
+submit("apply")

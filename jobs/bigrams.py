@@ -1,0 +1,5 @@
+"""`mvlib bigrams` for spark-submit."""
+
+from mvlib.cli import submit
+
+submit("bigrams")

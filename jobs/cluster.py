@@ -1,0 +1,5 @@
+"""`mvlib cluster` for spark-submit."""
+
+from mvlib.cli import submit
+
+submit("cluster")

@@ -1,0 +1,5 @@
+"""`mvlib facets` for spark-submit."""
+
+from mvlib.cli import submit
+
+submit("facets")

@@ -1,0 +1,5 @@
+"""`mvlib ingest` for spark-submit."""
+
+from mvlib.cli import submit
+
+submit("ingest")

@@ -1,0 +1,5 @@
+"""`mvlib study` for spark-submit."""
+
+from mvlib.cli import submit
+
+submit("study")

@@ -1,0 +1,107 @@
+"""The command line, built from the declared settings."""
+
+import argparse
+import logging
+import sys
+import typing
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from pydantic.fields import FieldInfo
+
+import mvlib
+from mvlib.commands import COMMANDS
+from mvlib.errors import MvlibError
+from mvlib.settings.base import Settings
+
+EXIT_FAILED = 1
+EXIT_USAGE = 2
+EXIT_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    given = vars(build_parser().parse_args(arguments))
+    name = given["command"]
+    _log_to_stderr()
+    try:
+        job = _pick(COMMANDS[name].job, given)
+        groups = [_pick(group, given) for group in COMMANDS[name].groups]
+        from mvlib.stages.job import execute  # heavy, and --help must be quick
+
+        print(execute(name, job, groups))
+    except (MvlibError, OSError) as error:
+        _fail(str(error), EXIT_FAILED)
+    except KeyboardInterrupt:
+        _fail("Interrupted; no result was published.", EXIT_INTERRUPTED)
+
+
+def submit(command: str) -> None:
+    """The whole of a `jobs/` script."""
+    main([command, *sys.argv[1:]])
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        _fail(f"{message}. See `{self.prog} --help`.", EXIT_USAGE)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="mvlib", description=mvlib.__doc__)
+    parser.add_argument("--version", action="version", version=f"mvlib {mvlib.__version__}")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, command in COMMANDS.items():
+        subparser = subparsers.add_parser(
+            name, help=command.summary, description=command.summary, allow_abbrev=False
+        )
+        subparser.set_defaults(command=name)
+        for group in (*command.groups, command.job):
+            section = subparser.add_argument_group(group.__doc__)
+            for setting, field in group.model_fields.items():
+                _add_argument(section, setting, field)
+    return parser
+
+
+def flag(setting: str) -> str:
+    return f"-{setting}" if len(setting) == 1 else f"--{setting.replace('_', '-')}"
+
+
+def _add_argument(section: Any, setting: str, field: FieldInfo) -> None:
+    """Values stay strings here; the settings' own types convert and check them."""
+    declared: Any = field.json_schema_extra
+    has_default = not field.is_required() and field.default not in (None, False, (), [])
+    help = f"{field.description} Default: {field.default}." if has_default else field.description
+    options: dict[str, Any] = {"help": str(help).replace("%", "%%"), "default": argparse.SUPPRESS}
+    kind = typing.get_origin(field.annotation)
+    if field.annotation is bool:
+        options["action"] = "store_true"
+    elif kind is typing.Literal:
+        options["choices"] = typing.get_args(field.annotation)
+    else:
+        options["metavar"] = declared["metavar"] or "N"
+    if kind in (list, tuple):
+        options |= {"nargs": "+", "action": "extend"}
+    if declared["positional"]:
+        section.add_argument(setting, **options)
+    else:
+        section.add_argument(flag(setting), required=field.is_required(), **options)
+
+
+def _pick(group: type[Settings], given: dict[str, Any]) -> Any:
+    try:
+        return group.checked({key: given[key] for key in group.model_fields if key in given}, flag)
+    except MvlibError as error:
+        _fail(str(error), EXIT_USAGE)
+
+
+def _log_to_stderr() -> None:
+    handler = logging.StreamHandler()
+    layout = "%(message)s" if sys.stderr.isatty() else "%(asctime)s mvlib: %(message)s"
+    handler.setFormatter(logging.Formatter(layout, "%Y-%m-%d %H:%M:%S"))
+    log = logging.getLogger("mvlib")
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"mvlib: error: {message}", file=sys.stderr)
+    sys.exit(status)

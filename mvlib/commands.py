@@ -1,0 +1,42 @@
+"""The commands, and the groups of settings that each one takes."""
+
+from typing import NamedTuple
+
+from mvlib.settings.base import JobSettings, Settings
+from mvlib.settings.bigrams import BigramSettings
+from mvlib.settings.cluster import ClusterSettings
+from mvlib.settings.corpus import ExportSettings, InputSettings, PageSettings
+from mvlib.settings.facets import ApplySettings, FacetSettings, StudySettings
+from mvlib.settings.terms import TermSettings
+
+
+class Command(NamedTuple):
+    """`mvlib NAME` calls `run(job, *groups)` of the module `mvlib.stages.NAME`."""
+
+    summary: str
+    groups: tuple[type[Settings], ...]
+    job: type[JobSettings] = JobSettings
+
+
+COMMANDS = {
+    "ingest": Command("Read crawls, tables and tags into one table of pages.", (PageSettings,)),
+    "bigrams": Command(
+        "Count the most frequent words, and their bigrams.", (InputSettings, BigramSettings)
+    ),
+    "facets": Command(
+        "Give each word or page a few named facets.",
+        (PageSettings, FacetSettings, TermSettings, BigramSettings, ExportSettings),
+    ),
+    "cluster": Command(
+        "Cluster pages by their text and tags.",
+        (PageSettings, ClusterSettings, TermSettings, ExportSettings),
+    ),
+    "apply": Command(
+        "Give new pages the facets or clusters of a saved model.",
+        (ApplySettings, PageSettings, ExportSettings),
+    ),
+    "study": Command(
+        "Measure how components per item depend on item length and on K.",
+        (PageSettings, StudySettings, TermSettings, BigramSettings),
+    ),
+}

@@ -1,0 +1,115 @@
+"""Choosing an engine, and starting Spark when it is the choice."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from mvlib.engine.shards import Engine
+from mvlib.engine.threads import ThreadEngine, available_cores
+from mvlib.errors import MvlibError
+
+# Threads hold the decompressed text and its counts in memory, about ten times the files' size.
+THREADS_SHARE_OF_MEMORY = 1 / 64
+# The rest is for the Python workers, which do the arithmetic.
+JVM_SHARE_OF_MEMORY = 1 / 3
+JAVA_VERSIONS = {3: (8, 11, 17), 4: (17, 21, 25)}  # by Spark's major version
+
+
+@contextmanager
+def start_engine(
+    choice: str, master: str | None, local_bytes: int | None, verbose: bool = False
+) -> Iterator[Engine]:
+    """Run an engine for the `with` block. `local_bytes` is None if any input is remote."""
+    small = local_bytes is not None and local_bytes < THREADS_SHARE_OF_MEMORY * machine_memory()
+    if choice == "threads" or (choice == "auto" and small and not (master or _submitted())):
+        yield ThreadEngine()
+        return
+
+    from pyspark import SparkContext
+
+    from mvlib.engine.spark import SparkEngine
+
+    if running := SparkContext._active_spark_context:  # the caller's own, and theirs to stop
+        yield SparkEngine(running)
+        return
+    context = _start_spark(master, verbose)
+    try:
+        yield SparkEngine(context)
+    finally:
+        context.stop()
+
+
+def machine_memory() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def check_java(spark_version: str) -> None:
+    """Refuse a missing or unsuitable Java in one line, where Spark would print a stack trace."""
+    suitable = JAVA_VERSIONS.get(int(spark_version.split(".")[0]), JAVA_VERSIONS[4])
+    remedy = (
+        "Install Java 17 (Debian and Ubuntu: apt install openjdk-17-jre-headless; macOS: brew "
+        "install openjdk@17), set JAVA_HOME if it is not on PATH, or use --engine threads."
+    )
+    home = os.environ.get("JAVA_HOME")
+    java = shutil.which(os.path.join(home, "bin", "java") if home else "java")
+    banner = java and subprocess.run([java, "-version"], capture_output=True, text=True).stderr
+    version = re.search(r'version "(?:1\.)?(\d+)', banner or "")
+    if not version:
+        place = f"in JAVA_HOME ({home})" if home else "on PATH"
+        raise MvlibError(f"Spark needs Java, and there is none {place}. {remedy}")
+    if not min(suitable) <= int(version[1]) <= max(suitable):
+        raise MvlibError(f"Spark {spark_version} does not run on Java {version[1]}. {remedy}")
+
+
+def _submitted() -> bool:
+    return "PYSPARK_GATEWAY_PORT" in os.environ
+
+
+def _start_spark(master: str | None, verbose: bool) -> Any:
+    from pyspark import SparkConf, SparkContext, __version__
+
+    defaults = {"spark.app.name": "mvlib", "spark.ui.showConsoleProgress": "false"}
+    if not verbose:
+        defaults["spark.log.level"] = "FATAL"
+    if not _submitted():
+        check_java(__version__)
+        master = master or f"local[{available_cores()}]"
+        defaults["spark.master"] = master
+        if master.startswith("local"):
+            defaults |= _local_defaults()
+            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+            os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        _launch_jvm(SparkConf(loadDefaults=False).setAll(list(defaults.items())), verbose)
+
+    SparkContext._ensure_initialized()
+    conf = SparkConf()  # now holds what spark-submit was given, which wins
+    for key, value in defaults.items():
+        conf.setIfMissing(key, value)
+    return SparkContext(conf=conf)
+
+
+def _local_defaults() -> dict[str, str]:
+    return {
+        "spark.driver.memory": f"{int(JVM_SHARE_OF_MEMORY * machine_memory()) >> 20}m",
+        "spark.driver.maxResultSize": "0",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        # Nothing crosses a network, and models and counts barely compress.
+        "spark.broadcast.compress": "false",
+    }
+
+
+def _launch_jvm(conf: Any, verbose: bool) -> None:
+    from pyspark import SparkContext
+    from pyspark.java_gateway import launch_gateway
+
+    if SparkContext._gateway is None:
+        # The JVM prints banners before any log level applies; failures still arrive as exceptions.
+        streams = {} if verbose else {"stderr": subprocess.DEVNULL}
+        SparkContext._ensure_initialized(gateway=launch_gateway(conf, streams))

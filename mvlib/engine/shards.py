@@ -1,0 +1,63 @@
+"""What an algorithm may ask of an engine.
+
+Each operation calls `function(block, *shared)` once per block. `shared` is the model: it is sent
+to each executor once, and freed afterwards. Functions must be pure, since a task may run twice,
+and must leave the block and the model unchanged.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol, TypeVar
+
+Block = TypeVar("Block", covariant=True)
+Other = TypeVar("Other")
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+
+class Shards(Protocol[Block]):
+    """An ordered collection of blocks. Its memory is freed once nothing refers to it."""
+
+    def __len__(self) -> int:
+        """The number of blocks."""
+
+    def map(self, function: Callable[..., Result], *shared: Any) -> "Shards[Result]":
+        """Compute a new block from each block, now, and keep it."""
+
+    def regroup(
+        self,
+        split: Callable[..., Iterable[tuple[int, Piece]]],
+        merge: Callable[[list[Piece]], Result],
+        n_groups: int,
+        *shared: Any,
+    ) -> "Shards[Result]":
+        """Shuffle: `split` yields (group, piece), and `merge` makes block `group` of its pieces.
+
+        Pieces arrive in the order of their source blocks; a group may get none.
+        """
+
+    def sum(self, function: Callable[..., Result], *shared: Any) -> Result:
+        """Add up one result per block, to the same bits on every engine and partitioning.
+
+        A result is anything with `+`, or a tuple or named tuple of results. The driver receives
+        at most two results' worth.
+        """
+
+    def collect(self, function: Callable[..., Result], *shared: Any) -> list[Result]:
+        """Bring one result per block to the driver. Together they must stay small."""
+
+    def zip(self, other: "Shards[Other]") -> "Shards[tuple[Block, Other]]":
+        """Pair the blocks of two collections of one length."""
+
+    def numbered(self) -> "Shards[tuple[int, Block]]":
+        """Pair each block with its position."""
+
+
+class Engine(Protocol):
+    name: str
+
+    @property
+    def cores(self) -> int:
+        """How many blocks can be worked on at once."""
+
+    def distribute(self, blocks: Sequence[Other]) -> Shards[Other]:
+        """Shard blocks that the driver holds: file splits, or a small matrix's rows."""

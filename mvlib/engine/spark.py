@@ -1,0 +1,189 @@
+"""The engine for clusters. Every RDD, broadcast and JVM handle in mvlib is in this package.
+
+An RDD holds (position, block) pairs, and each partition a run of consecutive blocks.
+"""
+
+import json
+import re
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from py4j.protocol import Py4JJavaError
+from pyspark import RDD, Broadcast, SparkContext, StorageLevel
+from pyspark.serializers import BatchedSerializer, CPickleSerializer
+
+from mvlib import progress
+from mvlib.engine import tasks
+from mvlib.engine.sums import join, total
+from mvlib.errors import MvlibError
+
+MAX_BLOCKS_PER_TASK = 8
+# Up to this many subtotals go straight to the driver, which saves a shuffle.
+MAX_DIRECT_SUBTOTALS = 2
+
+
+class SparkEngine:
+    name = "spark"
+
+    def __init__(self, context: SparkContext, partitions: int | None = None) -> None:
+        self.context = context
+        self.task_cores = int(context.getConf().get("spark.task.cpus") or 1)
+        self._partitions = partitions
+        self._unreferenced: deque[Callable[[], object]] = deque()
+
+    @property
+    def cores(self) -> int:
+        return self._partitions or self.context.defaultParallelism
+
+    def distribute(self, blocks: Sequence[Any]) -> "SparkShards":
+        # One task each: these are mostly file splits, of uneven cost and already large.
+        rdd = self.context.parallelize(list(enumerate(blocks)), len(blocks))
+        return SparkShards(self, rdd, len(blocks))
+
+    def count_partitions(self, n_blocks: int) -> int:
+        wanted = max(self.cores // self.task_cores, -(-n_blocks // MAX_BLOCKS_PER_TASK))
+        return min(n_blocks, self._partitions or wanted)
+
+    def free_with(self, owner: object, free: Callable[[], object]) -> None:
+        """Call `free` some time after `owner` is gone; a finaliser itself may not call the JVM."""
+        weakref.finalize(owner, self._unreferenced.append, free)
+
+    def free_unreferenced(self) -> None:
+        while self._unreferenced:
+            self._unreferenced.popleft()()
+
+    @contextmanager
+    def action(self) -> Iterator[None]:
+        """Wrap a Spark action: show its progress, and pass on an executor's message for users."""
+        self.free_unreferenced()
+        try:
+            with progress.gauge(self._tasks_done):
+                yield
+        except Py4JJavaError as error:
+            if message := re.search(tasks.USER_ERROR + r'(".*")', str(error)):
+                raise MvlibError(json.loads(message[1])) from None
+            raise
+
+    def _tasks_done(self) -> tuple[int, int]:
+        tracker = self.context.statusTracker()
+        stages = list(filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds())))
+        return sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages)
+
+
+class _Recipe:
+    """Keeps a broadcast alive while a lost block might have to be computed again from it."""
+
+    def __init__(self, engine: SparkEngine, shared: tuple[Any, ...]) -> None:
+        self.broadcast: Broadcast[Any] = engine.context.broadcast(shared)
+        engine.free_with(self, self.broadcast.destroy)
+
+
+class SparkShards:
+    """See `Shards`."""
+
+    def __init__(
+        self,
+        engine: SparkEngine,
+        rdd: RDD,
+        n_blocks: int,
+        recipes: Iterable[_Recipe] = (),
+        viewed: Iterable["SparkShards"] = (),
+    ) -> None:
+        self._engine = engine
+        self._rdd = rdd
+        self._n_blocks = n_blocks
+        self._recipes = list(recipes)
+        self._viewed = list(viewed)  # a view has no cache of its own, so it holds on to theirs
+
+    def __len__(self) -> int:
+        return self._n_blocks
+
+    def map(self, function: Callable[..., Any], *shared: Any) -> "SparkShards":
+        recipe = _Recipe(self._engine, shared)
+        return self._keep(self._apply(function, recipe.broadcast), len(self), recipe)
+
+    def regroup(
+        self, split: Callable[..., Any], merge: Callable[..., Any], n_groups: int, *shared: Any
+    ) -> "SparkShards":
+        recipe = _Recipe(self._engine, shared)
+        n_partitions = self._engine.count_partitions(n_groups)
+        layout = tasks.Layout(n_groups, n_partitions)
+        blocks = (
+            self._rdd.mapPartitions(partial(tasks.split_blocks, split, recipe.broadcast))
+            .partitionBy(n_partitions, layout.partition_of)
+            .mapPartitionsWithIndex(partial(tasks.merge_pieces, merge, layout))
+        )
+        return self._keep(blocks, n_groups, recipe)
+
+    def sum(self, function: Callable[..., Any], *shared: Any) -> Any:
+        with self._results(function, shared) as results:
+            subtotals = results.mapPartitions(tasks.add_results)
+            n_partitions = results.getNumPartitions()
+            if n_partitions <= MAX_DIRECT_SUBTOTALS and len(self).bit_count() == 1:
+                return total(subtotals.collect())
+            n_slices = min(n_partitions, self._engine.cores)
+            slices = (
+                subtotals.flatMap(partial(tasks.cut_subtotal, n_slices))
+                .partitionBy(n_slices, int)
+                .mapPartitions(tasks.add_slice)
+            )
+            try:
+                return join(slices.collect())
+            finally:
+                _delete_shuffle_files(slices)
+
+    def collect(self, function: Callable[..., Any], *shared: Any) -> list[Any]:
+        with self._results(function, shared) as results:
+            return results.values().collect()
+
+    def zip(self, other: Any) -> "SparkShards":
+        pairs = self._rdd.zip(other._rdd).map(lambda pair: (pair[0][0], (pair[0][1], pair[1][1])))
+        return self._view(pairs, other)
+
+    def numbered(self) -> "SparkShards":
+        return self._view(self._rdd.map(lambda pair: (pair[0], pair)))
+
+    def _apply(self, function: Callable[..., Any], shared: Broadcast) -> RDD:
+        run = partial(tasks.run_blocks, function, shared, self._engine.task_cores)
+        return self._rdd.mapPartitions(run)
+
+    @contextmanager
+    def _results(self, function: Callable[..., Any], shared: tuple[Any, ...]) -> Iterator[RDD]:
+        broadcast = self._engine.context.broadcast(shared)
+        try:
+            with self._engine.action():
+                yield self._apply(function, broadcast)
+        finally:
+            broadcast.destroy()
+
+    def _keep(self, rdd: RDD, n_blocks: int, recipe: _Recipe) -> "SparkShards":
+        # One block per JVM record: blocks then stream through a task, and `zip` lines them up.
+        rdd = rdd._reserialize(BatchedSerializer(CPickleSerializer(), 1))
+        rdd.persist(StorageLevel.MEMORY_AND_DISK)
+        shards = SparkShards(self._engine, rdd, n_blocks, [*self._recipes, recipe])
+        self._engine.free_with(shards, rdd.unpersist)
+        with self._engine.action():
+            rdd._jrdd.count()
+        return shards
+
+    def _view(self, rdd: RDD, *others: "SparkShards") -> "SparkShards":
+        viewed = [self, *others]
+        recipes = [recipe for shards in viewed for recipe in shards._recipes]
+        return SparkShards(self._engine, rdd, len(self), recipes, viewed)
+
+
+def _delete_shuffle_files(rdd: RDD) -> None:
+    """Remove the last shuffle's files now: Spark would wait for the driver's garbage collector.
+
+    `RDD.cleanShuffleDependencies` would also remove those that kept blocks are recovered from.
+    """
+    dependency = rdd._jrdd.rdd().dependencies().head()
+    while not dependency.getClass().getSimpleName().startswith("Shuffle"):
+        dependency = dependency.rdd().dependencies().head()
+    cleaner = rdd.context._jsc.sc().cleaner()
+    if cleaner.isDefined():
+        cleaner.get().doCleanupShuffle(dependency.shuffleId(), False)

@@ -1,0 +1,90 @@
+"""The executors' half of the Spark engine: what runs inside a task."""
+
+import json
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from operator import itemgetter
+from typing import Any, NamedTuple
+from zipimport import zipimporter
+
+from pyspark import Broadcast
+
+from mvlib.engine.sums import Subtotal, add_subtrees, cut, total
+from mvlib.engine.threads import run_in_order
+from mvlib.errors import MvlibError
+
+# Marks a message for users, which reaches the driver inside a Java stack trace.
+USER_ERROR = "mvlib user error: "
+
+Numbered = Iterable[tuple[int, Any]]
+
+
+class Layout(NamedTuple):
+    """Consecutive blocks, spread evenly over partitions."""
+
+    n_blocks: int
+    n_partitions: int
+
+    def partition_of(self, block: int) -> int:
+        return block * self.n_partitions // self.n_blocks
+
+    def blocks_of(self, partition: int) -> list[int]:
+        return [block for block in range(self.n_blocks) if self.partition_of(block) == partition]
+
+
+def run_blocks(
+    function: Callable[..., Any], shared: Broadcast, cores: int, blocks: Numbered
+) -> Numbered:
+    model = shared.value
+    with _task():
+        yield from run_in_order(lambda pair: (pair[0], function(pair[1], *model)), blocks, cores)
+
+
+def split_blocks(split: Callable[..., Numbered], shared: Broadcast, blocks: Numbered) -> Numbered:
+    with _task():
+        for position, block in blocks:
+            for order, (group, piece) in enumerate(split(block, *shared.value)):
+                yield group, ((position, order), piece)
+
+
+def merge_pieces(
+    merge: Callable[..., Any], layout: Layout, partition: int, pieces: Numbered
+) -> Numbered:
+    groups = defaultdict(list)
+    for group, piece in pieces:
+        groups[group].append(piece)
+    with _task():
+        for group in layout.blocks_of(partition):
+            in_order = sorted(groups.pop(group, []), key=itemgetter(0))
+            yield group, merge([piece for _, piece in in_order])
+
+
+def add_results(results: Numbered) -> list[Subtotal]:
+    return add_subtrees(Subtotal(position, 1, result) for position, result in results)
+
+
+def cut_subtotal(n_slices: int, subtotal: Subtotal) -> Numbered:
+    return enumerate(subtotal._replace(value=part) for part in cut(subtotal.value, n_slices))
+
+
+def add_slice(subtotals: Numbered) -> list[Any]:
+    return [total(sorted((subtotal for _, subtotal in subtotals), key=itemgetter(0)))]
+
+
+@contextmanager
+def _task() -> Iterator[None]:
+    try:
+        yield
+    except MvlibError as error:
+        raise RuntimeError(USER_ERROR + json.dumps(str(error))) from None
+    finally:
+        _forget_zip_importers()
+
+
+def _forget_zip_importers() -> None:
+    """Spare the next task 0.15 s: PySpark has each of these read its whole archive index again."""
+    for path, importer in list(sys.path_importer_cache.items()):
+        if isinstance(importer, zipimporter):
+            del sys.path_importer_cache[path]

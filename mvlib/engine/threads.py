@@ -1,0 +1,84 @@
+"""The engine for data that fits in this process."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from mvlib import progress
+from mvlib.engine.sums import Subtotal, total
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_in_order(
+    function: Callable[[Any], Any], blocks: Iterable[Any], cores: int
+) -> Iterator[Any]:
+    """Yield each block's result, from `cores` threads that each get one BLAS thread."""
+    with threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
+        running: deque[Future[Any]] = deque()
+        for block in blocks:
+            running.append(pool.submit(function, block))
+            # Results can be as large as the model, so only a few may wait.
+            if len(running) > cores:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+class ThreadEngine:
+    name = "threads"
+
+    def __init__(self, cores: int | None = None) -> None:
+        self.cores = cores or available_cores()
+
+    def distribute(self, blocks: Sequence[Any]) -> "ThreadShards":
+        return ThreadShards(self, list(blocks))
+
+
+class ThreadShards:
+    """See `Shards`."""
+
+    def __init__(self, engine: ThreadEngine, blocks: list[Any]) -> None:
+        self._engine = engine
+        self._blocks = blocks
+
+    def __len__(self) -> int:
+        return len(self._blocks)
+
+    def map(self, function: Callable[..., Any], *shared: Any) -> "ThreadShards":
+        return self._engine.distribute(self.collect(function, *shared))
+
+    def regroup(
+        self, split: Callable[..., Any], merge: Callable[..., Any], n_groups: int, *shared: Any
+    ) -> "ThreadShards":
+        groups: list[list[Any]] = [[] for _ in range(n_groups)]
+        for pieces in self._run(lambda block: list(split(block, *shared))):
+            for group, piece in pieces:
+                groups[group].append(piece)
+        return self._engine.distribute(groups).map(merge)
+
+    def sum(self, function: Callable[..., Any], *shared: Any) -> Any:
+        results = self._run(lambda block: function(block, *shared))
+        return total(Subtotal(position, 1, result) for position, result in enumerate(results))
+
+    def collect(self, function: Callable[..., Any], *shared: Any) -> list[Any]:
+        return list(self._run(lambda block: function(block, *shared)))
+
+    def zip(self, other: Any) -> "ThreadShards":
+        return self._engine.distribute(list(zip(self._blocks, other._blocks, strict=True)))
+
+    def numbered(self) -> "ThreadShards":
+        return self._engine.distribute(list(enumerate(self._blocks)))
+
+    def _run(self, function: Callable[[Any], Any]) -> Iterator[Any]:
+        done = 0
+        with progress.gauge(lambda: (done, len(self))):
+            for result in run_in_order(function, self._blocks, self._engine.cores):
+                done += 1
+                yield result

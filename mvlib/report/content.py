@@ -1,0 +1,68 @@
+"""What a report says, apart from how it looks. Every string is plain text, never markup."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Item(NamedTuple):
+    """A word, tag or page in a list, perhaps with a figure and a link."""
+
+    text: str
+    detail: str = ""
+    href: str | None = None
+
+    @classmethod
+    def page(cls, id: str, opening: str) -> "Item":
+        """A page, shown by its first words. Only http(s) ids become links."""
+        href = id if id.lower().startswith(("http://", "https://")) else None
+        return cls(opening or id, id if opening else "", href)
+
+
+class Card(NamedTuple):
+    """One facet, cluster or word. `href="#anchor"` links to it."""
+
+    anchor: str
+    title: str
+    subtitle: str
+    inline: dict[str, Sequence[Item]]  # label -> short items, run together
+    stacked: dict[str, Sequence[Item]]  # label -> long items, one a line
+
+
+class Cards(NamedTuple):
+    """A searchable grid of cards."""
+
+    title: str
+    cards: Sequence[Card]
+    note: str = ""
+
+
+class Table(NamedTuple):
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str | int | float | Item]]
+    note: str = ""
+
+
+class Plot(NamedTuple):
+    """Lines of (x values, y values), by label."""
+
+    title: str
+    x_label: str
+    y_label: str
+    lines: dict[str, tuple[Sequence[float], Sequence[float]]]
+    note: str = ""
+    log_x: bool = False
+    log_y: bool = False
+
+
+@dataclass
+class Report:
+    """The terminal shows the title, facts, warnings and highlights; the page shows the sections."""
+
+    title: str = ""
+    facts: dict[str, str | int | float] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    highlights: list[str] = field(default_factory=list)
+    sections: list[Cards | Table | Plot] = field(default_factory=list)
+    appendix: list[Table] = field(default_factory=list)  # shown last: what was read and skipped

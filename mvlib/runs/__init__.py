@@ -1,0 +1,1 @@
+"""Where results live: storage and result folders."""

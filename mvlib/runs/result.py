@@ -1,0 +1,133 @@
+"""Result folders: tables, a model and a report, made valid by a manifest that is written last."""
+
+import io
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mvlib.engine import Shards
+from mvlib.errors import MvlibError
+from mvlib.storage import Location
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+# Lists what mvlib has put in the folder. Nothing else is ever deleted from it.
+CLAIM = ".mvlib.json"
+# Where a replacement is built while the old result stays whole.
+REPLACEMENT = ".replacement"
+
+
+def read_manifest(folder: Location) -> dict[str, Any]:
+    if not (folder / MANIFEST).is_file():
+        raise MvlibError(
+            f"{folder} holds no finished mvlib result: it has no {MANIFEST}. "
+            "Give the --out folder of a command that ran to its end."
+        )
+    manifest = (folder / MANIFEST).read_json()
+    if manifest.get("format_version", 0) > FORMAT_VERSION:
+        raise MvlibError(f"{folder} was written by a newer mvlib. Upgrade mvlib to read it.")
+    return manifest
+
+
+def is_result(folder: Location) -> bool:
+    """Whether mvlib wrote this folder, finished or not."""
+    manifest = folder / MANIFEST
+    return (folder / CLAIM).is_file() or (
+        manifest.is_file() and b'"mvlib_version"' in manifest.read_bytes()
+    )
+
+
+def write_arrays(file: Location, arrays: dict[str, np.ndarray]) -> None:
+    content = io.BytesIO()
+    np.savez(content, allow_pickle=False, **arrays)
+    file.write_bytes(content.getvalue())
+
+
+def read_arrays(file: Location) -> dict[str, np.ndarray]:
+    return dict(np.load(io.BytesIO(file.read_bytes()), allow_pickle=False))
+
+
+class ResultFolder:
+    """A result being written. Creating one checks the folder and changes nothing."""
+
+    def __init__(self, out: Location, overwrite: bool) -> None:
+        if out.is_file():
+            raise MvlibError(f"{out} is a file. Give --out a new or empty folder.")
+        found = [name for name in out.children() if not name.startswith(".")]
+        if found and not is_result(out):
+            raise MvlibError(
+                f"{out} holds files that mvlib did not write, such as {found[0]}. "
+                "Give --out a new or empty folder."
+            )
+        self._replacing = MANIFEST in found
+        if self._replacing and not overwrite:
+            raise MvlibError(f"{out} holds a finished result. Add --overwrite to replace it.")
+        self.out = out
+        self._draft = out / REPLACEMENT if self._replacing else out
+        self._previous: list[str] = []
+        if self._replacing:
+            self._previous = read_manifest(out)["contents"]
+        elif (out / CLAIM).is_file():
+            self._previous = (out / CLAIM).read_json()
+        self._foreign = set(found) - {MANIFEST, *self._previous}
+        self._contents: list[str] = []
+
+    def place(self, name: str) -> Location:
+        """Where to write the file or folder `name` of the result."""
+        if name in self._foreign:
+            raise MvlibError(f"{self.out / name} was not written by mvlib. Move it away first.")
+        if name not in self._contents:
+            if not self._contents:
+                (self.out / REPLACEMENT).delete()
+            self._contents.append(name)
+            (self.out / CLAIM).write_json(sorted({*self._previous, *self._contents}))
+            (self._draft / name).delete()  # an unfinished run may have left it
+        return self._draft / name
+
+    def write_table(self, name: str, table: pa.Table) -> None:
+        """Write a table that the driver holds."""
+        _part(self.place(name), 0).write_table(table)
+
+    def write_shards(
+        self, name: str, shards: Shards[Any], tabulate: Callable[..., pa.Table], *shared: Any
+    ) -> int:
+        """Write `tabulate(block, *shared)` from the executors. Returns the number of rows."""
+        folder = self.place(name)
+        n_rows = shards.numbered().sum(_write_block, folder, tabulate, shared)
+        if not _part(folder, len(shards) - 1).is_file():
+            raise MvlibError(
+                f"The driver cannot see what the executors wrote to {folder}. "
+                "Give --out a place that all machines share, such as an hdfs:// or s3:// URI."
+            )
+        return n_rows
+
+    def publish(self, manifest: dict[str, Any]) -> None:
+        (self.out / MANIFEST).delete()
+        for name in self._previous:
+            if self._replacing or name not in self._contents:
+                (self.out / name).delete()
+        if self._replacing:
+            for name in self._contents:
+                (self._draft / name).move_to(self.out / name)
+            self._draft.delete()
+        header = {"format_version": FORMAT_VERSION, "contents": sorted(self._contents)}
+        (self.out / MANIFEST).write_json(header | manifest)
+        (self.out / CLAIM).delete()
+
+
+def _part(table: Location, number: int) -> Location:
+    return table / f"part-{number:05}.parquet"
+
+
+def _write_block(
+    numbered: tuple[int, Any],
+    folder: Location,
+    tabulate: Callable[..., pa.Table],
+    shared: tuple[Any, ...],
+) -> int:
+    number, block = numbered
+    table = tabulate(block, *shared)
+    _part(folder, number).write_table(table)
+    return table.num_rows

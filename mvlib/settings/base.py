@@ -1,0 +1,56 @@
+"""What all groups of settings share, and the settings that every command has."""
+
+from collections.abc import Callable
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from mvlib.errors import MvlibError
+
+
+def setting(
+    default: Any = ...,
+    *,
+    help: str,
+    metavar: str | None = None,
+    positional: bool = False,
+    **limits: Any,
+) -> Any:
+    """Declare a setting. `limits` are pydantic's, such as `ge=1`."""
+    command_line: dict[str, Any] = {"metavar": metavar, "positional": positional}
+    return Field(default, description=help, json_schema_extra=command_line, **limits)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def checked(cls, values: dict[str, Any], spell: Callable[[str], str] = str) -> Self:
+        """Validate `values`. `spell` gives a setting's name as the user typed it."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            faults = error.errors()
+            first = faults[0]
+            if not first["loc"]:
+                raise MvlibError(first["msg"].removeprefix("Value error, ")) from None
+            name = str(first["loc"][0])
+            reasons = [fault["msg"] for fault in faults if fault["loc"][:1] == (name,)]
+            reason = " or ".join(reasons).replace("Input should be ", "")
+            raise MvlibError(f"{spell(name)} should be {reason}, not {first['input']!r}.") from None
+
+
+class JobSettings(Settings):
+    """Output and engine"""
+
+    out: str = setting(help="Folder or URI for the result.", metavar="DIR", min_length=1)
+    overwrite: bool = setting(False, help="Replace a finished result, once the new one is whole.")
+    seed: int = setting(0, help="Decides every random choice.", ge=0, lt=2**32)
+    engine: Literal["auto", "spark", "threads"] = setting(
+        "auto",
+        help="auto takes Spark under spark-submit, with --master, or for large or remote input.",
+    )
+    master: str | None = setting(
+        None, help="Spark master; local mode on all cores if unset.", metavar="URL"
+    )
+    verbose: bool = setting(False, help="Show Spark's own log.")

@@ -1,0 +1,7 @@
+"""Settings for clustering."""
+
+from mvlib.settings.base import Settings
+
+
+class ClusterSettings(Settings):
+    """Clusters"""

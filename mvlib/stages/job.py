@@ -1,0 +1,79 @@
+"""What every command does around its own work: engine, timing, metrics, report and manifest."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from importlib import import_module
+from typing import Any
+
+import mvlib
+from mvlib import progress
+from mvlib.engine import Engine
+from mvlib.engine.launch import start_engine
+from mvlib.report.content import Report
+from mvlib.report.render import render_html, render_summary
+from mvlib.runs.result import ResultFolder
+from mvlib.settings.base import JobSettings, Settings
+from mvlib.storage import Location
+
+
+class Job:
+    """One command's run. A stage finds its input, calls `start`, then computes and writes."""
+
+    def __init__(self, settings: JobSettings, cleanup: ExitStack) -> None:
+        self.settings = settings
+        self.seed = settings.seed
+        self.result = ResultFolder(Location.of(settings.out), settings.overwrite)
+        self.report = Report()
+        self.inputs: list[dict[str, Any]] = []
+        self.metrics: dict[str, Any] = {}
+        self.seconds: dict[str, float] = {}
+        self.engine: Engine | None = None
+        self._cleanup = cleanup
+
+    def start(self, local_bytes: int | None) -> Engine:
+        """The engine, started on first use. `local_bytes` is None if any input is remote."""
+        if self.engine is None:
+            settings = self.settings
+            launch = start_engine(settings.engine, settings.master, local_bytes, settings.verbose)
+            with self.phase("start", "Starting"):
+                self.engine = self._cleanup.enter_context(launch)
+        return self.engine
+
+    @contextmanager
+    def phase(self, name: str, description: str) -> Iterator[None]:
+        """Show the work as `description`, and add its time to `seconds[name]`."""
+        started = time.perf_counter()
+        with progress.phase(description):
+            yield
+        self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - started
+
+    def finish(self, command: str, groups: Sequence[Settings]) -> str:
+        """Publish the result, and return its summary."""
+        if self.report.sections:
+            with self.phase("report", "Writing the report"):
+                self.result.place("report.html").write_bytes(render_html(self.report).encode())
+        seconds = {name: round(value, 3) for name, value in self.seconds.items()}
+        self.result.place("metrics.json").write_json(self.metrics | {"seconds": seconds})
+        settings = {key: value for group in groups for key, value in group.model_dump().items()}
+        self.result.publish(
+            {
+                "mvlib_version": mvlib.__version__,
+                "command": command,
+                "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+                "engine": self.engine and self.engine.name,
+                "settings": settings | {"seed": self.seed},
+                "inputs": self.inputs,
+            }
+        )
+        shown = self.result.out / "report.html" if self.report.sections else self.result.out
+        return f"{render_summary(self.report)}\n\nWrote {shown}"
+
+
+def execute(command: str, settings: JobSettings, groups: Sequence[Settings]) -> str:
+    """Run a command to its published result, and return the summary."""
+    with ExitStack() as cleanup:
+        job = Job(settings, cleanup)
+        import_module(f"mvlib.stages.{command}").run(job, *groups)
+        return job.finish(command, groups)

@@ -1,0 +1,27 @@
+"""Arrow strings as the byte arrays that compiled loops work on."""
+
+import numpy as np
+import pyarrow as pa
+
+
+def string_buffers(strings: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+    """(UTF-8 bytes, int64 offsets), both read-only. String i is bytes[offsets[i]:offsets[i + 1]].
+
+    Nulls read as empty strings.
+    """
+    strings = strings.cast(pa.large_string())
+    if isinstance(strings, pa.ChunkedArray):
+        strings = strings.chunk(0) if strings.num_chunks == 1 else strings.combine_chunks()
+    if strings.null_count:
+        strings = strings.fill_null("")
+    _, offsets, data = strings.buffers()
+    data = np.frombuffer(data or b"", np.uint8)
+    offsets = np.frombuffer(offsets, np.int64, len(strings) + 1, 8 * strings.offset)
+    data.flags.writeable = offsets.flags.writeable = False  # one type, so numba compiles once
+    return data, offsets
+
+
+def strings_from(data: np.ndarray, offsets: np.ndarray) -> pa.Array:
+    """Undo `string_buffers`, without a copy."""
+    buffers = pa.py_buffer(offsets), pa.py_buffer(data)
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)

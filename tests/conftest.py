@@ -1,0 +1,76 @@
+import json
+import os
+import sys
+
+import pyarrow.parquet as pq
+import pytest
+
+from mvlib import cli
+from mvlib.engine import ThreadEngine
+
+LOOPBACK = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+}
+
+
+@pytest.fixture(scope="session")
+def spark():
+    """One local session for all tests. It retries a failed task once, as a cluster would."""
+    from pyspark.sql import SparkSession
+
+    os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+    settings = LOOPBACK | {"spark.log.level": "FATAL", "spark.ui.showConsoleProgress": "false"}
+    session = SparkSession.builder.master("local[2,2]").config(map=settings).getOrCreate()
+    yield session
+    session.stop()
+
+
+@pytest.fixture(params=["threads", pytest.param("spark", marks=pytest.mark.spark)])
+def engine(request):
+    if request.param == "threads":
+        return ThreadEngine()
+    from mvlib.engine.spark import SparkEngine
+
+    return SparkEngine(request.getfixturevalue("spark").sparkContext)
+
+
+class Result:
+    """A command's output folder, read as a user would."""
+
+    def __init__(self, folder, summary):
+        self.folder = folder
+        self.summary = summary
+        self.metrics = json.loads((folder / "metrics.json").read_text())
+
+    def table(self, name):
+        return pq.read_table(self.folder / name).to_pandas()
+
+
+@pytest.fixture
+def mvlib(tmp_path_factory, capsys):
+    """Run a command in this process. `--out` is a fresh folder unless `out` is given."""
+
+    def run(*arguments, out=None):
+        out = out or tmp_path_factory.mktemp("out")
+        capsys.readouterr()
+        cli.main([*map(str, arguments), "--out", str(out)])
+        return Result(out, capsys.readouterr().out)
+
+    return run
+
+
+@pytest.fixture
+def refusal(mvlib, capsys):
+    """Run a command that must fail, and return its one-line message."""
+
+    def run(*arguments, out=None):
+        with pytest.raises(SystemExit) as stopped:
+            mvlib(*arguments, out=out)
+        assert stopped.value.code
+        errors = capsys.readouterr().err
+        assert "Traceback" not in errors
+        return errors.split("mvlib: error: ")[1]
+
+    return run
