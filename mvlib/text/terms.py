@@ -1,0 +1,93 @@
+"""Pages as counts of terms: stems of the corpus's words, without its stop words."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from mvlib.engine import Shards
+from mvlib.settings.terms import TermSettings
+from mvlib.text.language import stems_of
+from mvlib.text.lexicon import ABSENT, Lexicon
+from mvlib.text.scanner import scan
+from mvlib.text.unicode import FOREIGN_DIGIT
+from mvlib.text.vocabulary import count_vocabulary
+
+# Tokens such as mp3 and x11 say what a page is about; numbers and lone ASCII letters rarely do.
+TERM_WORDS = f"^([^0-9{FOREIGN_DIGIT}][^{FOREIGN_DIGIT}]+|[^\\x00-\\x7f{FOREIGN_DIGIT}])$"
+SPELLINGS_PER_TERM = 4
+# A term that occurs once cannot relate two pages.
+MIN_OCCURRENCES = 2
+
+
+class Terms:
+    """Maps words to terms. `words` are in order of frequency; `numbers` gives each one's term."""
+
+    def __init__(self, words: pa.Array | pa.ChunkedArray, numbers: np.ndarray) -> None:
+        self._lexicon = Lexicon(words)
+        self._numbers = np.append(numbers, ABSENT).astype(np.int32)  # so that ABSENT maps to itself
+        self._commonest = np.unique(numbers, return_index=True)[1]
+
+    def __len__(self) -> int:
+        return len(self._commonest)
+
+    @property
+    def names(self) -> list[str]:
+        """Each term's commonest spelling."""
+        return self._lexicon.strings().take(self._commonest).to_pylist()
+
+    def count(self, texts: pa.Array | pa.ChunkedArray) -> sparse.csr_array:
+        """(n_texts, n_terms) occurrences, as float32."""
+        chunks = [
+            count_matrix(self._numbers[self._lexicon.find(t.spans)], t.text_starts, len(self))
+            for t in scan(texts)
+        ]
+        if not chunks:
+            return sparse.csr_array((0, len(self)), dtype=np.float32)
+        return sparse.vstack(chunks, format="csr")
+
+    def to_table(self) -> pa.Table:
+        return pa.table({"word": self._lexicon.strings(), "term": self._numbers[:-1]})
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> "Terms":
+        return cls(table["word"], table["term"].to_numpy())
+
+
+def fit_terms(pages: Shards[pa.Table], settings: TermSettings, column: str = "text") -> Terms:
+    """The most frequent terms of a text column; there may be none. Stems each word only once."""
+    size = SPELLINGS_PER_TERM * settings.max_terms
+    vocabulary = count_vocabulary(pages, partial(_chunks, column), size, TERM_WORDS).table
+    counts = vocabulary["count"].to_pylist()
+    stems, _ = stems_of(vocabulary["word"].to_pylist(), counts, settings)
+    numbers = _number_stems(stems, counts, settings.max_terms)
+    kept = np.flatnonzero(numbers != ABSENT)
+    return Terms(vocabulary["word"].take(kept), numbers[kept])
+
+
+def count_matrix(columns: np.ndarray, row_starts: np.ndarray, n_columns: int) -> sparse.csr_array:
+    """How often each row's run of `columns` names each column. ABSENT entries are left out."""
+    present = columns != ABSENT
+    row_starts = np.append(0, np.cumsum(present))[row_starts].astype(np.int32)
+    ones = np.ones(row_starts[-1], np.float32)
+    shape = len(row_starts) - 1, n_columns
+    counts = sparse.csr_array((ones, columns[present], row_starts), shape=shape)
+    counts.sum_duplicates()
+    return counts
+
+
+def _chunks(column: str, block: pa.Table) -> list[pa.Array]:
+    return block[column].chunks
+
+
+def _number_stems(stems: Sequence[str | None], counts: Sequence[int], limit: int) -> np.ndarray:
+    totals: Counter[str | None] = Counter()
+    for stem, count in zip(stems, counts, strict=True):
+        totals[stem] += count
+    del totals[None]
+    frequent = (stem for stem, total in totals.most_common(limit) if total >= MIN_OCCURRENCES)
+    numbers = {stem: number for number, stem in enumerate(frequent)}
+    return np.array([numbers.get(stem, ABSENT) for stem in stems], np.int32)
