@@ -1,6 +1,14 @@
 """Settings for reading pages."""
 
+import codecs
+from typing import Literal
+
+from pydantic import field_validator
+from pydantic_core import PydanticCustomError
+
 from mvlib.settings.base import Settings, setting
+
+FormatName = Literal["parquet", "json", "csv", "text", "html", "warc"]
 
 
 class InputSettings(Settings):
@@ -9,11 +17,65 @@ class InputSettings(Settings):
     paths: list[str] = setting(
         help="Files, folders, globs, URIs or an earlier result.", metavar="INPUT", positional=True
     )
+    format: FormatName | None = setting(
+        None, help="Read every file as parquet, json, csv, text, html or warc.", metavar="NAME"
+    )
+    encoding: str | None = setting(
+        None, help="Encoding of tables and plain text; detected if unset.", metavar="NAME"
+    )
+    text_column: list[str] = setting(
+        [], help="Columns to join as the text; title and body if unset.", metavar="COLUMN"
+    )
+    lines: bool = setting(False, help="Each line of a plain text file is a page.")
+    all_text: bool = setting(False, help="Keep all of an HTML page's text, menus and footers too.")
+    crawl_prefix: str | None = setting(
+        None, help="Folder or URI under which the files of a *.paths.gz listing lie.", metavar="DIR"
+    )
+    skip_bad: int = setting(
+        0, help="Skip up to this many damaged files and rows, and list them in `rejected`.", ge=0
+    )
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, name: str | None) -> str | None:
+        try:
+            return name and codecs.lookup(name).name
+        except LookupError:
+            raise PydanticCustomError("encoding", "an encoding, such as cp1252") from None
 
 
 class PageSettings(InputSettings):
     """Input"""
 
+    id_column: str | None = setting(
+        None, help="Column that identifies a page; `none` numbers the rows.", metavar="COLUMN"
+    )
+    tags_column: str | None = setting(
+        None, help="Column of tags; `none` ignores the input's own tags.", metavar="COLUMN"
+    )
+    label_column: str | None = setting(
+        None, help="Column of known classes, for scoring.", metavar="COLUMN"
+    )
+    tag_separator: str | None = setting(
+        None, help="What separates tags within one cell; found if unset.", metavar="TEXT"
+    )
+    tags: list[str] = setting(
+        [], help="Tables of (url or id, tag), or bookmark exports, to join.", metavar="FILE"
+    )
+    keep: list[str] = setting(
+        [], help="Input columns to carry through to the per-page tables.", metavar="COLUMN"
+    )
+
+    @field_validator("keep")
+    @classmethod
+    def _split_at_commas(cls, lists: list[str]) -> list[str]:
+        names = (name.strip() for names in lists for name in names.split(","))
+        return list(dict.fromkeys(filter(None, names)))
+
 
 class ExportSettings(Settings):
     """Export"""
+
+    export: str | None = setting(
+        None, help="Also write the input's rows, with their results, as CSV.", metavar="FILE.csv"
+    )

@@ -1,0 +1,182 @@
+"""From what the user typed to a list of files, in a fixed order. Runs on the driver."""
+
+import difflib
+import glob
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from urllib.parse import unquote
+
+from pyarrow import fs
+
+from mvlib.corpus.streams import open_bytes
+from mvlib.errors import MvlibError
+from mvlib.runs.result import is_result, read_manifest
+from mvlib.storage import Location
+
+COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd|bz2)$")
+# What operating systems, editors, Spark and Hadoop leave beside the data.
+BOOKKEEPING = re.compile(
+    r"(^|/)(\.|~\$|__MACOSX/|Thumbs\.db$|desktop\.ini$"
+    r"|_(SUCCESS|temporary|metadata|common_metadata|spark_metadata|delta_log|committed|started))"
+)
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass(frozen=True)
+class InputFile:
+    location: Location
+    label: str  # its path below the folder that was given; unique, and the stem of made-up ids
+    size: int
+    modified: str | None
+    named: bool  # by the user, rather than found in a folder
+
+    def __str__(self) -> str:
+        return self.location.name
+
+    @property
+    def is_compressed(self) -> bool:
+        return bool(COMPRESSED.search(self.location.path.lower()))
+
+    @property
+    def suffix(self) -> str:
+        """`csv` for data.CSV.gz."""
+        return posixpath.splitext(COMPRESSED.sub("", self.location.path.lower()))[1][1:]
+
+    @property
+    def partition(self) -> dict[str, str | None]:
+        """The columns that Hive-style folders, such as lang=en/, stand for."""
+        pairs = re.findall(r"([^/=]+)=([^/]*)/", self.label)
+        return {name: None if value == HIVE_NULL else unquote(value) for name, value in pairs}
+
+
+def find_files(paths: Sequence[str], crawl_prefix: str | None = None) -> list[InputFile]:
+    """Every file that `paths` name, once each."""
+    files: dict[str, InputFile] = {}
+    for path in paths:
+        for found in _expand(path):
+            for file in _listed(found, crawl_prefix) if found.suffix == "paths" else [found]:
+                files.setdefault(file.location.path, file)
+    uses = Counter(file.label for file in files.values())
+    return [
+        replace(file, label=str(file)) if uses[file.label] > 1 else file for file in files.values()
+    ]
+
+
+def local_bytes(files: Sequence[InputFile]) -> int | None:
+    """The files' total size; None if any is remote."""
+    return sum(f.size for f in files) if all(f.location.is_local for f in files) else None
+
+
+def _expand(path: str) -> list[InputFile]:
+    if path.startswith(("http://", "https://")):
+        raise MvlibError(f"mvlib does not download {path}. Save it first, or give an s3:// URI.")
+    root, pattern = _split_pattern(path)
+    # A name may hold brackets without being a pattern; in a URI, "?" starts the options.
+    place = Location.of(path)
+    info = place.filesystem.get_file_info(place.path)
+    if info.is_file:
+        return [_describe(place, info.base_name, info, named=True)]
+    if info.type == fs.FileType.Directory:
+        files = list(_walk(_pages_of(place) if is_result(place) else place))
+        if not files:
+            raise MvlibError(f"{path} holds no files to read. {_contents(place)}")
+        return files
+    if not pattern:
+        raise MvlibError(f"{path} does not exist. {_neighbours(path)}")
+    folder = Location.of(root)
+    files = [f for f in _walk(folder) if _matches(f.label.split("/"), pattern.split("/"))]
+    if not files:
+        raise MvlibError(f"No file matches {path}. {_contents(folder)}")
+    return files
+
+
+def _split_pattern(path: str) -> tuple[str, str]:
+    """(the folder before the first wildcard, the rest), keeping a URI's options on the folder."""
+    path, mark, options = path.partition("?") if "://" in path and "=" in path else (path, "", "")
+    steps = path.rstrip("/").split("/")
+    fixed = next((n for n, step in enumerate(steps) if glob.has_magic(step)), len(steps))
+    return ("/".join(steps[:fixed]) or ".") + mark + options, "/".join(steps[fixed:])
+
+
+def _matches(steps: list[str], pattern: list[str]) -> bool:
+    """Whether the pattern matches a path or one of the folders above it."""
+    if not pattern or not steps:
+        return not pattern
+    if pattern[0] == "**":
+        return _matches(steps, pattern[1:]) or _matches(steps[1:], pattern)
+    return fnmatchcase(steps[0], pattern[0]) and _matches(steps[1:], pattern[1:])
+
+
+def _walk(folder: Location) -> Iterator[InputFile]:
+    selector = fs.FileSelector(folder.path, recursive=True, allow_not_found=True)
+    start = len(folder.path.rstrip("/")) + 1
+    found = {info.path[start:]: info for info in folder.filesystem.get_file_info(selector)}
+    # An --out folder inside the input folder must not be read back as pages.
+    marked = {
+        posixpath.dirname(label)
+        for label in found
+        if label.endswith(("/manifest.json", "/.mvlib.json"))
+    }
+    results = tuple(f"{label}/" for label in marked if is_result(folder / label))
+    for label, info in sorted(found.items()):
+        if info.is_file and not BOOKKEEPING.search(label) and not label.startswith(results):
+            yield _describe(folder / label, label, info, named=False)
+
+
+def _pages_of(result: Location) -> Location:
+    manifest = read_manifest(result)
+    if "pages" not in manifest["contents"]:
+        raise MvlibError(
+            f"{result} is the result of `mvlib {manifest['command']}`, which holds no pages. "
+            "Give the original files, or the result of `mvlib ingest`."
+        )
+    return result / "pages"
+
+
+def _listed(listing: InputFile, prefix: str | None) -> Iterator[InputFile]:
+    """The files in one of Common Crawl's listings."""
+    if not prefix:
+        raise MvlibError(
+            f"{listing} lists the files of a crawl. Say where they lie, as in "
+            "--crawl-prefix s3://commoncrawl."
+        )
+    root = Location.of(prefix)
+    try:
+        with open_bytes(listing.location) as stream:
+            labels = stream.read().decode().split()
+    except (OSError, UnicodeError) as error:
+        raise MvlibError(f"Cannot read {listing}: {error}. Download it again.") from None
+    places = [root / label for label in labels]
+    infos = root.filesystem.get_file_info([place.path for place in places])
+    for place, label, info in zip(places, labels, infos, strict=True):
+        if not info.is_file:
+            raise MvlibError(f"{listing} lists {place}, which is missing. Check --crawl-prefix.")
+        yield _describe(place, label, info, named=True)
+
+
+def _describe(location: Location, label: str, info: fs.FileInfo, named: bool) -> InputFile:
+    return InputFile(location, label, info.size, info.mtime and info.mtime.isoformat(), named)
+
+
+def _neighbours(path: str) -> str:
+    """What lies where the first missing step of the path was expected."""
+    parent, name = posixpath.split(path.rstrip("/"))
+    if parent.endswith(":"):
+        return "Check the name of the bucket or host."
+    folder = Location.of(parent or ".")
+    if not folder.is_folder():
+        return _neighbours(parent)
+    close = difflib.get_close_matches(name, folder.children(), 1)
+    return f"Did you mean {posixpath.join(parent, close[0])}?" if close else _contents(folder)
+
+
+def _contents(folder: Location) -> str:
+    if not folder.is_folder():
+        return f"There is no folder {folder}."
+    names = folder.children()
+    shown = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
+    return f"The folder {folder} holds {shown or 'nothing'}."

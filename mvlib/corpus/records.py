@@ -1,0 +1,103 @@
+"""A batch of any table's rows, in the columns that pages have."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mvlib.corpus.cells import as_names, as_text, empty_to_null, is_list, large
+from mvlib.corpus.columns import LABELS, PAGE_COLUMNS, SINGLE_TAG, Columns, Names, find
+from mvlib.corpus.ledger import Ledger
+from mvlib.corpus.tags import TAG_LIST, TagCells, split_cell
+
+# Every batch that a reader yields has these, beside the file's own columns.
+SOURCE = "mvlib:source"
+POSITION = "mvlib:position"
+MADE_UP_ID = "mvlib:id"
+# Set by formats that have no columns of their own, so that --text-column does not apply to them.
+DOCUMENT = "mvlib:text"
+DOCUMENT_ID = "mvlib:url"
+# Records carry these until repeats are settled and tags are joined.
+URL, USER, CAPTURED, SPACED = "mvlib:link", "mvlib:user", "mvlib:captured", "mvlib:spaced"
+
+PAGE_SCHEMA = pa.schema(
+    zip(
+        PAGE_COLUMNS, [pa.string(), pa.large_string(), TAG_LIST, pa.string(), TAG_LIST], strict=True
+    )
+)
+
+
+def text_of(batch: pa.RecordBatch, columns: Columns) -> pa.Array:
+    """Each row's text, never null. A lone text column is passed on without a copy."""
+    slots = columns.text
+    if batch.schema.names[: len(PAGE_COLUMNS)] == PAGE_COLUMNS and not columns.named:
+        slots = (("text",),)  # mvlib's own pages, whose kept title is in the text already
+    found = [[as_text(cells) for _, cells in find(batch, slot)] for slot in (*slots, [DOCUMENT])]
+    found = [slot for slot in found if slot]
+    if not found:
+        return pa.repeat(large(""), len(batch))
+    if len(found) == len(found[0]) == 1:
+        return found[0][0].fill_null("")
+    text, *others = (pc.coalesce(*map(empty_to_null, slot)) for slot in found)
+    for other in others:
+        text = pc.coalesce(pc.binary_join_element_wise(text, other, large("\n")), text, other)
+    return text.fill_null("")
+
+
+def ids_of(batch: pa.RecordBatch, columns: Columns) -> pa.Array:
+    return first_name(batch, (*columns.roles["id"], DOCUMENT_ID, MADE_UP_ID))
+
+
+def first_name(batch: pa.RecordBatch, names: Names) -> pa.Array:
+    """Each row's value in the first of these columns that has one, as a string."""
+    found = [as_names(cells) for _, cells in find(batch, names)]
+    return pc.coalesce(*found) if found else pa.nulls(len(batch), pa.string())
+
+
+def tags_of(
+    batch: pa.RecordBatch, columns: Columns, separator: str | None, ledger: Ledger
+) -> dict[str, pa.Array]:
+    tags = TagCells(len(batch), separator)
+    for name, cells in find(batch, columns.roles["tags"]):
+        tags.add(cells, holds_several=name not in SINGLE_TAG)
+    ledger.punctuated_tags |= tags.punctuated
+    return {"tags": pa.array(tags.lists, TAG_LIST), SPACED: pa.array(tags.spaced, pa.bool_())}
+
+
+def records_of(
+    batch: pa.RecordBatch, columns: Columns, separator: str | None, ledger: Ledger
+) -> pa.Table:
+    """The page columns, what is needed to settle repeats and join tags, and carried columns."""
+    records = {"id": ids_of(batch, columns), "text": text_of(batch, columns)}
+    records |= tags_of(batch, columns, separator, ledger)
+    records |= _labels_of(batch, columns.roles["label"])
+    for name, role in ((URL, "url"), (USER, "user"), (CAPTURED, "captured")):
+        records[name] = first_name(batch, columns.roles[role])
+    records |= {SOURCE: batch[SOURCE], POSITION: batch[POSITION]}
+    for name in columns.carried:
+        for _, cells in find(batch, [name])[:1]:
+            is_coded = pa.types.is_dictionary(cells.type)
+            records[name] = cells.dictionary_decode() if is_coded else cells
+            ledger.note_column(name, records[name].type)
+    return pa.table(records)
+
+
+def _labels_of(batch: pa.RecordBatch, names: Names) -> dict[str, pa.Array]:
+    single, several = [pa.nulls(len(batch), pa.string())], []
+    for name, cells in find(batch, names):
+        if is_list(cells.type) and not pa.types.is_nested(cells.type.value_type):
+            several.append(cells.cast(TAG_LIST))
+        elif name in LABELS:
+            several.append(pa.array(map(_split_labels, as_names(cells).to_pylist()), TAG_LIST))
+        else:
+            single.append(as_names(cells))
+    label = pc.coalesce(*single)
+    alone = pa.ListArray.from_arrays(list(range(len(label) + 1)), label, mask=label.is_null())
+    labels = pc.coalesce(*several, alone)
+    is_empty = pc.equal(pc.list_value_length(labels), 0)
+    return {"label": label, "labels": pc.if_else(is_empty, pa.scalar(None, TAG_LIST), labels)}
+
+
+def _split_labels(cell: str | None) -> list[str] | None:
+    if cell is None:
+        return None
+    labels = split_cell(cell)
+    return [cell] if labels is None else list(filter(None, map(str.strip, labels)))

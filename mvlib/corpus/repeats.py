@@ -1,0 +1,72 @@
+"""One page per id, by a rule that does not depend on the order of files or rows."""
+
+import itertools
+from collections import Counter, defaultdict
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mvlib.corpus.ledger import Ledger
+from mvlib.corpus.records import CAPTURED, POSITION, SOURCE, USER
+from mvlib.corpus.tags import TAG_LIST
+
+COPY = "repeated id, same text"
+EARLIER = "repeated id, earlier capture"
+CONFLICT = "repeated id, other text"
+
+
+def settle_repeats(records: pa.Table, ledger: Ledger) -> pa.Table:
+    """The records sorted by id, keeping of each id the latest capture, then the longest text."""
+    order = pc.sort_indices(records["id"]).to_numpy()
+    ids = records["id"].take(order)
+    is_first = np.r_[True, pc.not_equal(ids[1:], ids[:-1]).to_numpy()][: len(ids)]
+    if is_first.all():
+        return records.take(order)
+
+    is_alone = is_first & np.r_[is_first[1:], True]
+    repeated = order[~is_alone]
+    rows = records.take(repeated).to_pylist()
+    winners, tags = [], []
+    for _, group in itertools.groupby(zip(rows, repeated, strict=True), lambda pair: pair[0]["id"]):
+        *losers, (winner, number) = sorted(group, key=lambda pair: _merit(pair[0]))
+        winners.append(number)
+        latest = [row for row, _ in losers if _moment(row) == _moment(winner)]
+        tags.append(_pool_tags([winner, *latest]))
+        for row, _ in losers:
+            if row["text"] == winner["text"]:
+                ledger.set_aside[COPY] += 1
+            else:
+                reason = EARLIER if _moment(row) < _moment(winner) else CONFLICT
+                ledger.reject(row[SOURCE], row[POSITION], reason, row["id"])
+    column = records.column_names.index("tags")
+    settled = records.take(winners).set_column(column, "tags", pa.array(tags, TAG_LIST))
+    return pa.concat_tables([records.take(order[is_alone]), settled]).sort_by("id")
+
+
+def _merit(row: dict[str, Any]) -> tuple[float, int, str, str]:
+    rest = [item for item in row.items() if item[0] not in ("text", SOURCE, POSITION)]
+    filled = sorted((name, str(value)) for name, value in rest if value is not None)
+    return _moment(row), len(row["text"]), row["text"], f"{len(filled):09}{filled}"
+
+
+def _moment(row: dict[str, Any]) -> float:
+    """When a record was captured. A date such as 01/02/2024 could be either of two, so is none."""
+    captured = row[CAPTURED] or ""
+    try:
+        if captured.replace(".", "", 1).isdecimal():
+            return float(captured)
+        moment = datetime.fromisoformat(captured)
+    except ValueError:
+        return -np.inf
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _pool_tags(rows: list[dict[str, Any]]) -> list[str] | None:
+    """Users' tags add up; a row that is merely given twice adds nothing."""
+    by_user: dict[str | None, Counter[str]] = defaultdict(Counter)
+    for row in rows:
+        by_user[row[USER]] |= Counter(row["tags"] or ())
+    return sorted(sum(by_user.values(), Counter()).elements()) or None
