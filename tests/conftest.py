@@ -16,12 +16,16 @@ LOOPBACK = {
 
 
 @pytest.fixture(scope="session")
-def spark():
+def spark(tmp_path_factory):
     """One local session for all tests. It retries a failed task once, as a cluster would."""
     from pyspark.sql import SparkSession
 
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
-    settings = LOOPBACK | {"spark.log.level": "FATAL", "spark.ui.showConsoleProgress": "false"}
+    settings = LOOPBACK | {
+        "spark.local.dir": str(tmp_path_factory.mktemp("spark")),
+        "spark.log.level": "FATAL",
+        "spark.ui.showConsoleProgress": "false",
+    }
     session = SparkSession.builder.master("local[2,2]").config(map=settings).getOrCreate()
     yield session
     session.stop()

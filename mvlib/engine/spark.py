@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from py4j.protocol import Py4JJavaError
 from pyspark import RDD, Broadcast, SparkContext, StorageLevel
 from pyspark.serializers import BatchedSerializer, CPickleSerializer
 
@@ -63,7 +62,7 @@ class SparkEngine:
         try:
             with progress.gauge(self._tasks_done):
                 yield
-        except Py4JJavaError as error:
+        except Exception as error:  # its class depends on whether a SQL session is active
             if message := re.search(tasks.USER_ERROR + r'(".*")', str(error)):
                 raise MvlibError(json.loads(message[1])) from None
             raise

@@ -1,5 +1,6 @@
 """The executors' half of the Spark engine: what runs inside a task."""
 
+import gc
 import json
 import sys
 from collections import defaultdict
@@ -19,6 +20,8 @@ from mvlib.errors import MvlibError
 USER_ERROR = "mvlib user error: "
 
 Numbered = Iterable[tuple[int, Any]]
+
+_n_frozen_modules = 0
 
 
 class Layout(NamedTuple):
@@ -80,11 +83,17 @@ def _task() -> Iterator[None]:
     except MvlibError as error:
         raise RuntimeError(USER_ERROR + json.dumps(str(error))) from None
     finally:
-        _forget_zip_importers()
+        _shorten_worker_turnaround()
 
 
-def _forget_zip_importers() -> None:
-    """Spare the next task 0.15 s: PySpark has each of these read its whole archive index again."""
+def _shorten_worker_turnaround() -> None:
+    """Between tasks, a reused PySpark worker does two chores that outlast many of our tasks."""
+    global _n_frozen_modules
+    # It has each zip importer read its archive's whole index again. They are remade on demand.
     for path, importer in list(sys.path_importer_cache.items()):
         if isinstance(importer, zipimporter):
             del sys.path_importer_cache[path]
+    # It also collects garbage, visiting every object that numba and SciPy made on import.
+    if len(sys.modules) > _n_frozen_modules:
+        _n_frozen_modules = len(sys.modules)
+        gc.freeze()

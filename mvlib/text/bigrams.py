@@ -28,8 +28,11 @@ class Bigrams(NamedTuple):
     def take(self, rows: np.ndarray) -> "Bigrams":
         return Bigrams(self.codes[rows], self.counts[rows])
 
+    def ranks(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.codes >> 32, self.codes & 2**32 - 1
+
     def table(self, words: pa.Array) -> pa.Table:
-        first, second = words.take(self.codes >> 32), words.take(self.codes & 2**32 - 1)
+        first, second = map(words.take, self.ranks())
         return pa.table({"first": first, "second": second, "count": self.counts})
 
 

@@ -118,7 +118,9 @@ def _number(
         head = _piece(data, start, length)
         hashed = head * _GOLDEN
         for step in range(8, length, 8):
-            hashed = (hashed ^ hashed >> _HALF ^ _piece(data, start + step, length - step)) * _GOLDEN
+            hashed = (
+                hashed ^ hashed >> _HALF ^ _piece(data, start + step, length - step)
+            ) * _GOLDEN
         slot = (hashed ^ hashed >> _HALF) * _GOLDEN >> _HALF & last_slot
 
         number = ABSENT

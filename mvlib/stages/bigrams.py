@@ -1,0 +1,108 @@
+"""`mvlib bigrams`: the vocabulary, and its bigram counts."""
+
+import numpy as np
+import pyarrow as pa
+
+from mvlib.engine import Shards
+from mvlib.engine.leaders import Leaders
+from mvlib.errors import MvlibError
+from mvlib.report.content import Plot, Report, Table
+from mvlib.settings.bigrams import BigramSettings
+from mvlib.settings.corpus import InputSettings
+from mvlib.stages.job import Job
+from mvlib.stages.source import read_texts
+from mvlib.text.bigrams import Bigrams, count_bigrams
+from mvlib.text.vocabulary import ASCII_WORDS, UNICODE_WORDS, Vocabulary, count_vocabulary
+
+ROWS_SHOWN = 200
+# Two rare words can be inseparable by chance.
+MIN_PHRASE_COUNT = 5
+
+
+def run(job: Job, source: InputSettings, settings: BigramSettings) -> None:
+    write(job, *count(job, source, settings))
+
+
+def count(
+    job: Job, source: InputSettings, settings: BigramSettings
+) -> tuple[Vocabulary, Shards[Bigrams]]:
+    """Stream the input twice: for the vocabulary, then for its bigrams."""
+    texts = read_texts(job, source)
+    pattern = ASCII_WORDS if settings.alphabet == "ascii" else UNICODE_WORDS
+    with job.phase("vocabulary", "Counting words"):
+        vocabulary = count_vocabulary(texts.splits, texts.read, settings.vocab_size, pattern)
+    if not vocabulary.n_distinct:
+        letters = "the letters a to z" if settings.alphabet == "ascii" else "letters"
+        raise MvlibError(f"The text of {', '.join(source.paths)} holds no words of {letters}.")
+    with job.phase("bigrams", "Counting bigrams"):
+        words = vocabulary.table["word"].combine_chunks()
+        return vocabulary, count_bigrams(texts.splits, texts.read, words)
+
+
+def write(job: Job, vocabulary: Vocabulary, bigrams: Shards[Bigrams]) -> None:
+    words = vocabulary.table["word"].combine_chunks()
+    with job.phase("write", "Writing tables"):
+        job.result.write_table("vocabulary", vocabulary.table)
+        n_distinct = job.result.write_shards("bigrams", bigrams, Bigrams.table, words)
+        n_bigrams, leaders = bigrams.sum(_summarise, words, vocabulary.table["count"].to_numpy())
+    job.metrics |= {
+        "words": vocabulary.n_occurrences,
+        "distinct_words": vocabulary.n_distinct,
+        "vocabulary_size": len(words),
+        "bigrams": n_bigrams,
+        "distinct_bigrams": n_distinct,
+    }
+    _describe(job.report, vocabulary, n_bigrams, n_distinct, leaders)
+
+
+def _summarise(block: Bigrams, words: pa.Array, word_counts: np.ndarray) -> tuple[int, Leaders]:
+    """The block's total, its most frequent bigrams (group 0) and its strongest phrases (1)."""
+    first, second = block.ranks()
+    dice = 2 * block.counts / (word_counts[first] + word_counts[second])
+    strength = np.where((block.counts >= MIN_PHRASE_COUNT) & (first != second), dice, 0)
+    tables = []
+    for group, scores in enumerate((block.counts.astype(float), strength)):
+        best = np.argsort(-scores, kind="stable")[:ROWS_SHOWN]
+        best = best[scores[best] > 0]
+        ranking = {
+            "group": np.full(len(best), group),
+            "score": scores[best],
+            "id": block.codes[best],
+        }
+        table = block.take(best).table(words)
+        tables.append(pa.table(ranking | {name: table[name] for name in table.column_names}))
+    return int(block.counts.sum()), Leaders(pa.concat_tables(tables), ROWS_SHOWN)
+
+
+def _describe(
+    report: Report, vocabulary: Vocabulary, n_bigrams: int, n_distinct: int, leaders: Leaders
+) -> None:
+    counts = vocabulary.table["count"].to_numpy()
+    frequent, phrases = (
+        [(f"{row['first']} {row['second']}", row["count"]) for row in group]
+        for group in leaders.by_group(2)
+    )
+    top_words = [tuple(row.values()) for row in vocabulary.table[:ROWS_SHOWN].to_pylist()]
+    ranks = np.unique(np.geomspace(1, len(counts), 60).round().astype(int))
+    curve = {"words": (ranks.tolist(), counts[ranks - 1].tolist())}
+
+    report.title = f"Bigrams of the {len(counts):,} most frequent words"
+    report.facts |= {
+        "Words read": vocabulary.n_occurrences,
+        "Distinct words": vocabulary.n_distinct,
+        "Covered by the vocabulary": f"{counts.sum() / vocabulary.n_occurrences:.1%}",
+        "Bigrams": n_bigrams,
+        "Distinct bigrams": n_distinct,
+    }
+    report.highlights = [f"{count:>12,}  {bigram}" for bigram, count in frequent[:5]]
+    report.sections += [
+        Table("Words", ["Word", "Count"], top_words, "The most frequent."),
+        Table("Bigrams", ["Bigram", "Count"], frequent, "The most frequent."),
+        Table(
+            "Phrases",
+            ["Bigram", "Count"],
+            phrases,
+            "Words that seldom appear apart, by Dice's coefficient.",
+        ),
+        Plot("Frequency by rank", "Rank", "Count", curve, log_x=True, log_y=True),
+    ]
