@@ -36,10 +36,10 @@ def as_names(column: pa.Array) -> pa.Array:
     return empty_to_null(pc.utf8_trim_whitespace(as_strings(column))).cast(pa.string())
 
 
-def as_text(column: pa.Array) -> pa.Array:
-    """Large strings; a list of paragraphs becomes lines."""
+def as_text(column: pa.Array, joint: str = "\n") -> pa.Array:
+    """Large strings; the items of a list are joined."""
     if is_list(column.type) and not pa.types.is_nested(column.type.value_type):
-        return pc.binary_join(column.cast(pa.large_list(pa.large_string())), large("\n"))
+        return pc.binary_join(column.cast(pa.large_list(pa.large_string())), large(joint))
     return as_strings(column)
 
 

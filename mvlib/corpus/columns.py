@@ -93,20 +93,23 @@ class Columns:
     def wants(self, name: str) -> bool:
         return self.everything or self.knows(name)
 
-    def lacking(self, names: Iterable[str]) -> str | None:
-        """What a table with these columns would need in order to be read; None if nothing."""
+    def lacking(self, names: Iterable[str], every_named: bool = True) -> str | None:
+        """What a table with these columns would need in order to be read; None if nothing.
+
+        One JSON record need not have `every_named` column, since it may leave out an empty one.
+        """
         present = set(map(canonical, names))
 
         def has(group: Iterable[str]) -> bool:
             return any({canonical(n), canonical(n.split(".")[0])} & present for n in group)
 
-        if absent := [name for name in self.named if not has([name])]:
+        if every_named and (absent := [name for name in self.named if not has([name])]):
             return f"column named {absent[0]!r}"
         if self.text:
             return None if any(map(has, self.text)) else "text column"
         if not has(self.roles["id"]):
             return "url or id column"
-        return None if has(self.roles["tags"]) else "tag column"
+        return None if has(self.roles["tags"]) or not every_named else "tag column"
 
     def check(self, source: object, names: Sequence[str]) -> None:
         if lacking := self.lacking(names):

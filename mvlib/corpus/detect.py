@@ -3,7 +3,7 @@
 import re
 
 from mvlib.corpus.files import InputFile
-from mvlib.corpus.streams import open_bytes
+from mvlib.corpus.streams import read_head
 from mvlib.errors import MvlibError
 from mvlib.settings.corpus import InputSettings
 
@@ -44,8 +44,7 @@ def format_of(file: InputFile, settings: InputSettings) -> str | None:
     """None for a file in a folder that holds no pages, such as an image or a style sheet."""
     if name := named_format(file, settings):
         return name
-    with open_bytes(file.location) as stream:
-        head = stream.read(1024)
+    head = read_head(file.location, 1024)
     for name, signature in SIGNATURES.items():
         if re.match(signature, head):
             return _readable(file, name)

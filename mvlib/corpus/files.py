@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from pyarrow import fs
 
-from mvlib.corpus.streams import open_bytes
+from mvlib.corpus.streams import FILE_FAULTS, open_bytes
 from mvlib.errors import MvlibError
 from mvlib.runs.result import is_result, read_manifest
 from mvlib.storage import Location
@@ -66,6 +66,13 @@ def find_files(paths: Sequence[str], crawl_prefix: str | None = None) -> list[In
     ]
 
 
+def result_holding(table: str, paths: Sequence[str]) -> Location | None:
+    """The input, if it is one earlier result that has this table."""
+    place = Location.of(paths[0])
+    is_one = len(paths) == 1 and place.is_folder() and is_result(place)
+    return place if is_one and table in read_manifest(place)["contents"] else None
+
+
 def local_bytes(files: Sequence[InputFile]) -> int | None:
     """The files' total size; None if any is remote."""
     return sum(f.size for f in files) if all(f.location.is_local for f in files) else None
@@ -88,7 +95,7 @@ def _expand(path: str) -> list[InputFile]:
     if not pattern:
         raise MvlibError(f"{path} does not exist. {_neighbours(path)}")
     folder = Location.of(root)
-    files = [f for f in _walk(folder) if _matches(f.label.split("/"), pattern.split("/"))]
+    files = [f for f in _walk(folder) if matches(f.label.split("/"), pattern.split("/"))]
     if not files:
         raise MvlibError(f"No file matches {path}. {_contents(folder)}")
     return files
@@ -102,13 +109,13 @@ def _split_pattern(path: str) -> tuple[str, str]:
     return ("/".join(steps[:fixed]) or ".") + mark + options, "/".join(steps[fixed:])
 
 
-def _matches(steps: list[str], pattern: list[str]) -> bool:
+def matches(steps: list[str], pattern: list[str]) -> bool:
     """Whether the pattern matches a path or one of the folders above it."""
     if not pattern or not steps:
         return not pattern
     if pattern[0] == "**":
-        return _matches(steps, pattern[1:]) or _matches(steps[1:], pattern)
-    return fnmatchcase(steps[0], pattern[0]) and _matches(steps[1:], pattern[1:])
+        return matches(steps, pattern[1:]) or matches(steps[1:], pattern)
+    return fnmatchcase(steps[0], pattern[0]) and matches(steps[1:], pattern[1:])
 
 
 def _walk(folder: Location) -> Iterator[InputFile]:
@@ -148,7 +155,7 @@ def _listed(listing: InputFile, prefix: str | None) -> Iterator[InputFile]:
     try:
         with open_bytes(listing.location) as stream:
             labels = stream.read().decode().split()
-    except (OSError, UnicodeError) as error:
+    except (*FILE_FAULTS, UnicodeError) as error:
         raise MvlibError(f"Cannot read {listing}: {error}. Download it again.") from None
     places = [root / label for label in labels]
     infos = root.filesystem.get_file_info([place.path for place in places])

@@ -1,15 +1,20 @@
 """The account of what was read. It travels with the data, so a retried task counts once."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from mvlib.corpus.cells import common_type
 
-MAX_EXAMPLES = 1000
+# Reasons for which text is lost. Such records are listed as well as counted, and warned of.
 DAMAGED = "damaged"
+OVERSIZED = "oversized page"
+UNDECODABLE = "undecodable body"
+OTHER_TYPE = "file of another type"
+CONFLICT = "repeated id, other text"
+LOSSES = (DAMAGED, OVERSIZED, UNDECODABLE, OTHER_TYPE, CONFLICT)
 
 
 class Rejection(NamedTuple):
@@ -25,28 +30,31 @@ def rejection_table(rejections: list[Rejection]) -> pa.Table:
 
 @dataclass
 class Ledger:
-    """Each record read either becomes a page or is counted in `set_aside`, by reason.
-
-    A sum of ledgers keeps only the first rejections, so that the driver can hold it.
-    """
+    """Each record read either becomes a page or is counted in `set_aside`, by reason."""
 
     records: int = 0
     set_aside: Counter[str] = field(default_factory=Counter)
     rejected: list[Rejection] = field(default_factory=list)
-    column_types: dict[str, pa.DataType] = field(default_factory=dict)  # of carried columns
+    column_types: dict[str, pa.DataType] = field(default_factory=dict)  # of columns asked for
     punctuated_tags: bool = False  # whether any cell separated its tags by more than spaces
+    guessed_encodings: dict[str, str] = field(default_factory=dict)  # each with its first file
 
     def __add__(self, other: "Ledger") -> "Ledger":
         total = Ledger(
             self.records + other.records,
             self.set_aside + other.set_aside,
-            (self.rejected + other.rejected)[:MAX_EXAMPLES],
+            self.rejected + other.rejected,
             dict(self.column_types),
             self.punctuated_tags or other.punctuated_tags,
+            other.guessed_encodings | self.guessed_encodings,
         )
         for name, kind in other.column_types.items():
             total.note_column(name, kind)
         return total
+
+    def totals(self) -> "Ledger":
+        """Without the list of rejections, which grows with the input."""
+        return replace(self, rejected=[])
 
     def note_column(self, name: str, kind: pa.DataType) -> None:
         self.column_types[name] = common_type([self.column_types.get(name, kind), kind])

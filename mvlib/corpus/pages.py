@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,24 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvlib.corpus import records
-from mvlib.corpus.cells import column_of, concatenate, conform
+from mvlib.corpus.cells import column_of, conform
 from mvlib.corpus.columns import Columns
-from mvlib.corpus.corpus import Reader
-from mvlib.corpus.ledger import Ledger, rejection_table
+from mvlib.corpus.gather import Gathered, scatter
+from mvlib.corpus.ledger import Ledger
+from mvlib.corpus.reader import Reader
 from mvlib.corpus.records import PAGE_SCHEMA, records_of
-from mvlib.corpus.repeats import settle_repeats
 from mvlib.corpus.splits import Split
-from mvlib.corpus.tags import split_at_spaces
+from mvlib.corpus.tags import TAG_LIST, split_at_spaces
 from mvlib.engine import Engine, Shards
-from mvlib.engine.keys import count_blocks, group_rows, hash_strings
+from mvlib.engine.keys import count_blocks
 from mvlib.errors import MvlibError
 from mvlib.settings.corpus import PageSettings
-
-NO_RECORDS = (
-    PAGE_SCHEMA.append(pa.field(records.URL, pa.string()))
-    .append(pa.field(records.SPACED, pa.bool_()))
-    .empty_table()
-)
 
 
 class Origin(NamedTuple):
@@ -47,42 +42,25 @@ class Pages:
     origin: Origin | None = None
 
 
-class Gathered(NamedTuple):
-    """One block's records, a record per id, with the account of some of the reading."""
-
-    records: pa.Table
-    ledger: Ledger
-
-
 class Census(NamedTuple):
     n_pages: int
     n_tagged: int
+    n_blank: int
     text_bytes: int
     ledger: Ledger
 
 
-def scatter(table: pa.Table, column: str, n_blocks: int) -> Iterator[tuple[int, pa.Table]]:
-    """The table's rows, by the block that the hash of a column gives them."""
-    for block, rows in group_rows(hash_strings(table[column]), n_blocks):
-        yield block, table.take(rows)
-
-
-def gather(
-    splits: Shards[Split], reader: Reader, separator: str | None, n_blocks: int
-) -> Shards[Gathered]:
-    """Stream the files through one shuffle, which brings the repeats of an id together."""
-    return splits.numbered().regroup(_read_records, _settle, n_blocks, reader, separator, n_blocks)
-
-
-def take_census(gathered: Gathered) -> Census:
-    pages = gathered.records
-    text_bytes = pc.sum(pc.binary_length(pages["text"])).as_py() or 0
-    n_tagged = len(pages) - pages["tags"].null_count
-    return Census(len(pages), n_tagged, text_bytes, gathered.ledger + Ledger())
-
-
-def rejections_of(gathered: Gathered) -> pa.Table:
-    return rejection_table(gathered.ledger.rejected)
+def take_census(block: Gathered) -> Census:
+    pages, ledger = block.records, block.ledger.totals()
+    if not pages:
+        return Census(0, 0, 0, 0, ledger)
+    is_tagged = pages["tags"].is_valid().to_numpy()
+    if records.JOINED_TAGS in pages.column_names:
+        is_tagged = is_tagged | pages[records.JOINED_TAGS].is_valid().to_numpy()
+    sizes = pc.binary_length(pages["text"]).to_numpy()
+    return Census(
+        len(pages), int(is_tagged.sum()), int((sizes == 0).sum()), int(sizes.sum()), ledger
+    )
 
 
 def page_blocks(gathered: Shards[Gathered], census: Census, columns: Columns) -> Shards[pa.Table]:
@@ -92,7 +70,7 @@ def page_blocks(gathered: Shards[Gathered], census: Census, columns: Columns) ->
     n_blocks = count_blocks(census.text_bytes)
     if n_blocks == len(gathered):
         return gathered.map(_finish, schema, punctuated)
-    merge = _MergeSorted(schema)
+    merge = partial(_merge_sorted, schema)
     return gathered.regroup(_finish_and_scatter, merge, n_blocks, schema, punctuated, n_blocks)
 
 
@@ -110,7 +88,7 @@ def page_table(
     for name in (records.SOURCE, records.POSITION, records.MADE_UP_ID):
         batch = batch.append_column(name, numbers)
     ledger = Ledger()
-    found = Gathered(records_of(batch, wanted, settings.tag_separator, ledger), ledger)
+    found = Gathered(records_of(settings.tag_separator, batch, wanted, ledger), ledger)
     return _finish(found, _schema(wanted, ledger), ledger.punctuated_tags)
 
 
@@ -125,12 +103,12 @@ def pages_from_table(
         raise MvlibError(
             f"The id {repeated} is on more than one row. Drop the repeats, or the id column."
         )
-    n_blocks = count_blocks(pc.sum(pc.binary_length(pages["text"])).as_py() or 0)
-    blocks = dict(scatter(pages.sort_by("id"), "id", n_blocks))
+    census = take_census(Gathered(pages, Ledger()))
+    n_blocks = count_blocks(census.text_bytes)
+    blocks = dict(scatter(pages.sort_by("id"), n_blocks))
     empty = pages.schema.empty_table()
     shards = engine.distribute([blocks.get(block, empty) for block in range(n_blocks)])
-    n_tagged = len(pages) - pages["tags"].null_count
-    return Pages(shards, len(pages), n_tagged, kept_columns(settings) if settings else [])
+    return Pages(shards, len(pages), census.n_tagged, kept_columns(settings) if settings else [])
 
 
 def kept_columns(settings: PageSettings) -> list[str]:
@@ -150,50 +128,30 @@ def _as_batch(table: Any, columns: Columns) -> pa.RecordBatch:
     return pa.record_batch({name: column_of(cells) for name, cells in values.items()})
 
 
-def _read_records(
-    numbered: tuple[int, Split], reader: Reader, separator: str | None, n_blocks: int
-) -> Iterator[tuple[int, pa.Table | Ledger]]:
-    number, split = numbered
-    ledger = Ledger()
-    for batch in reader.batches(split, ledger):
-        yield from scatter(records_of(batch, reader.columns, separator, ledger), "id", n_blocks)
-    yield number % n_blocks, ledger
-
-
-def _settle(pieces: list[pa.Table | Ledger]) -> Gathered:
-    ledgers = [piece for piece in pieces if isinstance(piece, Ledger)]
-    tables = [piece for piece in pieces if not isinstance(piece, Ledger)]
-    ledger = sum(ledgers, Ledger())
-    ledger.rejected = [rejection for each in ledgers for rejection in each.rejected]
-    if not tables:
-        return Gathered(NO_RECORDS, ledger)
-    settled = settle_repeats(concatenate(tables), ledger)
-    return Gathered(settled.drop_columns([records.SOURCE, records.POSITION]), ledger)
-
-
 def _schema(columns: Columns, ledger: Ledger) -> pa.Schema:
-    if absent := [name for name in columns.carried if name not in ledger.column_types]:
-        raise MvlibError(f"The input has no column named {absent[0]!r}. Check the spelling.")
+    for name in (*columns.named, *columns.carried):
+        if name not in ledger.column_types:
+            raise MvlibError(f"No input has a column named {name!r}. Check the spelling.")
     carried = [pa.field(name, ledger.column_types[name]) for name in columns.carried]
     return pa.schema([*PAGE_SCHEMA, *carried])
 
 
-def _finish(gathered: Gathered, schema: pa.Schema, punctuated: bool) -> pa.Table:
-    pages = conform(gathered.records, schema)
-    if punctuated:
-        return pages
-    tags = split_at_spaces(pages["tags"], gathered.records[records.SPACED])
-    return pages.set_column(schema.get_field_index("tags"), "tags", tags)
+def _finish(block: Gathered, schema: pa.Schema, punctuated: bool) -> pa.Table:
+    found = block.records
+    if not found:
+        return schema.empty_table()
+    tags = found["tags"] if punctuated else split_at_spaces(found["tags"], found[records.SPACED])
+    if records.JOINED_TAGS in found.column_names:
+        pairs = zip(tags.to_pylist(), found[records.JOINED_TAGS].to_pylist(), strict=True)
+        tags = pa.array([(own or []) + (added or []) or None for own, added in pairs], TAG_LIST)
+    return conform(found, schema).set_column(schema.get_field_index("tags"), "tags", tags)
 
 
 def _finish_and_scatter(
-    gathered: Gathered, schema: pa.Schema, punctuated: bool, n_blocks: int
+    block: Gathered, schema: pa.Schema, punctuated: bool, n_blocks: int
 ) -> Iterator[tuple[int, pa.Table]]:
-    return scatter(_finish(gathered, schema, punctuated), "id", n_blocks)
+    return scatter(_finish(block, schema, punctuated), n_blocks)
 
 
-class _MergeSorted(NamedTuple):
-    schema: pa.Schema
-
-    def __call__(self, pieces: list[pa.Table]) -> pa.Table:
-        return pa.concat_tables(pieces or [self.schema.empty_table()]).sort_by("id")
+def _merge_sorted(schema: pa.Schema, pieces: list[pa.Table]) -> pa.Table:
+    return pa.concat_tables(pieces or [schema.empty_table()]).sort_by("id")

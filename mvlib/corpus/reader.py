@@ -1,68 +1,86 @@
-"""A split of files in any formats, as a stream of Arrow batches. Runs on the executors."""
+"""A split of files in any formats, as a stream of Arrow batches."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from importlib import import_module
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mvlib.corpus.cells import column_of
 from mvlib.corpus.columns import Columns
-from mvlib.corpus.detect import format_of
-from mvlib.corpus.ledger import Ledger
-from mvlib.corpus.reading import DamagedFile, Part, Reading, Row
-from mvlib.corpus.records import MADE_UP_ID, POSITION, SOURCE
+from mvlib.corpus.detect import format_of, named_format
+from mvlib.corpus.files import InputFile
+from mvlib.corpus.ledger import OTHER_TYPE, Ledger
+from mvlib.corpus.reading import Batch, Part, Reading, Row
+from mvlib.corpus.records import INTERNAL, MADE_UP_ID, POSITION, SOURCE
 from mvlib.settings.corpus import InputSettings
 
 BATCH_BYTES = 2**24
-BYTES_PER_ROW = 200  # what Python spends on a row beside its text
-NO_PAGES = "file of another type"
+BYTES_PER_ROW = 400  # what Python spends on a row beside its text
+FILES_TRIED_EARLY = 8
 
 
-def read_split(
-    split: Sequence[Part], settings: InputSettings, columns: Columns, ledger: Ledger
-) -> Iterator[pa.RecordBatch]:
-    """Batches of the wanted columns, in the files' order. Small files share a batch."""
-    rows: list[dict] = []
-    size = 0
-    for part in split:
-        file, partition = part.file, part.file.partition
-        for record in read_part(Reading(part, settings, columns, ledger)):
-            if isinstance(record, Row):
-                position = record.position
-                made_up_id = f"{file.label}:{position}" if position else file.label
-                place = {SOURCE: str(file), POSITION: position, MADE_UP_ID: made_up_id}
-                rows.append(partition | record.cells | place)
-                size += record.size + BYTES_PER_ROW
-            if rows and (size > BATCH_BYTES or not isinstance(record, Row)):
-                yield _batch(rows, columns)
-                rows, size = [], 0
-            if not isinstance(record, Row):
+@dataclass(frozen=True)
+class Reader:
+    """Reads any split. Small and picklable, so that it can be shared with the executors."""
+
+    settings: InputSettings
+    columns: Columns
+
+    def batches(self, split: Sequence[Part], ledger: Ledger) -> Iterator[pa.RecordBatch]:
+        """The wanted columns, in the files' order. Small files share a batch."""
+        rows: list[dict[str, Any]] = []
+        size = 0
+        for part in split:
+            source, label, partition = str(part.file), part.file.label, part.file.partition
+            for record in self._records(part, ledger):
+                if isinstance(record, Row):
+                    position = record.position
+                    made_up_id = f"{label}:{position}" if position else label
+                    place = {SOURCE: source, POSITION: position, MADE_UP_ID: made_up_id}
+                    rows.append(partition | record.cells | place)
+                    size += record.size + BYTES_PER_ROW
+                if rows and (size > BATCH_BYTES or isinstance(record, Batch)):
+                    yield self._batch_of(rows)
+                    rows, size = [], 0
+                if isinstance(record, Batch):
+                    # Without an id among the roles, nothing has a use for a row's place.
+                    yield _with_places(record, part.file) if self.columns.roles else record.cells
+        if rows:
+            yield self._batch_of(rows)
+
+    def try_out(self, files: Sequence[InputFile]) -> None:
+        """Raise now, before an engine starts, what the names and some first records show."""
+        for file in files:
+            named_format(file, self.settings)
+        for file in files[:FILES_TRIED_EARLY]:
+            next(self._records(Part(file), Ledger()), None)
+
+    def _records(self, part: Part, ledger: Ledger) -> Iterator[Row | Batch]:
+        reading = Reading(part, self.settings, self.columns, ledger)
+        with reading.guarded():
+            name = format_of(part.file, self.settings)
+            if name is None:
+                reading.reject(None, OTHER_TYPE)
+                return
+            # Imported on demand: counting Parquet should not wait for the HTML parser to load.
+            for record in import_module(f"mvlib.corpus.formats.{name}").read(reading):
+                ledger.records += 1 if isinstance(record, Row) else len(record.positions)
                 yield record
-    if rows:
-        yield _batch(rows, columns)
+
+    def _batch_of(self, rows: list[dict[str, Any]]) -> pa.RecordBatch:
+        names = {name: None for row in rows for name in row}
+        wanted = (name for name in names if name.startswith(INTERNAL) or self.columns.wants(name))
+        cells = {name: column_of([row.get(name) for row in rows]) for name in wanted}
+        return pa.record_batch(cells | {POSITION: cells[POSITION].cast(pa.int64())})
 
 
-def read_part(reading: Reading) -> Iterator[Row | pa.RecordBatch]:
-    """The records of one part, counted, and with every fault of the file put in users' terms."""
-    try:
-        name = format_of(reading.file, reading.settings)
-        if name is None:
-            reading.reject(None, NO_PAGES)
-            return
-        # Imported on demand: counting Parquet should not wait for the HTML parser to load.
-        for record in import_module(f"mvlib.corpus.formats.{name}").read(reading):
-            reading.ledger.records += 1 if isinstance(record, Row) else len(record)
-            yield record
-    except DamagedFile as fault:
-        reading.damaged(fault.position, str(fault))
-    except UnicodeError as fault:
-        reading.damaged(None, f"{fault}; name the file's encoding with --encoding")
-    except (OSError, pa.ArrowInvalid) as fault:
-        reading.damaged(None, str(fault).splitlines()[0])
-
-
-def _batch(rows: list[dict], columns: Columns) -> pa.RecordBatch:
-    names = {name: None for row in rows for name in row}
-    wanted = (name for name in names if name.startswith("mvlib:") or columns.wants(name))
-    cells = {name: column_of([row.get(name) for row in rows]) for name in wanted}
-    return pa.record_batch(cells | {POSITION: cells[POSITION].cast(pa.int64())})
+def _with_places(records: Batch, file: InputFile) -> pa.RecordBatch:
+    batch, positions = records.cells, pa.array(records.positions)
+    for name, value in (file.partition | {SOURCE: str(file)}).items():
+        if name not in batch.schema.names:
+            batch = batch.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(batch)))
+    ids = pc.binary_join_element_wise(file.label, positions.cast(pa.string()), ":")
+    return batch.append_column(POSITION, positions).append_column(MADE_UP_ID, ids)

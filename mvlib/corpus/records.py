@@ -8,6 +8,7 @@ from mvlib.corpus.columns import LABELS, PAGE_COLUMNS, SINGLE_TAG, Columns, Name
 from mvlib.corpus.ledger import Ledger
 from mvlib.corpus.tags import TAG_LIST, TagCells, split_cell
 
+INTERNAL = "mvlib:"
 # Every batch that a reader yields has these, beside the file's own columns.
 SOURCE = "mvlib:source"
 POSITION = "mvlib:position"
@@ -17,6 +18,7 @@ DOCUMENT = "mvlib:text"
 DOCUMENT_ID = "mvlib:url"
 # Records carry these until repeats are settled and tags are joined.
 URL, USER, CAPTURED, SPACED = "mvlib:link", "mvlib:user", "mvlib:captured", "mvlib:spaced"
+JOINED_TAGS = "mvlib:tags"
 
 PAGE_SCHEMA = pa.schema(
     zip(
@@ -63,7 +65,7 @@ def tags_of(
 
 
 def records_of(
-    batch: pa.RecordBatch, columns: Columns, separator: str | None, ledger: Ledger
+    separator: str | None, batch: pa.RecordBatch, columns: Columns, ledger: Ledger
 ) -> pa.Table:
     """The page columns, what is needed to settle repeats and join tags, and carried columns."""
     records = {"id": ids_of(batch, columns), "text": text_of(batch, columns)}
@@ -72,6 +74,9 @@ def records_of(
     for name, role in ((URL, "url"), (USER, "user"), (CAPTURED, "captured")):
         records[name] = first_name(batch, columns.roles[role])
     records |= {SOURCE: batch[SOURCE], POSITION: batch[POSITION]}
+    for name in set(columns.named) - set(columns.carried):
+        if find(batch, [name]) or DOCUMENT in batch.schema.names:
+            ledger.note_column(name, pa.null())
     for name in columns.carried:
         for _, cells in find(batch, [name])[:1]:
             is_coded = pa.types.is_dictionary(cells.type)

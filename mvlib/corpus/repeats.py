@@ -9,13 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mvlib.corpus.ledger import Ledger
+from mvlib.corpus.ledger import CONFLICT, Ledger
 from mvlib.corpus.records import CAPTURED, POSITION, SOURCE, USER
 from mvlib.corpus.tags import TAG_LIST
 
 COPY = "repeated id, same text"
 EARLIER = "repeated id, earlier capture"
-CONFLICT = "repeated id, other text"
 
 
 def settle_repeats(records: pa.Table, ledger: Ledger) -> pa.Table:
@@ -33,8 +32,7 @@ def settle_repeats(records: pa.Table, ledger: Ledger) -> pa.Table:
     for _, group in itertools.groupby(zip(rows, repeated, strict=True), lambda pair: pair[0]["id"]):
         *losers, (winner, number) = sorted(group, key=lambda pair: _merit(pair[0]))
         winners.append(number)
-        latest = [row for row, _ in losers if _moment(row) == _moment(winner)]
-        tags.append(_pool_tags([winner, *latest]))
+        tags.append(_pool_tags([winner, *(row for row, _ in reversed(losers))]))
         for row, _ in losers:
             if row["text"] == winner["text"]:
                 ledger.set_aside[COPY] += 1
@@ -65,8 +63,10 @@ def _moment(row: dict[str, Any]) -> float:
 
 
 def _pool_tags(rows: list[dict[str, Any]]) -> list[str] | None:
-    """Users' tags add up; a row that is merely given twice adds nothing."""
+    """Each user's latest tags, added up. `rows` come latest first; a mere copy adds nothing."""
     by_user: dict[str | None, Counter[str]] = defaultdict(Counter)
+    latest: dict[str | None, float] = {}
     for row in rows:
-        by_user[row[USER]] |= Counter(row["tags"] or ())
+        if row["tags"] and latest.setdefault(row[USER], _moment(row)) == _moment(row):
+            by_user[row[USER]] |= Counter(row["tags"])
     return sorted(sum(by_user.values(), Counter()).elements()) or None

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from mvlib.corpus.detect import named_format
 from mvlib.corpus.files import InputFile
 from mvlib.corpus.reading import Part
-from mvlib.corpus.streams import BUFFER_BYTES, codec_of, open_bytes
+from mvlib.corpus.streams import BUFFER_BYTES, decompressor_of, open_bytes
 from mvlib.engine import Engine, Shards
 from mvlib.settings.corpus import InputSettings
 
@@ -55,7 +55,7 @@ def _can_cut(file: InputFile, settings: InputSettings) -> bool:
         return False
     with file.location.filesystem.open_input_file(file.location.path) as stream:
         head = stream.read_at(BUFFER_BYTES, 0)
-        if codec_of(stream) or b"\0" in head or b"\n" not in head:  # a zero byte: UTF-16
+        if decompressor_of(head) or b"\0" in head or b"\n" not in head:  # a zero byte: UTF-16
             return False
     first = head[: head.index(b"\n")].strip()
     return name == "text" or (first.startswith(b"{") and first.endswith(b"}"))

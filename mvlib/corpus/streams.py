@@ -1,36 +1,60 @@
-"""Files as streams of decompressed bytes, or of decoded lines."""
+"""Files as streams of decompressed bytes, and the encoding of those bytes."""
 
+import bz2
+import gzip
 import io
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import pyarrow as pa
 
 from mvlib.storage import Location
 
-BUFFER_BYTES = 2**20
-CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"} | {
-    b"BZh%d1AY" % level: "bz2" for level in range(1, 10)
+BUFFER_BYTES = 2**18
+# By magic number, since browsers unpack downloads without renaming them.
+DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\x28\xb5\x2f\xfd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
 }
+# What a missing, cut or corrupt file raises.
+FILE_FAULTS = (OSError, EOFError, zlib.error, pa.ArrowInvalid)
+# What editors and spreadsheets save. Rarer encodings would mostly be wrong guesses.
+ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp932", "cp949", "gb18030", "big5hkscs"),
+)
 
 
-def codec_of(file: pa.NativeFile) -> str | None:
-    """Found by content, since browsers unpack downloads without renaming them."""
-    head = file.read_at(8, 0)
-    return next((codec for magic, codec in CODECS.items() if head.startswith(magic)), None)
+def decompressor_of(head: bytes) -> Callable[[Any], Any] | None:
+    return next((open for magic, open in DECOMPRESSORS.items() if head.startswith(magic)), None)
 
 
 @contextmanager
 def open_bytes(
     location: Location, start: int = 0, stop: int | None = None
 ) -> Iterator[io.BufferedReader]:
-    """A whole file, or a byte range of a plain one. A cut compressed file raises OSError."""
+    """A whole file, or a byte range of an uncompressed one."""
     with location.filesystem.open_input_file(location.path) as file:
-        stream = file.get_stream(start, (file.size() if stop is None else stop) - start)
-        if codec := codec_of(file):
-            stream = pa.CompressedInputStream(stream, codec)
-        yield io.BufferedReader(stream, BUFFER_BYTES)
+        raw = file.get_stream(start, (file.size() if stop is None else stop) - start)
+        stream = io.BufferedReader(raw, BUFFER_BYTES)
+        if not start and (decompress := decompressor_of(stream.peek())):
+            stream = io.BufferedReader(decompress(stream), BUFFER_BYTES)
+        yield stream
 
 
-def encoding_of(head: bytes) -> str:
-    return "utf-8-sig"
+def read_head(location: Location, n_bytes: int) -> bytes:
+    with open_bytes(location) as stream:
+        return stream.read(n_bytes)
+
+
+def encoding_of(sample: bytes, candidates: tuple[str, ...] | None = ENCODINGS) -> str:
+    import chardet
+
+    found = chardet.detect(
+        sample, include_encodings=candidates, max_bytes=len(sample) + 1, prefer_superset=False
+    )["encoding"]
+    return "utf-8" if found in (None, "ascii") else found  # ASCII so far says nothing of the rest

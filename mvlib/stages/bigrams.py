@@ -10,7 +10,7 @@ from mvlib.report.content import Plot, Report, Table
 from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.corpus import InputSettings
 from mvlib.stages.job import Job
-from mvlib.stages.source import read_texts
+from mvlib.stages.source import account_for_texts, read_texts
 from mvlib.text.bigrams import Bigrams, count_bigrams
 from mvlib.text.vocabulary import ASCII_WORDS, UNICODE_WORDS, Vocabulary, count_vocabulary
 
@@ -31,6 +31,7 @@ def count(
     pattern = ASCII_WORDS if settings.alphabet == "ascii" else UNICODE_WORDS
     with job.phase("vocabulary", "Counting words"):
         vocabulary = count_vocabulary(texts.splits, texts.read, settings.vocab_size, pattern)
+    account_for_texts(job, source, texts)
     if not vocabulary.n_distinct:
         letters = "the letters a to z" if settings.alphabet == "ascii" else "letters"
         raise MvlibError(f"The text of {', '.join(source.paths)} holds no words of {letters}.")

@@ -1,56 +1,195 @@
 """The first step of every command: find the input, start the engine, read, and give account."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
-from mvlib.corpus import pages
+from mvlib.corpus import ngrams, pages, tagging, uci
 from mvlib.corpus.columns import Columns
-from mvlib.corpus.corpus import Reader, Texts
-from mvlib.corpus.counts import Counts
-from mvlib.corpus.files import InputFile, find_files, local_bytes
-from mvlib.corpus.ledger import Ledger
+from mvlib.corpus.counts import Counts, counts_from_bigrams
+from mvlib.corpus.files import InputFile, find_files, local_bytes, result_holding
+from mvlib.corpus.gather import Gathered, account_of, converted, gather, rejections_of
+from mvlib.corpus.ledger import CONFLICT, DAMAGED, LOSSES, Ledger, rejection_table
 from mvlib.corpus.pages import Origin, Pages
+from mvlib.corpus.reader import FILES_TRIED_EARLY, Reader
+from mvlib.corpus.records import records_of
+from mvlib.corpus.repeats import settle_repeats
 from mvlib.corpus.splits import plan_splits
-from mvlib.engine import Engine
+from mvlib.corpus.texts import TextReader, Texts
+from mvlib.engine import Engine, Shards
 from mvlib.engine.keys import count_blocks
+from mvlib.errors import MvlibError
+from mvlib.report.content import Table
+from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.corpus import InputSettings, PageSettings
 from mvlib.stages.job import Job
+from mvlib.storage import Location
+
+# A guess at text bytes per file byte. A wrong one costs a second shuffle, and changes no result.
+EXPANSION = 2
 
 
 def read_pages(job: Job, settings: PageSettings, columns: Sequence[str] = ()) -> Pages:
     """One page per id, with its tags. `columns` are further input columns that a model wants."""
-    reader = Reader(settings, Columns.of_pages(settings, columns))
     files = find_files(settings.paths, settings.crawl_prefix)
+    wanted = Columns.of_pages(settings, columns)
+    if len(files) == 1:  # no other file can supply them, so their absence shows at once
+        wanted = replace(wanted, named=wanted.named + wanted.carried)
+    reader = Reader(settings, wanted)
     reader.try_out(files)
-    engine = _start(job, files)
+    tag_files = find_files(settings.tags)
+    _tag_reader(settings).try_out(tag_files)
+    engine = _start(job, files + tag_files)
+
     with job.phase("read", "Reading pages"):
         splits = plan_splits(engine, files, settings)
-        n_blocks = count_blocks(2 * sum(file.size for file in files))
-        gathered = pages.gather(splits, reader, settings.tag_separator, n_blocks)
+        read = partial(converted, reader, partial(records_of, settings.tag_separator))
+        gathered = gather(splits, read, _guess_blocks(files), settle_repeats)
         census = gathered.sum(pages.take_census)
-        job.result.write_shards("rejected", gathered, pages.rejections_of)
-        shards = pages.page_blocks(gathered, census, reader.columns)
+        _give_account(job, settings, census.ledger, census.n_pages)
+        if tag_files:
+            gathered = _join_tags(job, engine, settings, tag_files, gathered)
+            census = gathered.sum(pages.take_census)
+        job.result.write_shards("rejected", gathered, rejections_of)
+        shards = pages.page_blocks(gathered, census, wanted)
+    if census.n_blank == census.n_pages and not (census.n_tagged or columns):
+        job.report.warnings.append("Every page is blank. Name the text with --text-column.")
+    job.metrics |= {"pages": census.n_pages, "tagged_pages": census.n_tagged}
     kept = pages.kept_columns(settings)
     return Pages(shards, census.n_pages, census.n_tagged, kept, Origin(splits, reader))
 
 
 def read_texts(job: Job, settings: InputSettings) -> Texts:
-    """Every record's text. Pass the summed ledgers of one pass to `account_for_texts`."""
-    reader = Reader(settings, Columns.of_text(settings))
+    """Every record's text, repeats included. Call `account_for_texts` after the first pass."""
     files = find_files(settings.paths, settings.crawl_prefix)
+    reader = Reader(settings, Columns.of_text(settings))
     reader.try_out(files)
-    return Texts(plan_splits(_start(job, files), files, settings), reader)
+    splits = plan_splits(_start(job, files), files, settings)
+    return Texts(splits.numbered(), TextReader(reader, job.result.place("rejected")))
 
 
-def account_for_texts(job: Job, settings: InputSettings, ledger: Ledger) -> int:
-    """Report what one pass over `Texts` read and skipped. Returns the number of texts."""
-    return ledger.records - ledger.set_aside.total()
+def account_for_texts(job: Job, settings: InputSettings, texts: Texts) -> None:
+    _give_account(job, settings, texts.ledger())
 
 
 def read_counts(job: Job, settings: InputSettings, vocab_size: int) -> Counts | None:
     """The counts that the input holds; None if it holds pages."""
-    return None
+    if result := result_holding("bigrams", settings.paths):
+        return _read_counted(job, result, vocab_size)
+    files = find_files(settings.paths, settings.crawl_prefix)
+    by_line = settings.model_copy(update={"format": "text", "lines": True})
+    if bag := uci.find_bag(files, settings):
+        engine = _start(job, [bag.file])
+        with job.phase("read", "Reading counts"):
+            counts, ledger = uci.read_bag(bag, plan_splits(engine, [bag.file], by_line), settings)
+            job.result.write_table("rejected", rejection_table(ledger.rejected))
+    elif _hold_bigrams(files, settings):
+        engine = _start(job, files)
+        with job.phase("read", "Reading counts"):
+            splits = plan_splits(engine, files, by_line)
+            counts, gathered = ngrams.read_bigrams(splits, settings, vocab_size)
+            job.result.write_shards("rejected", gathered, rejections_of)
+            ledger = gathered.sum(account_of)
+    else:
+        return None
+    _give_account(job, settings, ledger)
+    return counts
 
 
 def _start(job: Job, files: Sequence[InputFile]) -> Engine:
     job.inputs += [{"path": str(f), "size": f.size, "modified": f.modified} for f in files]
     return job.start(local_bytes(files))
+
+
+def _guess_blocks(files: Sequence[InputFile]) -> int:
+    return count_blocks(EXPANSION * sum(file.size for file in files))
+
+
+def _hold_bigrams(files: Sequence[InputFile], settings: InputSettings) -> bool:
+    kinds = {ngrams.holds_bigrams(file, settings): file for file in files[:FILES_TRIED_EARLY]}
+    if len(kinds) > 1:
+        raise MvlibError(f"{kinds[True]} holds counts and {kinds[False]} does not. Give only one.")
+    return True in kinds
+
+
+def _read_counted(job: Job, result: Location, vocab_size: int) -> Counts:
+    """The result of `mvlib bigrams`, whose vocabulary stands unless another size is asked for."""
+    vocabulary = (result / "vocabulary").read_table()
+    if vocab_size != BigramSettings().vocab_size:
+        vocabulary = vocabulary[:vocab_size]
+    files = find_files([str(result / "bigrams")])
+    engine = _start(job, files)
+    with job.phase("read", "Reading counts"):
+        tables = engine.distribute([file.location for file in files]).map(Location.read_table)
+        return counts_from_bigrams(vocabulary, tables)
+
+
+def _tag_reader(settings: PageSettings) -> Reader:
+    return Reader(InputSettings(paths=settings.tags, skip_bad=settings.skip_bad), Columns.of_tags())
+
+
+def _join_tags(
+    job: Job,
+    engine: Engine,
+    settings: PageSettings,
+    files: Sequence[InputFile],
+    gathered: Shards[Gathered],
+) -> Shards[Gathered]:
+    reader = _tag_reader(settings)
+    read = partial(converted, reader, partial(tagging.tag_rows, settings.tag_separator))
+    n_blocks = max(_guess_blocks(files), len(gathered))
+    listed = gather(plan_splits(engine, files, reader.settings), read, n_blocks)
+    ledger = listed.sum(account_of)
+    _check_skips(settings, ledger.set_aside[DAMAGED] + job.metrics["set_aside"].get(DAMAGED, 0))
+    joined = tagging.join_tags(gathered, listed, ledger.punctuated_tags)
+    n_listed, n_matched = joined.sum(tagging.count_matches)
+    if not n_matched:
+        raise MvlibError(
+            f"None of the {n_listed:,} tagged addresses in {', '.join(settings.tags)} matches a "
+            f"page. They look like {tagging.first_id(listed)}, and the pages' ids like "
+            f"{tagging.first_id(gathered)}. Name the pages' column with --id-column."
+        )
+    job.metrics["tag_files"] = {
+        "records": ledger.records,
+        "set_aside": dict(ledger.set_aside),
+        "addresses": n_listed,
+        "matched": n_matched,
+    }
+    job.report.facts["Tagged addresses matched"] = f"{n_matched:,} of {n_listed:,}"
+    _warn(job, ledger)
+    return tagging.add_tags(gathered, joined)
+
+
+def _give_account(
+    job: Job, settings: InputSettings, ledger: Ledger, n_kept: int | None = None
+) -> None:
+    _check_skips(settings, ledger.set_aside[DAMAGED])
+    reasons = sorted(ledger.set_aside.items(), key=lambda item: (-item[1], item[0]))
+    reasons = [(reason, count) for reason, count in reasons if count]
+    n_kept = ledger.records - ledger.set_aside.total() if n_kept is None else n_kept
+    if not n_kept:
+        found = ", ".join(f"{reason} ({count:,})" for reason, count in reasons) or "no records"
+        raise MvlibError(f"{', '.join(settings.paths)} holds no pages. Found: {found}.")
+    job.metrics |= {"records": ledger.records, "records_kept": n_kept, "set_aside": dict(reasons)}
+    rows = [("read", ledger.records), ("kept", n_kept), *reasons]
+    job.report.appendix.append(Table("Records", ["What became of them", "Records"], rows))
+    _warn(job, ledger)
+
+
+def _check_skips(settings: InputSettings, n_damaged: int) -> None:
+    """Each task holds itself to the limit, but only the driver knows their sum."""
+    if n_damaged > settings.skip_bad:
+        raise MvlibError(
+            f"{n_damaged:,} files or rows are damaged, over --skip-bad {settings.skip_bad}. "
+            "Raise it, or leave it out to have the first one named."
+        )
+
+
+def _warn(job: Job, ledger: Ledger) -> None:
+    for reason in filter(ledger.set_aside.get, LOSSES):
+        remedy = " If rows share ids by chance, add --id-column none." if reason == CONFLICT else ""
+        job.report.warnings.append(
+            f"{ledger.set_aside[reason]:,} left out as: {reason}. See the table `rejected`.{remedy}"
+        )
+    for encoding, file in sorted(ledger.guessed_encodings.items()):
+        job.report.warnings.append(f"Read {file} as {encoding}; --encoding names another.")

@@ -1,10 +1,21 @@
-"""Stop words and stems."""
+"""Stop words and stems, in the corpus's main language. Runs on the driver, once per word."""
 
-from collections.abc import Sequence
+import logging
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
 
 import Stemmer
 
-from mvlib.settings.terms import TermSettings
+from mvlib.errors import MvlibError
+from mvlib.settings.terms import LANGUAGE_CODES, TermSettings
+from mvlib.storage import Location
+
+# Stop words are 30 to 50% of prose in their own language, and up to 15% in a related one.
+MIN_STOP_SHARE = 0.18
+LOOKS_LIKE_A_PATH = re.compile(r"/|\.(txt|csv|tsv)$", re.IGNORECASE)
+
+log = logging.getLogger("mvlib")
 
 
 def stems_of(
@@ -14,10 +25,52 @@ def stems_of(
 
     `words` are a corpus's most frequent, in order, and `counts` their occurrences.
     """
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-    stems = Stemmer.Stemmer("english").stemWords(words)
+    language = settings.language
+    if language == "auto":
+        language = main_language(words, counts)
+        log.info("Taking stop words and stems from %s", language.title())
+    stem = list if language == "none" else Stemmer.Stemmer(language).stemWords
+    stop_words = stop_words_of(language)
+    # By stem, so that ignoring "product" also ignores "products".
+    ignored = set(stem(_own_stop_words(settings.stop_words)))
     return [
-        None if word in ENGLISH_STOP_WORDS else stem
-        for word, stem in zip(words, stems, strict=True)
-    ], "english"
+        None if root in ignored or _is_stop_word(word, stop_words) else root
+        for word, root in zip(words, stem(words), strict=True)
+    ], language
+
+
+def main_language(words: Sequence[str], counts: Sequence[int]) -> str:
+    """The language whose stop words make up most of the text; English if none make up much."""
+    count_of = dict(zip(words, counts, strict=True))
+    covered = {
+        language: sum(count_of.get(word, 0) for word in stop_words_of(language))
+        for language in LANGUAGE_CODES.values()
+    }
+    best = max(covered, key=covered.__getitem__)
+    return best if covered[best] > MIN_STOP_SHARE * sum(counts) else "english"
+
+
+def stop_words_of(language: str) -> frozenset[str]:
+    """Function words only, as in Snowball and NLTK. Empty for a language without a list."""
+    from bm25s import stopwords
+
+    name = "EN_PLUS" if language == "english" else language.upper()
+    return frozenset(getattr(stopwords, f"STOPWORDS_{name}", ()))
+
+
+def _is_stop_word(word: str, stop_words: frozenset[str]) -> bool:
+    """Contractions of stop words count too: i'm, c'est."""
+    return word in stop_words or stop_words.issuperset(word.split("'"))
+
+
+def _own_stop_words(entries: Iterable[str]) -> list[str]:
+    texts = (_read(entry) if LOOKS_LIKE_A_PATH.search(entry) else entry for entry in entries)
+    text = unicodedata.normalize("NFC", "\n".join(texts)).lower().replace("’", "'")
+    return re.findall(r"[^\s,;\"]+", re.sub("#.*", "", text))
+
+
+def _read(path: str) -> str:
+    try:
+        return Location.of(path).read_bytes().decode("utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise MvlibError(f"Cannot read the stop words in {path}, as UTF-8 text: {error}") from None

@@ -2,18 +2,44 @@
 
 from collections.abc import Iterator
 
-from mvlib.corpus.reading import MAX_RECORD_CHARACTERS, DamagedFile, Reading, Row
+import pyarrow as pa
+
+from mvlib.corpus.formats import csv
+from mvlib.corpus.reading import (
+    BYTE_ORDER_MARK,
+    MAX_RECORD_CHARACTERS,
+    TOO_LONG,
+    Batch,
+    Damage,
+    Reading,
+    Row,
+)
 from mvlib.corpus.records import DOCUMENT
 
 
-def read(reading: Reading) -> Iterator[Row]:
+def read(reading: Reading) -> Iterator[Row | Batch]:
     if reading.settings.lines:
-        for number, line in reading.lines():
-            if text := line.strip():
-                yield Row(number, {DOCUMENT: text}, len(text))
+        yield from _read_lines(reading)
         return
     with reading.text() as stream:
         text = stream.read(MAX_RECORD_CHARACTERS)
-    if len(text) == MAX_RECORD_CHARACTERS:
-        raise DamagedFile("it is too long for one page; --lines makes a page of each line")
-    yield Row(None, {DOCUMENT: text.lstrip("\ufeff").strip()}, len(text))
+    if _is_table(text.partition("\n")[0], reading):
+        yield from csv.read(reading)
+    elif len(text) < MAX_RECORD_CHARACTERS:
+        yield Row(None, {DOCUMENT: text.lstrip(BYTE_ORDER_MARK).strip()}, len(text))
+    elif not reading.columns.roles:  # only words are wanted, and no bigram spans two lines
+        yield from _read_lines(reading)
+    else:
+        raise Damage(f"{TOO_LONG}; --lines would make a page of each line")
+
+
+def _read_lines(reading: Reading) -> Iterator[Batch]:
+    for numbers, lines in reading.line_blocks():
+        yield Batch(numbers, pa.record_batch({DOCUMENT: lines}))
+
+
+def _is_table(first_line: str, reading: Reading) -> bool:
+    """Spreadsheets save tab-separated tables as .txt, and a file of tags is always a table."""
+    names = [name.strip('"') for name in first_line.strip().split("\t")]
+    is_header = len(names) > 1 and not reading.columns.lacking(names)
+    return not reading.columns.text or (is_header and not reading.settings.format)

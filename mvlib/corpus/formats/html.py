@@ -1,0 +1,80 @@
+"""HTML: a page's title and main content."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+from resiliparse.extract.html2text import extract_plain_text
+from resiliparse.parse.html import HTMLTree
+
+from mvlib.corpus.formats import bookmarks
+from mvlib.corpus.ledger import OVERSIZED
+from mvlib.corpus.reading import Reading, Row
+from mvlib.corpus.records import DOCUMENT
+from mvlib.corpus.streams import encoding_of
+
+MAX_PAGE_BYTES = 2**24  # Common Crawl cuts pages at 5 MiB
+MAX_TAGS = 2**20
+# Parsing and extraction cost tags x depth, in time and in indentation.
+MAX_NESTING = 2**26
+TAG = re.compile(
+    r"<(/?)(?:div|[oud]l|table|blockquote|section|article|main|aside|nav|header|footer|center"
+    r"|details|fieldset|figure|menu|pre)[\s>]",
+    re.IGNORECASE,
+)
+# Main content this short, of a page that long, means that extraction missed it.
+FEW_WORDS, MANY_WORDS = 20, 100
+
+
+class Oversized(Exception):
+    """A page beyond the limits within which a task's time and memory are safe."""
+
+
+def read(reading: Reading) -> Iterator[Row]:
+    with reading.bytes() as stream:
+        content = stream.read(MAX_PAGE_BYTES + 1)
+    if bookmarks.NETSCAPE.search(content[:1024].replace(b"\0", b"")):
+        yield from bookmarks.read(reading)
+        return
+    try:
+        text = text_of(decode(content), reading.settings.all_text)
+    except Oversized as fault:
+        reading.reject(None, OVERSIZED, str(fault))
+    else:
+        yield Row(None, {DOCUMENT: text}, len(text))
+
+
+def decode(content: bytes, candidates: tuple[str, ...] | None = None) -> str:
+    """Pages often declare the wrong encoding, so the bytes have the last word."""
+    if len(content) > MAX_PAGE_BYTES:
+        raise Oversized(f"over {MAX_PAGE_BYTES >> 20} MiB")
+    return content.decode(encoding_of(content, candidates), errors="replace")
+
+
+def text_of(html: str, all_text: bool) -> str:
+    _check_nesting(html)
+    tree = HTMLTree.parse(html)
+    text = _extract(tree, main_content=not all_text)
+    if not all_text and len(text.split(maxsplit=FEW_WORDS)) < FEW_WORDS:
+        everything = _extract(tree, main_content=False)
+        if not text or len(everything.split(maxsplit=MANY_WORDS)) >= MANY_WORDS:
+            text = everything
+    title = (tree.title or "").strip()
+    return text if text.partition("\n")[0] == title else f"{title}\n{text}".strip()
+
+
+def _extract(tree: HTMLTree, main_content: bool) -> str:
+    # Alt texts would be glued to their neighbours. Two tabs part the cells of a table.
+    text = extract_plain_text(tree, main_content=main_content, list_bullets=False, alt_texts=False)
+    return text.replace("\t\t", "\n").strip()
+
+
+def _check_nesting(html: str) -> None:
+    n_tags = html.count("<")
+    if n_tags > MAX_TAGS:
+        raise Oversized(f"over {MAX_TAGS:,} tags")
+    if n_tags**2 > MAX_NESTING:
+        levels = np.cumsum([0, *(-1 if closes else 1 for closes in TAG.findall(html))])
+        depth = int(np.max(levels - np.minimum.accumulate(levels)))
+        if depth * n_tags > MAX_NESTING:
+            raise Oversized(f"{n_tags:,} tags nested {depth:,} deep")

@@ -1,0 +1,145 @@
+"""WARC and WET. FastWARC parses each record, once its frame has proved whole.
+
+FastWARC's own iterator takes most truncated files for complete ones.
+"""
+
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from fastwarc.warc import HeaderMap, WarcRecord, WarcRecordType
+from resiliparse.parse.encoding import map_encoding_to_html5
+
+from mvlib.corpus.detect import REFUSED, SIGNATURES
+from mvlib.corpus.formats import html
+from mvlib.corpus.ledger import OVERSIZED, UNDECODABLE
+from mvlib.corpus.reading import Damage, Reading, Row
+from mvlib.corpus.records import DOCUMENT, DOCUMENT_ID
+from mvlib.corpus.streams import BUFFER_BYTES, ENCODINGS
+from mvlib.errors import MvlibError
+
+MAX_HEADER_BYTES = 2**16
+MAX_BLOCK_BYTES = html.MAX_PAGE_BYTES + MAX_HEADER_BYTES
+CONTENT_LENGTH = re.compile(rb"^content-length:\s*(\d+)", re.IGNORECASE | re.MULTILINE)
+LINE_ENDS = (b"\r\n", b"\n")
+WITH_CONTENT = (WarcRecordType.response, WarcRecordType.resource, WarcRecordType.conversion)
+HTML_TYPES = ("text/html", "application/xhtml+xml")
+# Crawlers' logs and screenshots, and what sites say to crawlers.
+ABOUT_THE_CRAWL = re.compile(r"^(metadata|urn|dns):|/robots\.txt$")
+
+
+class NoPage(Exception):
+    """A record that is sound, and of another kind."""
+
+
+def read(reading: Reading) -> Iterator[Row]:
+    reading.unit = "record"
+    with reading.bytes() as stream:
+        if stream.peek().startswith(SIGNATURES["arc"]):
+            raise MvlibError(f"{reading.file} {REFUSED['arc']}")
+        for number, header, block in _frames(stream):
+            record = WarcRecord.from_bytes(header + block)
+            url = _field(record.headers, "WARC-Target-URI").strip("<>")  # wget adds the brackets
+            try:
+                text = _text_of(record, url, header + block, reading.settings.all_text)
+            except NoPage as reason:
+                reading.pass_over(str(reason))
+            except html.Oversized as fault:
+                reading.reject(number, OVERSIZED, f"{url}, {fault}")
+            except (OSError, ValueError) as fault:
+                reading.reject(number, UNDECODABLE, f"{url}, {fault}")
+            else:
+                captured = record.headers.get("WARC-Date")
+                yield Row(
+                    number, {DOCUMENT_ID: url, DOCUMENT: text, "warc_date": captured}, len(text)
+                )
+
+
+def _frames(stream: io.BufferedReader) -> Iterator[tuple[int, bytes, bytes]]:
+    """(number, header, block) of each record. Only the start of an oversized block is kept."""
+    for number in itertools.count(1):
+        while (line := stream.readline(MAX_HEADER_BYTES)) in LINE_ENDS:
+            pass
+        if not line:
+            if number == 1:
+                raise Damage("it is empty")
+            return
+        if not line.startswith(b"WARC/"):
+            raise Damage(f"a record should start with WARC/, not {line[:20]!r}", number)
+        header = line
+        while line and line not in LINE_ENDS and len(header) < MAX_HEADER_BYTES:
+            header += (line := stream.readline(MAX_HEADER_BYTES))
+        if line not in LINE_ENDS or not (length := CONTENT_LENGTH.search(header)):
+            raise Damage("its header is cut short or has no Content-Length", number)
+        block = stream.read(min(int(length[1]), MAX_BLOCK_BYTES))
+        unread = int(length[1]) - len(block)
+        while unread and (skipped := len(stream.read(min(unread, BUFFER_BYTES)))):
+            unread -= skipped
+        if unread or stream.readline(2) not in LINE_ENDS or stream.readline(2) not in LINE_ENDS:
+            raise Damage("the file is cut short, or the record's Content-Length is wrong", number)
+        yield number, header, block
+
+
+def _text_of(record: WarcRecord, url: str, raw: bytes, all_text: bool) -> str:
+    if record.record_type not in WITH_CONTENT:
+        raise NoPage(f"{_field(record.headers, 'WARC-Type').lower()} record")
+    if ABOUT_THE_CRAWL.search(url):
+        raise NoPage("crawler's own record")
+    content_type = _field(record.headers, "Content-Type")
+    if is_http := content_type.startswith("application/http"):
+        record.parse_http(auto_decode="none", quirks_mode=True, max_header_len=MAX_HEADER_BYTES)
+        status = record.http_headers.status_code or 0
+        if status // 100 != 2 or status == 204:
+            raise NoPage(f"HTTP status {status}")
+        content_type = _field(record.http_headers, "Content-Type")
+    content_type = content_type or _field(record.headers, "WARC-Identified-Payload-Type")
+    media_type, _, parameters = content_type.lower().partition(";")
+    media_type = media_type.strip()
+    if media_type not in (*HTML_TYPES, "text/plain", ""):
+        raise NoPage("neither HTML nor text")
+    if record.content_length > MAX_BLOCK_BYTES:
+        raise html.Oversized(f"{record.content_length:,} bytes")
+    body = _body_of(record, raw) if is_http else record.reader.read()
+    if not media_type and not re.match(SIGNATURES["html"], body[:1024]):
+        raise NoPage("neither HTML nor text")
+    content = html.decode(body, _encodings(parameters))
+    return content.strip() if media_type == "text/plain" else html.text_of(content, all_text)
+
+
+def _body_of(record: WarcRecord, raw: bytes) -> bytes:
+    """Some crawlers undo chunking or compression, and leave the header that announces it."""
+    headers = record.http_headers
+    if "Transfer-Encoding" not in headers and "Content-Encoding" not in headers:
+        return record.reader.read()
+    layers: Literal["all", "content", "transfer"]
+    for layers in ("all", "content", "transfer"):
+        try:
+            attempt = WarcRecord.from_bytes(raw)
+            attempt.parse_http(layers, MAX_HEADER_BYTES, quirks_mode=True)
+            body = attempt.reader.read(html.MAX_PAGE_BYTES + 1)
+        except (OSError, ValueError):
+            continue
+        if body and (layers == "all" or _is_text(body)):
+            return body
+    if not _is_text(body := record.reader.read()):
+        raise ValueError("its chunking or compression is broken")
+    return body
+
+
+def _field(headers: HeaderMap, name: str) -> str:
+    return headers.get(name) or ""
+
+
+def _is_text(body: bytes) -> bool:
+    return not re.search(rb"[\x00-\x08\x0e-\x1a]", body[:1024])
+
+
+def _encodings(parameters: str) -> tuple[str, ...] | None:
+    """What a page may be in, given its Content-Type; None if that does not tell."""
+    label = parameters.partition("charset=")[2].strip("\"'; ")
+    declared = map_encoding_to_html5(label, fallback_utf8=False)
+    if not declared:
+        return None
+    return ENCODINGS if declared == "utf-8" else ("ascii", "utf-8", declared)

@@ -1,0 +1,99 @@
+"""Bigram counts in text files, as `word word<TAB>count` lines."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mvlib.corpus.columns import Columns
+from mvlib.corpus.counts import Counts, counts_from_bigrams
+from mvlib.corpus.detect import named_format
+from mvlib.corpus.files import InputFile
+from mvlib.corpus.gather import Gathered, gather
+from mvlib.corpus.ledger import Ledger
+from mvlib.corpus.reading import Part, Reading
+from mvlib.corpus.splits import Split
+from mvlib.engine import Shards
+from mvlib.errors import MvlibError
+from mvlib.settings.corpus import InputSettings
+from mvlib.text.vocabulary import most_frequent
+
+LINE = r"^(?P<first>[^\t ]+)[\t ](?P<second>[^\t ]+) *\t(?P<count>\d{1,18})$"
+ANY_NGRAM = re.compile(r"\S+(?: \S+)*\t\d+")
+WORD = r"^[\pL\pM]+('[\pL\pM]+)*$"
+LINES_SAMPLED = 20
+NO_WORD = "bigram with a non-word"
+
+
+def holds_bigrams(file: InputFile, settings: InputSettings) -> bool:
+    """Whether most of a file's first lines are bigram counts."""
+    if (
+        settings.lines
+        or settings.format
+        or named_format(file, settings) not in (None, "text", "csv")
+    ):
+        return False
+    lines = Reading(Part(file), settings, Columns(), Ledger()).first_lines(LINES_SAMPLED)
+    if Columns().lacking(re.split("\t", "".join(lines[:1]))) is None and not lines[0][-1].isdigit():
+        return False  # a table of pages, such as id, text and year
+    if 2 * sum(bool(re.match(LINE, line)) for line in lines) > len(lines):
+        return True
+    if lines and all(map(ANY_NGRAM.fullmatch, lines)):
+        raise MvlibError(
+            f"{file} holds counts such as {lines[0]!r}, but only bigrams can be modelled. "
+            "Give lines of `word word<TAB>count`."
+        )
+    return False
+
+
+def read_bigrams(
+    splits: Shards[Split], settings: InputSettings, vocab_size: int
+) -> tuple[Counts, Shards[Gathered]]:
+    """Counts of the words with the largest row plus column totals, and the reading's account."""
+    gathered = gather(splits, partial(_parse, settings), 4 * len(splits), _sum_repeats)
+    vocabulary = most_frequent(gathered, _totals, vocab_size).table
+    if not vocabulary:
+        raise MvlibError(f"{', '.join(settings.paths)} holds no bigram of two words.")
+    return counts_from_bigrams(vocabulary, gathered.map(_bigrams_of)), gathered
+
+
+def _parse(settings: InputSettings, split: Split, ledger: Ledger) -> Iterator[pa.Table]:
+    for part in split:
+        reading = Reading(part, settings, Columns(), ledger)
+        for fields in reading.fields(LINE, "`word word<TAB>count`"):
+            first, second = _words(fields["first"]), _words(fields["second"])
+            table = pa.table(
+                {"id": first, "second": second, "count": fields["count"].cast("int64")}
+            )
+            table = table.drop_null()
+            reading.pass_over(NO_WORD, len(fields) - len(table))
+            ledger.records += len(table)
+            yield table
+
+
+def _words(tokens: pa.Array) -> pa.Array:
+    """Tokens as the vocabulary spells them; null for what is no word."""
+    coded = tokens.dictionary_encode()
+    spelt = (unicodedata.normalize("NFC", token).lower() for token in coded.dictionary.to_pylist())
+    words = pc.replace_substring(pa.array(spelt, pa.string()), "’", "'")
+    return pc.if_else(pc.match_substring_regex(words, WORD), words, None).take(coded.indices)
+
+
+def _sum_repeats(bigrams: pa.Table, _: Ledger) -> pa.Table:
+    summed = bigrams.group_by(["id", "second"], use_threads=False).aggregate([("count", "sum")])
+    return summed.rename_columns({"id": "first", "count_sum": "count"})
+
+
+def _bigrams_of(block: Gathered) -> pa.Table:
+    none = pa.array([], pa.string())
+    return block.records or pa.table({"first": none, "second": none, "count": np.zeros(0, int)})
+
+
+def _totals(block: Gathered) -> Iterator[pa.Table]:
+    for side in ("first", "second"):
+        totals = _bigrams_of(block).group_by(side, use_threads=False).aggregate([("count", "sum")])
+        yield totals.rename_columns({side: "word", "count_sum": "count"})

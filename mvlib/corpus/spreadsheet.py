@@ -1,0 +1,111 @@
+"""The input's rows beside their results, in the input's order, as cells that are safe to open."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mvlib.corpus import records
+from mvlib.corpus.cells import as_strings, as_text
+from mvlib.corpus.columns import PAGE_COLUMNS, canonical
+from mvlib.corpus.gather import scatter, stack
+from mvlib.corpus.ledger import Ledger
+from mvlib.corpus.pages import Origin
+from mvlib.corpus.reader import Reader
+from mvlib.corpus.splits import Split
+from mvlib.engine import Shards
+
+MAX_CELL_CHARACTERS = 32_767  # Excel spills a longer cell into the next rows
+FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
+# Prefixes keep a user's column apart from a result of the same name, and from the keys.
+OWN, RESULT = "own:", "result:"
+
+
+def defuse(cell: str | None) -> str:
+    """A cell that a spreadsheet shows as it is, and never runs."""
+    if not cell:
+        return ""
+    if FORMULA.match(cell) and not NUMBER.fullmatch(cell):
+        cell = "'" + cell
+    return cell if len(cell) <= MAX_CELL_CHARACTERS else cell[: MAX_CELL_CHARACTERS - 1] + "…"
+
+
+def result_cells(results: pa.Table) -> pa.Table:
+    cells = _cells(results, RESULT)
+    return pa.table(cells | {"id": cells[RESULT + results.column_names[0]]})
+
+
+def beside_own_rows(origin: Origin, results: Shards[pa.Table]) -> Shards[pa.Table | None]:
+    """Read the input again, and give each of its rows the `result_cells` of its id."""
+    reader = replace(origin.reader, columns=replace(origin.reader.columns, everything=True))
+    n_blocks = len(results)
+    rows = origin.splits.numbered().regroup(_scatter_rows, stack, n_blocks, reader, n_blocks)
+    pairs = rows.zip(results.regroup(scatter, stack, n_blocks, n_blocks))
+    return pairs.regroup(_join, _restore_order, len(origin.splits))
+
+
+def headings(names: list[str], kept: list[str], show_tags: bool) -> dict[str, str]:
+    """The columns worth showing, each with its heading: the user's own, then what is new."""
+    own = [name.removeprefix(OWN) for name in names if name.startswith(OWN)]
+    results = [name.removeprefix(RESULT) for name in names if name.startswith(RESULT)]
+    if not own or records.DOCUMENT in own:  # crawls and documents have no columns of their own
+        return {RESULT + name: name for name in results}
+    shown = {OWN + name: name for name in own}
+    for name in results:
+        if name not in (*PAGE_COLUMNS, *kept) or (name == "tags" and show_tags):
+            heading = name
+            while canonical(heading) in map(canonical, shown.values()):
+                heading += " (mvlib)"
+            shown[RESULT + name] = heading
+    return shown
+
+
+def _cells(table: pa.Table, prefix: str) -> dict[str, pa.Array]:
+    def spell(column: pa.Array) -> pa.Array:
+        if pa.types.is_binary(column.type) or pa.types.is_large_binary(column.type):
+            return pa.array(
+                [c and c.decode(errors="replace") for c in column.to_pylist()], "string"
+            )
+        if pa.types.is_floating(column.type):
+            return column.cast(pa.string())  # in the fewest digits of its own precision
+        return as_text(column, ", ")
+
+    columns = zip(table.column_names, table.columns, strict=True)
+    return {prefix + name: as_strings(spell(cells.combine_chunks())) for name, cells in columns}
+
+
+def _scatter_rows(
+    numbered: tuple[int, Split], reader: Reader, n_blocks: int
+) -> Iterator[tuple[int, pa.Table]]:
+    number, split = numbered
+    done = 0
+    for batch in reader.batches(split, Ledger()):
+        own = pa.table(batch).drop_columns([records.SOURCE, records.POSITION, records.MADE_UP_ID])
+        keys = {
+            "id": records.ids_of(batch, reader.columns),
+            "split": np.full(len(batch), number),
+            "row": done + np.arange(len(batch)),
+        }
+        done += len(batch)
+        yield from scatter(pa.table(keys | _cells(own, OWN)), n_blocks)
+
+
+def _join(pair: tuple[pa.Table | None, pa.Table | None]) -> Iterator[tuple[int, pa.Table]]:
+    rows, results = pair
+    if rows is None:
+        return
+    if results is not None:
+        matches = pc.index_in(rows["id"], results["id"].combine_chunks().cast(pa.string()))
+        for name in results.drop_columns("id").column_names:
+            rows = rows.append_column(name, results[name].take(matches))
+    for split in pc.unique(rows["split"]).to_pylist():
+        yield split, rows.filter(pc.field("split") == split)
+
+
+def _restore_order(pieces: list[pa.Table]) -> pa.Table | None:
+    rows = stack(pieces)
+    return rows and rows.sort_by("row")

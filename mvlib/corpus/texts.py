@@ -1,0 +1,56 @@
+"""Text that is streamed from its files on each pass, and never kept or shuffled."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mvlib.corpus.ledger import Ledger, rejection_table
+from mvlib.corpus.reader import Reader
+from mvlib.corpus.records import text_of
+from mvlib.corpus.splits import Split
+from mvlib.engine import Shards
+from mvlib.storage import Location
+
+
+@dataclass(frozen=True)
+class TextReader:
+    """Yields a split's texts, some megabytes at a time.
+
+    It then writes that split's part of the `rejected` table, with its account in the footer. So
+    those who count words need not carry the account, and a split that is read twice counts once.
+    """
+
+    reader: Reader
+    rejected: Location
+
+    def __call__(self, numbered: tuple[int, Split]) -> Iterator[pa.Array]:
+        number, split = numbered
+        ledger = Ledger()
+        for batch in self.reader.batches(split, ledger):
+            yield text_of(batch, self.reader.columns)
+        account = json.dumps([ledger.records, ledger.set_aside, ledger.guessed_encodings])
+        table = rejection_table(ledger.rejected).replace_schema_metadata({"account": account})
+        self._part(number).write_table(table)
+
+    def ledger_of(self, number: int) -> Ledger:
+        part = self._part(number)
+        footer = pq.read_schema(part.path, filesystem=part.filesystem).metadata
+        records, set_aside, encodings = json.loads(footer[b"account"])
+        return Ledger(records, Counter(set_aside), guessed_encodings=encodings)
+
+    def _part(self, number: int) -> Location:
+        return self.rejected / f"part-{number:05}.parquet"
+
+
+class Texts(NamedTuple):
+    splits: Shards[tuple[int, Split]]
+    read: TextReader
+
+    def ledger(self) -> Ledger:
+        """The account of the last whole pass."""
+        return sum(map(self.read.ledger_of, range(len(self.splits))), Ledger())

@@ -1,0 +1,123 @@
+"""UCI's bag of words: docword.NAME.txt with vocab.NAME.txt beside it."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from mvlib.corpus import counts
+from mvlib.corpus.columns import Columns
+from mvlib.corpus.counts import CountBlock, Counts, Entries
+from mvlib.corpus.files import COMPRESSED, InputFile
+from mvlib.corpus.ledger import Ledger
+from mvlib.corpus.reading import Part, Reading
+from mvlib.corpus.splits import Split
+from mvlib.engine import Shards
+from mvlib.engine.keys import count_blocks
+from mvlib.errors import MvlibError
+from mvlib.settings.corpus import InputSettings
+from mvlib.storage import Location
+
+LINE = r"^(?P<document>\d{1,18})\s+(?P<term>\d{1,18})\s+(?P<count>\d{1,18})$"
+HEADER_LINES = 3
+DOCUMENTS_PER_PIECE = 2**20
+
+
+class Bag(NamedTuple):
+    """What the header and the vocabulary say."""
+
+    file: InputFile
+    n_documents: int
+    terms: list[str]
+    n_entries: int
+
+
+def find_bag(files: Sequence[InputFile], settings: InputSettings) -> Bag | None:
+    """The bag of words that the files are; None if there is no docword file among them."""
+    named = [(posixpath.basename(file.location.path), file) for file in files]
+    if not any(name.startswith("docword.") for name, _ in named):
+        return None
+    file, *others = [file for name, file in named if not name.startswith("vocab.")]
+    if others:
+        raise MvlibError(f"A bag of words is read alone. Give either {file} or {others[0]}.")
+    header = _reading(Part(file), settings).first_lines(HEADER_LINES)
+    if len(header) < HEADER_LINES or not all(map(str.isdecimal, header)):
+        raise MvlibError(
+            f"{file} should start with its numbers of documents, words and entries, one a line."
+        )
+    n_documents, n_terms, n_entries = map(int, header)
+    vocabulary = _vocabulary_beside(file)
+    reading = _reading(Part(vocabulary), settings.model_copy(update={"skip_bad": 0}))
+    with reading.guarded():
+        terms = [line.strip() for _, line in reading.lines()]
+    if len(terms) < n_terms or any(terms[n_terms:]):
+        raise MvlibError(
+            f"{vocabulary} has {len(terms):,} words, but {file} is about {n_terms:,}. "
+            "Use the vocabulary that came with it."
+        )
+    return Bag(file, n_documents, terms[:n_terms], n_entries)
+
+
+def read_bag(bag: Bag, splits: Shards[Split], settings: InputSettings) -> tuple[Counts, Ledger]:
+    """A row per document, named by its number, even if it has no words."""
+    n_blocks = count_blocks(counts.BYTES_PER_ENTRY * bag.n_entries)
+    merge = partial(_merge, len(bag.terms))
+    blocks = splits.regroup(_scatter, merge, n_blocks, bag, settings, n_blocks)
+    ledger = blocks.sum(lambda block: block[1])
+    if ledger.records != bag.n_entries:
+        cause = f"it has {ledger.records:,} entries, and its header says {bag.n_entries:,}"
+        _reading(Part(bag.file), settings, ledger).damaged(None, cause)
+    return Counts(blocks.map(lambda block: block[0]), bag.terms, "pages", bag.n_documents), ledger
+
+
+def _reading(part: Part, settings: InputSettings, ledger: Ledger | None = None) -> Reading:
+    return Reading(part, settings, Columns(), ledger or Ledger())
+
+
+def _vocabulary_beside(file: InputFile) -> InputFile:
+    def beside(path: str, suffix: str) -> str:
+        folder, name = posixpath.split(COMPRESSED.sub("", path))
+        return posixpath.join(folder, name.replace("docword", "vocab", 1) + suffix)
+
+    here = file.location
+    for suffix in ("", ".gz"):
+        place = Location(here.filesystem, beside(here.path, suffix), beside(here.name, suffix))
+        if place.is_file():
+            return replace(file, location=place)
+    raise MvlibError(f"{file} needs its vocabulary beside it, as {beside(here.name, '')}.")
+
+
+def _scatter(
+    split: Split, bag: Bag, settings: InputSettings, n_blocks: int
+) -> Iterator[tuple[int, Entries | Ledger]]:
+    ledger = Ledger()
+    for part in split:
+        for entries in _entries(_reading(part, settings, ledger), bag):
+            yield from counts.scatter_entries(entries, n_blocks)
+    yield 0, ledger
+
+
+def _entries(reading: Reading, bag: Bag) -> Iterator[Entries]:
+    if reading.part.start == 0:
+        for first in range(1, bag.n_documents + 1, DOCUMENTS_PER_PIECE):
+            numbers = np.arange(first, min(first + DOCUMENTS_PER_PIECE, bag.n_documents + 1))
+            yield counts.declare_rows(pa.array(numbers).cast(pa.string()))
+    for fields in reading.fields(LINE, "`document word count`", HEADER_LINES):
+        document, term, count, line = (column.cast("int64").to_numpy() for column in fields.columns)
+        fits = (document >= 1) & (document <= bag.n_documents)
+        fits &= (term >= 1) & (term <= len(bag.terms))
+        for number in line[~fits].tolist():
+            reading.damaged(number, "its document or word is outside the header's range")
+        reading.ledger.records += int(fits.sum())
+        numbers, rows = np.unique(document[fits], return_inverse=True)
+        yield Entries(pa.array(numbers).cast(pa.string()), rows, term[fits] - 1, count[fits])
+
+
+def _merge(n_terms: int, pieces: list[Entries | Ledger]) -> tuple[CountBlock, Ledger]:
+    ledger = sum((piece for piece in pieces if isinstance(piece, Ledger)), Ledger())
+    entries = [piece for piece in pieces if not isinstance(piece, Ledger)]
+    return counts.merge_entries(n_terms, entries), ledger
