@@ -1,5 +1,6 @@
 """Blocks of matrix rows: the form in which the models see their data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -52,13 +53,27 @@ def shard_matrices(
     return shards, np.argsort(np.concatenate(members))
 
 
-def sample_rows(shards: Shards[Rows], n_rows: int, size: int, seed: int, purpose: str) -> Rows:
-    """A uniform sample of `size` of the `n_rows` rows, in random order."""
+def sample_rows(
+    shards: Shards[Rows],
+    n_rows: int,
+    size: int,
+    seed: int,
+    purpose: str,
+    eligible: Callable[[Rows], np.ndarray] | None = None,
+) -> Rows:
+    """A uniform sample of `size` of the `n_rows` (eligible) rows, in random order."""
     # Oversample by six standard deviations, so that little more than the sample travels.
     share = (size + 6 * size**0.5 + 20) / max(n_rows, 1)
-    drawn = stack_rows(shards.collect(_rows_below, share, seed, purpose))
+    drawn = stack_rows(shards.collect(_rows_below, share, seed, purpose, eligible))
     return drawn[np.argsort(draw(drawn.keys, seed, purpose), kind="stable")[:size]]
 
 
-def _rows_below(block: Rows, share: float, seed: int, purpose: str) -> Rows:
-    return block[np.flatnonzero(draw(block.keys, seed, purpose) < share)]
+def _rows_below(
+    block: Rows,
+    share: float,
+    seed: int,
+    purpose: str,
+    eligible: Callable[[Rows], np.ndarray] | None,
+) -> Rows:
+    drawn = block[np.flatnonzero(draw(block.keys, seed, purpose) < share)]
+    return drawn[np.flatnonzero(eligible(drawn))] if eligible else drawn

@@ -6,7 +6,6 @@ and rounding error grows only with the logarithm of the number of blocks.
 """
 
 import functools
-import operator
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -27,14 +26,14 @@ def add_subtrees(subtotals: Iterable[Subtotal]) -> list[Subtotal]:
     for right in subtotals:
         while stack and stack[-1].length == right.length and right.start // right.length % 2:
             left = stack.pop()
-            right = Subtotal(left.start, 2 * left.length, _add(left.value, right.value))
+            right = Subtotal(left.start, 2 * left.length, add(left.value, right.value))
         stack.append(right)
     return stack
 
 
 def total(subtotals: Iterable[Subtotal]) -> Any:
     """The sum of consecutive subtotals that cover every block."""
-    return functools.reduce(_add, (subtotal.value for subtotal in add_subtrees(subtotals)))
+    return functools.reduce(add, (subtotal.value for subtotal in add_subtrees(subtotals)))
 
 
 def cut(value: Any, n_slices: int) -> Iterator[Any]:
@@ -57,10 +56,11 @@ def join(slices: list[Any]) -> Any:
     return np.concatenate(slices) if isinstance(first, np.ndarray) and first.ndim else first
 
 
-def _add(left: Any, right: Any) -> Any:
+def add(left: Any, right: Any) -> Any:
+    """Add two results, field by field."""
     if isinstance(left, tuple):
-        return _like(left, map(_add, left, right))
-    return None if left is None else operator.add(left, right)
+        return _like(left, map(add, left, right))
+    return None if left is None else left + right
 
 
 def _like(template: tuple[Any, ...], fields: Iterable[Any]) -> tuple[Any, ...]:

@@ -1,7 +1,76 @@
-"""Settings for clustering."""
+"""Settings for kernel CCA, clustering and the work on tags."""
 
-from mvlib.settings.base import Settings
+from typing import Literal
+
+from mvlib.settings.base import Settings, setting
+
+Method = Literal[
+    "kcca", "words", "tags", "bag", "concatenation", "kpca", "kcca-kpca", "nearest-tags", "cca-lsa"
+]
 
 
-class ClusterSettings(Settings):
+class KernelSettings(Settings):
+    """Kernel CCA"""
+
+    kernel: Literal["graph", "linear", "polynomial", "rbf"] = setting(
+        "graph", help="graph follows chains of similar pages; the others are the paper's."
+    )
+    n_landmarks: int = setting(1000, help="Landmarks per view.", ge=1)
+    landmarks: Literal["kmeans", "uniform", "pgso"] = setting(
+        "kmeans", help="Random pages moved by k-means, left as they are, or Gram-Schmidt pivots."
+    )
+    n_components: int = setting(100, help="The most canonical directions to keep.", ge=1)
+    regularization: float = setting(
+        0.3, help="The ridge, as a share of each view's top eigenvalue.", metavar="SHARE", ge=0
+    )
+    completion: Literal["graph", "laplacian", "none"] = setting(
+        "graph",
+        help="Complete missing tags on the landmark graph, on the kernel itself as the paper "
+        "does, or fit to tagged pages alone.",
+    )
+
+
+class ViewSettings(Settings):
+    """Views"""
+
+    weighting: Literal["tfidf", "counts"] = setting("tfidf", help="How terms and tags are weighed.")
+    views: list[str] = setting(
+        [],
+        help="Further columns of text, tag lists or vectors; any may have gaps.",
+        metavar="COLUMN",
+    )
+    vectors: str | None = setting(
+        None, help="A column of embeddings to use in place of the text.", metavar="COLUMN"
+    )
+    drop_tags: list[str] = setting([], help="Tags to ignore, such as toread.", metavar="TAG")
+
+    @property
+    def columns(self) -> list[str]:
+        """The input columns to read, apart from text and tags."""
+        return list(dict.fromkeys(filter(None, [self.vectors, *self.views])))
+
+
+class ClusterSettings(KernelSettings, ViewSettings):
     """Clusters"""
+
+    k: int | None = setting(None, help="How many clusters; chosen from the data if unset.", ge=1)
+    method: Method = setting("kcca", help="kcca, or one of the paper's baselines.")
+
+
+class CompareSettings(Settings):
+    """Comparison"""
+
+    k: int | None = setting(None, help="How many clusters; one per label if unset.", ge=1)
+    repeats: int = setting(5, help="Runs of k-means behind each mean and deviation.", ge=1)
+    max_pages: int = setting(20_000, help="Compare on a sample of at most this many pages.", ge=2)
+
+
+class TagSettings(Settings):
+    """Tags"""
+
+    action: Literal["predict", "select", "relevance"] = setting(
+        help="Suggest tags for untagged pages, pick the pages most worth tagging, or score tags.",
+        positional=True,
+    )
+    top: int = setting(5, help="predict: tags per page.", ge=1)
+    budget: int = setting(100, help="select: how many pages you can have tagged.", ge=1, le=10_000)

@@ -1,8 +1,8 @@
 """Pages as counts of terms: stems of the corpus's words, without its stop words."""
 
 from collections import Counter
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,8 @@ TERM_WORDS = f"^([^0-9{FOREIGN_DIGIT}][^{FOREIGN_DIGIT}]+|[^\\x00-\\x7f{FOREIGN_
 SPELLINGS_PER_TERM = 4
 # A term that occurs once cannot relate two pages.
 MIN_OCCURRENCES = 2
+
+_TEXT_COLUMN = itemgetter("text")
 
 
 class Terms:
@@ -57,10 +59,14 @@ class Terms:
         return cls(table["word"], table["term"].to_numpy())
 
 
-def fit_terms(pages: Shards[pa.Table], settings: TermSettings, column: str = "text") -> Terms:
-    """The most frequent terms of a text column; there may be none. Stems each word only once."""
+def fit_terms(
+    pages: Shards[pa.Table],
+    settings: TermSettings,
+    texts_of: Callable[[pa.Table], pa.ChunkedArray] = _TEXT_COLUMN,
+) -> Terms:
+    """The most frequent terms of the pages; there may be none. Stems each word only once."""
     size = SPELLINGS_PER_TERM * settings.max_terms
-    vocabulary = count_vocabulary(pages, partial(_chunks, column), size, TERM_WORDS).table
+    vocabulary = count_vocabulary(pages, lambda block: [texts_of(block)], size, TERM_WORDS).table
     counts = vocabulary["count"].to_pylist()
     stems, _ = stems_of(vocabulary["word"].to_pylist(), counts, settings)
     numbers = _number_stems(stems, counts, settings.max_terms)
@@ -77,10 +83,6 @@ def count_matrix(columns: np.ndarray, row_starts: np.ndarray, n_columns: int) ->
     counts = sparse.csr_array((ones, columns[present], row_starts), shape=shape)
     counts.sum_duplicates()
     return counts
-
-
-def _chunks(column: str, block: pa.Table) -> list[pa.Array]:
-    return block[column].chunks
 
 
 def _number_stems(stems: Sequence[str | None], counts: Sequence[int], limit: int) -> np.ndarray:

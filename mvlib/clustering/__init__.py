@@ -1,0 +1,1 @@
+"""From pages to named clusters: views, embeddings, k-means and scores."""

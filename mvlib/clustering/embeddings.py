@@ -1,0 +1,160 @@
+"""The methods: each places pages in a space for k-means, and is a composition of `kcca`'s parts.
+
+An embedding is called with `Rows` and returns rows of length 1, or zeros where it has nothing to
+go by. View 0 is the main one; view 1, if there is one, is usually the tags.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from mvlib.engine import Shards
+from mvlib.engine.blocks import Matrix, Rows, stack
+from mvlib.kcca.fit import count_present, fit_kcca, sample_view
+from mvlib.kcca.matrices import by_chunks, present, unit_rows
+from mvlib.kcca.model import KernelCCA
+from mvlib.settings.cluster import KernelSettings
+
+# The weight of the other views' projections, against 1 for the main view's.
+SIDE_WEIGHT = 2.0
+# A little of the text's own variance, so that scarce or useless tags cannot hide it.
+VARIANCE_WEIGHT = 0.1
+
+
+@dataclass(frozen=True)
+class Concatenation:
+    """All views side by side, with equal weight."""
+
+    def __call__(self, rows: Rows) -> Matrix:
+        views = [unit_rows(_zero_gaps(view)) for view in rows.views]
+        if len(views) == 1:
+            return views[0]
+        return unit_rows(sparse.hstack(list(map(sparse.csr_array, views)), format="csr"))
+
+
+@dataclass(frozen=True)
+class Canonical:
+    """Canonical projections, each weighted by how well the views agree on it."""
+
+    model: KernelCCA
+    side_weight: float = 0.0
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        n_sides = self.model.n_views - 1 if self.side_weight else 0
+        has_view = [present(view) for view in rows.views[: 1 + n_sides]]
+        complete = Rows(rows.keys, (_zero_gaps(rows.views[0]), *rows.views[1:]))
+        main, *sides = self.model.variates(complete, range(1 + n_sides))
+        position = main * self.model.weights[0] * has_view[0][:, None]
+        for view, side in enumerate(sides, start=1):
+            known = (has_view[0] | has_view[view])[:, None]
+            weights = self.side_weight / n_sides * self.model.weights[view]
+            position += np.nan_to_num(side) * weights * known
+        return unit_rows(position).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class KernelPCA:
+    """Of the concatenated views."""
+
+    components: Canonical
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        return self.components(_concatenated(rows))
+
+
+@dataclass(frozen=True)
+class KCCAOrKPCA:
+    """Section 5.3: KCCA places the tagged pages, and kernel PCA of their text the others."""
+
+    tagged: Canonical
+    untagged: Canonical
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        either = self.tagged(rows), self.untagged(rows)
+        width = max(positions.shape[1] for positions in either)
+        padded = (
+            np.pad(positions, ((0, 0), (0, width - positions.shape[1]))) for positions in either
+        )
+        return np.where(present(rows.views[1])[:, None], *padded)
+
+
+@dataclass(frozen=True)
+class TagLender:
+    """Section 5.3.1: an untagged page takes the tags of the nearest page in a tagged sample."""
+
+    space: Canonical
+    positions: np.ndarray
+    tags: Matrix
+
+    def __call__(self, rows: Rows) -> Rows:
+        nearest = by_chunks(lambda some: (some @ self.positions.T).argmax(axis=1), self.space(rows))
+        own = len(self.positions) + np.arange(len(rows))
+        tags = stack([self.tags, rows.views[1]])[np.where(present(rows.views[1]), own, nearest)]
+        return Rows(rows.keys, (rows.views[0], tags, *rows.views[2:]))
+
+
+Embedding = Concatenation | Canonical | KernelPCA | KCCAOrKPCA
+
+
+def fit_embedding(
+    method: str, shards: Shards[Rows], n_views: int, settings: KernelSettings, seed: int
+) -> Embedding:
+    """Fit to rows that all have the main view."""
+    if method not in _FITS:
+        return Concatenation()
+    if n_views == 1:
+        return Canonical(fit_kcca(shards, settings, seed))
+    return _FITS[method](shards, settings, seed)
+
+
+def _fit_kcca(shards: Shards[Rows], settings: KernelSettings, seed: int) -> Canonical:
+    if settings.kernel != "graph":  # the paper's own method
+        return Canonical(fit_kcca(shards, settings, seed))
+    return Canonical(fit_kcca(shards, settings, seed, VARIANCE_WEIGHT), SIDE_WEIGHT)
+
+
+def _fit_kpca(shards: Shards[Rows], settings: KernelSettings, seed: int) -> KernelPCA:
+    return KernelPCA(Canonical(fit_kcca(shards.map(_concatenated), settings, seed)))
+
+
+def _fit_kcca_kpca(shards: Shards[Rows], settings: KernelSettings, seed: int) -> KCCAOrKPCA:
+    text = shards.map(lambda rows: Rows(rows.keys, rows.views[:1]))
+    untagged = Canonical(fit_kcca(text, settings, seed))
+    return KCCAOrKPCA(_fit_to_tagged(shards, settings, seed), untagged)
+
+
+def _fit_nearest_tags(shards: Shards[Rows], settings: KernelSettings, seed: int) -> Canonical:
+    space = _fit_to_tagged(shards, settings, seed)
+    tagged = sample_view(shards, 1, shards.sum(count_present)[1], seed)
+    lender = TagLender(space, space(tagged), tagged.views[1])
+    return Canonical(fit_kcca(shards.map(lambda rows, lend: lend(rows), lender), settings, seed))
+
+
+def _fit_cca_lsa(shards: Shards[Rows], settings: KernelSettings, seed: int) -> Canonical:
+    return _fit_to_tagged(shards, settings, seed, variance_weight=1)
+
+
+def _fit_to_tagged(
+    shards: Shards[Rows], settings: KernelSettings, seed: int, variance_weight: float = 0
+) -> Canonical:
+    uncompleted = settings.model_copy(update={"completion": "none"})
+    return Canonical(fit_kcca(shards, uncompleted, seed, variance_weight))
+
+
+_FITS: dict[str, Callable[[Shards[Rows], KernelSettings, int], Embedding]] = {
+    "kcca": _fit_kcca,
+    "kpca": _fit_kpca,
+    "kcca-kpca": _fit_kcca_kpca,
+    "nearest-tags": _fit_nearest_tags,
+    "cca-lsa": _fit_cca_lsa,
+}
+
+
+def _concatenated(rows: Rows) -> Rows:
+    return Rows(rows.keys, (Concatenation()(rows),))
+
+
+def _zero_gaps(view: Matrix) -> Matrix:
+    return view if sparse.issparse(view) else np.nan_to_num(view)

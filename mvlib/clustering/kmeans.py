@@ -1,0 +1,131 @@
+"""Sharded k-means. Restarts race on a sample, and the best few then share passes over all rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mvlib import progress
+from mvlib.engine import Shards, ThreadEngine
+from mvlib.engine.blocks import Matrix, Rows, sample_rows, shard_matrices
+from mvlib.kcca.matrices import by_chunks, dense, group_sums, squared_norms, sum_by_chunks
+
+SAMPLE_SIZE = 20_000
+SAMPLE_ROWS_PER_CLUSTER = 50
+RESTARTS = 10
+FINALISTS = 3
+MAX_SAMPLE_STEPS = 100
+MAX_PASSES = 8
+# A run has settled when a step gains less than this share of its cost.
+TOLERANCE = 1e-5
+
+
+class Tally(NamedTuple):
+    """What the rows say of one set of centres."""
+
+    sums: np.ndarray
+    sizes: np.ndarray
+    cost: float
+
+
+class Run(NamedTuple):
+    centres: np.ndarray
+    sizes: np.ndarray
+    cost: float
+
+
+class Assignment(NamedTuple):
+    cluster: np.ndarray
+    distance: np.ndarray
+    strength: np.ndarray  # 1 - distance / distance to the next centre: 0 on a border
+
+
+def sample_positions(shards: Shards[Rows], n_rows: int, k: int, seed: int) -> Rows:
+    return sample_rows(
+        shards, n_rows, max(SAMPLE_SIZE, SAMPLE_ROWS_PER_CLUSTER * k), seed, "k-means"
+    )
+
+
+def fit_kmeans(shards: Shards[Rows], n_rows: int, sample: Rows, k: int, seed: int) -> np.ndarray:
+    """Centres, the largest cluster first. None is empty, so too few distinct rows give under k."""
+    runs = race(sample, k, seed)
+    if len(sample) < n_rows:
+        runs = _lloyd(shards, sample.views[0], [r.centres for r in runs[:FINALISTS]], MAX_PASSES)
+    return largest_first(runs[0])
+
+
+def race(sample: Rows, k: int, seed: int, restarts: int = RESTARTS) -> list[Run]:
+    """Runs from k-means++ starts on the sample, the best first."""
+    from sklearn.cluster import kmeans_plusplus  # slow to import, and executors never seed
+
+    points = sample.views[0]
+    seeds = np.random.SeedSequence(seed).generate_state(restarts)
+    starts = [kmeans_plusplus(points, min(k, len(sample)), random_state=s)[0] for s in seeds]
+    shards, _ = shard_matrices(ThreadEngine(), points, keys=sample.keys)
+    return _lloyd(shards, points, starts, MAX_SAMPLE_STEPS)
+
+
+def largest_first(run: Run) -> np.ndarray:
+    return run.centres[np.argsort(-run.sizes, kind="stable")[: np.count_nonzero(run.sizes)]]
+
+
+def assign(points: Matrix, centres: np.ndarray) -> Assignment:
+    def two_nearest(chunk: Matrix) -> np.ndarray:
+        squares = (
+            _offsets(chunk.astype(float), centres.astype(float)) + squared_norms(chunk)[:, None]
+        )
+        squares = np.pad(squares, ((0, 0), (0, 1)), constant_values=np.inf)
+        two = np.sqrt(np.maximum(np.partition(squares, 1, axis=1)[:, :2], 0))
+        return np.column_stack([squares.argmin(axis=1), two])
+
+    cluster, nearest, following = by_chunks(two_nearest, points).T
+    return Assignment(cluster.astype(np.int32), nearest, 1 - nearest / np.maximum(following, 1e-12))
+
+
+def _lloyd(
+    shards: Shards[Rows], spare_points: Matrix, starts: Sequence[np.ndarray], max_steps: int
+) -> list[Run]:
+    """Every unsettled run takes its step in the same pass."""
+    runs = [Run(centres, np.zeros(len(centres)), np.inf) for centres in starts]
+    moving = dict(enumerate(starts))
+    for _ in progress.steps(range(max_steps)):
+        tallies = shards.sum(sum_by_chunks, _tally, list(moving.values()))
+        for (number, centres), tally in zip(list(moving.items()), tallies, strict=True):
+            if runs[number].cost - tally.cost > TOLERANCE * abs(tally.cost):
+                moving[number] = _move(centres, tally, spare_points)
+            else:
+                del moving[number]
+            runs[number] = Run(centres, tally.sizes, tally.cost)
+        if not moving:
+            break
+    return sorted(runs, key=lambda run: run.cost)
+
+
+def _move(centres: np.ndarray, tally: Tally, spare_points: Matrix) -> np.ndarray:
+    """Centres go to their means, and empty ones to the points that fit worst."""
+    moved = (tally.sums / np.maximum(tally.sizes, 1)[:, None]).astype(centres.dtype)
+    if len(empty := np.flatnonzero(tally.sizes == 0)):
+        distances = assign(spare_points, moved[tally.sizes > 0]).distance
+        worst = np.argsort(-distances, kind="stable")[: len(empty)]
+        # With nothing left to split off, a centre waits where no unit row can prefer it.
+        moved[empty] = np.where(distances[worst, None] > 1e-3, dense(spare_points[worst]), 10)
+    return moved
+
+
+def _offsets(points: Matrix, centres: np.ndarray) -> np.ndarray:
+    """Squared distances, less each point's squared length."""
+    return points @ (-2 * centres.T) + squared_norms(centres)
+
+
+def _tally(rows: Rows, runs: Sequence[np.ndarray]) -> tuple[Tally, ...]:
+    points = rows.views[0]
+    lengths = squared_norms(points).sum(dtype=float)
+
+    def tally(centres: np.ndarray) -> Tally:
+        offsets = _offsets(points, centres)
+        nearest = offsets.argmin(axis=1)
+        cost = lengths + offsets[np.arange(len(nearest)), nearest].sum(dtype=float)
+        sums = dense(group_sums(points, nearest, len(centres)))
+        return Tally(sums, np.bincount(nearest, minlength=len(centres)), cost)
+
+    return tuple(map(tally, runs))

@@ -1,0 +1,155 @@
+"""Clustering from end to end, for the command, the estimator and the Spark stage alike."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mvlib.clustering import kmeans
+from mvlib.clustering.embeddings import Embedding
+from mvlib.clustering.kmeans import Assignment
+from mvlib.clustering.profiles import Census, Profile, profile_clusters, take_census
+from mvlib.clustering.space import FittedSpace, Space, Views, fit_space, fit_views
+from mvlib.clustering.views import PageView
+from mvlib.engine import Shards
+from mvlib.engine.blocks import Matrix, Rows
+from mvlib.errors import MvlibError
+from mvlib.kcca.matrices import dense, squared_norms
+from mvlib.kcca.model import KCCA_CLASSES
+from mvlib.settings.cluster import ClusterSettings
+from mvlib.settings.terms import TermSettings
+
+UNASSIGNED = -1
+OK, NOTHING_USABLE = "ok", "no usable words or tags"
+# The driver holds the centres of every restart, and a count per cluster and term.
+MAX_CLUSTERS = 2000
+
+Placed = tuple[pa.Table, Rows]  # pages, and their positions
+
+
+@dataclass(frozen=True)
+class ClusterModel:
+    space: Space
+    centres: np.ndarray
+    names: tuple[str, ...]
+
+    @property
+    def columns(self) -> list[str]:
+        """The input columns that it reads, apart from text and tags."""
+        return [view.column for view in self.space.views if view.column not in ("text", "tags")]
+
+    def assignments(self, positions: Rows) -> pa.Table:
+        cluster, _, strength = assign(positions, self.centres)
+        unassigned = cluster == UNASSIGNED
+        return pa.table(
+            {
+                "cluster": cluster,
+                "name": pa.array(self.names, pa.string()).take(pa.array(cluster, mask=unassigned)),
+                "strength": strength.astype(np.float32),
+                "status": pc.if_else(unassigned, NOTHING_USABLE, OK),
+            }
+        )
+
+    def vectors(self, positions: Rows) -> pa.ListArray:
+        """Dense positions as they are; for sparse ones, their dot products with the centres."""
+        points = positions.views[0]
+        if not isinstance(points, np.ndarray):
+            points = points @ self.centres.T
+        offsets = np.arange(len(points) + 1, dtype=np.int32) * points.shape[1]
+        return pa.ListArray.from_arrays(offsets, points.astype(np.float32).ravel())
+
+
+MODEL_CLASSES = (ClusterModel, Space, *get_args(PageView), *get_args(Embedding), *KCCA_CLASSES)
+
+
+class Clustering(NamedTuple):
+    model: ClusterModel
+    placed: Shards[Placed]
+    profiles: list[Profile]
+    alternatives: list[list[Profile]]  # a coarser and a finer clustering, if k was not given
+    fitted: FittedSpace
+    views: Views
+
+
+def fit_clustering(
+    pages: Shards[pa.Table], settings: ClusterSettings, terms: TermSettings, seed: int
+) -> Clustering:
+    _check_size(settings.k, pages.sum(len))
+    views = fit_views(pages, settings, terms)
+    fitted = fit_space(pages, views, settings, seed)
+    positions = pages.map(place, fitted.space)
+    usable = positions.map(usable_rows)
+    n_usable = usable.sum(len)
+    sample = kmeans.sample_positions(usable, n_usable, settings.k or 1, seed)
+
+    k = settings.k or choose_k(sample.views[0])
+    choices = [kmeans.fit_kmeans(usable, n_usable, sample, k, seed)]
+    for other in () if settings.k else (k // 2, 2 * k):
+        if 1 < other <= len(sample):
+            choices.append(kmeans.largest_first(kmeans.race(sample, other, seed, restarts=3)[0]))
+
+    placed = pages.zip(positions)
+    text = views.text.without_tags()
+    censuses = placed.sum(_censuses, choices, views._replace(text=text))
+    profiles, *alternatives = (profile_clusters(census, text, views.tags) for census in censuses)
+    model = ClusterModel(fitted.space, choices[0], tuple(profile.name for profile in profiles))
+    return Clustering(model, placed, profiles, alternatives, fitted, views)
+
+
+def place(pages: pa.Table, space: Space) -> Rows:
+    return space(pages)
+
+
+def choose_k(points: Matrix) -> int:
+    """One more than the positions' effective dimension, as k clean clusters span k - 1."""
+    points = points[:2000]
+    gram = dense(points @ points.T).astype(float)
+    gram -= gram.mean(axis=0)
+    gram -= gram.mean(axis=1, keepdims=True)
+    if gram.trace() < 1e-6 * len(gram):
+        return 1
+    # Unreduced term vectors have hundreds of dimensions, which says little about their clusters.
+    return round(min(1 + gram.trace() ** 2 / (gram**2).sum(), 1 + len(gram) ** 0.5))
+
+
+def usable_rows(positions: Rows) -> Rows:
+    return positions[np.flatnonzero(squared_norms(positions.views[0]) > 0)]
+
+
+def assign(positions: Rows, centres: np.ndarray) -> Assignment:
+    """A page that has no position belongs to no cluster."""
+    cluster, distance, strength = kmeans.assign(positions.views[0], centres)
+    usable = squared_norms(positions.views[0]) > 0
+    return Assignment(np.where(usable, cluster, np.int32(UNASSIGNED)), distance, strength * usable)
+
+
+def clusters_table(profiles: list[Profile]) -> pa.Table:
+    words = pa.list_(pa.string())
+    return pa.table(
+        {
+            "cluster": np.arange(len(profiles), dtype=np.int32),
+            "name": [profile.name for profile in profiles],
+            "size": [profile.size for profile in profiles],
+            "strength": [profile.strength for profile in profiles],
+            "terms": pa.array([profile.terms for profile in profiles], words),
+            "tags": pa.array([profile.tags for profile in profiles], words),
+            "typical": pa.array([[id for id, _ in profile.pages] for profile in profiles], words),
+        }
+    )
+
+
+def _check_size(k: int | None, n_pages: int) -> None:
+    if k and k > n_pages:
+        raise MvlibError(f"{n_pages:,} pages cannot make {k:,} clusters. Lower k, or leave it out.")
+    if k and k > MAX_CLUSTERS:
+        raise MvlibError(f"k is {k:,}, and the limit is {MAX_CLUSTERS:,} clusters. Lower it.")
+
+
+def _censuses(placed: Placed, choices: list[np.ndarray], views: Views) -> tuple[Census, ...]:
+    pages, positions = placed
+    return tuple(
+        take_census(pages, assign(positions, centres), len(centres), views.text, views.tags)
+        for centres in choices
+    )

@@ -1,0 +1,151 @@
+"""From pages to their positions: the views that a method needs, and its embedding."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from mvlib.clustering.embeddings import Canonical, Embedding, fit_embedding
+from mvlib.clustering.views import (
+    PageView,
+    TagView,
+    TextView,
+    VectorView,
+    encode,
+    fit_column,
+    with_idf,
+)
+from mvlib.engine import Shards
+from mvlib.engine.blocks import Rows, stack_rows
+from mvlib.engine.keys import draw, hash_strings
+from mvlib.errors import MvlibError
+from mvlib.kcca.matrices import present
+from mvlib.settings.cluster import ClusterSettings, ViewSettings
+from mvlib.settings.terms import TermSettings
+
+# Pages kept out of the fit, to measure correlations honestly: a share, within these bounds.
+HELD_OUT_SHARE = 0.1
+HELD_OUT_PAGES = 30, 500
+MIN_PAGES_PER_VIEW = 2
+
+
+class Views(NamedTuple):
+    """Every view that the pages offer."""
+
+    text: TextView  # with the words of the tags
+    tags: TagView
+    vectors: VectorView | None
+    extra: list[PageView]
+
+
+@dataclass(frozen=True)
+class Space:
+    """Call it with a table of pages for their positions."""
+
+    views: tuple[PageView, ...]
+    embedding: Embedding
+
+    def __call__(self, pages: pa.Table) -> Rows:
+        rows = encode(pages, self.views)
+        return Rows(rows.keys, (self.embedding(rows),))
+
+
+class FittedSpace(NamedTuple):
+    space: Space
+    unused_columns: list[str]  # too few pages have anything in them
+    held_out_correlations: dict[str, list[float]]  # by column
+
+
+def fit_views(pages: Shards[pa.Table], settings: ViewSettings, terms: TermSettings) -> Views:
+    tags = TagView.fit(pages, "tags", settings.drop_tags)
+    vectors = None
+    if settings.vectors:
+        vectors = fit_column(pages, settings.vectors, terms)
+        if not isinstance(vectors, VectorView):
+            raise MvlibError(
+                f"The vectors in column {settings.vectors!r} must be lists of numbers."
+            )
+    extra = [fit_column(pages, column, terms) for column in settings.views]
+    return Views(TextView.fit(pages, "text", terms, tags), tags, vectors, extra)
+
+
+def fit_space(
+    pages: Shards[pa.Table], offered: Views, settings: ClusterSettings, seed: int
+) -> FittedSpace:
+    wanted = _views_for(settings, offered)
+    if settings.weighting == "tfidf":
+        wanted = with_idf(pages, wanted)
+    rows = pages.map(encode, wanted)
+    counts = rows.sum(_count_with_main)
+    if not counts[0]:
+        what = {TextView: "a word that occurs twice", TagView: "a tag that is used twice"}
+        raise MvlibError(
+            f"There is nothing to cluster by: no page has {what.get(type(wanted[0]), 'a vector')} "
+            f"in {wanted[0].column!r}. Check the input's columns."
+        )
+    usable = [0, *(view for view in range(1, len(wanted)) if counts[view] >= MIN_PAGES_PER_VIEW)]
+    views = tuple(wanted[view] for view in usable)
+    unused = [view.column for number, view in enumerate(wanted) if number not in usable]
+
+    is_cca = settings.method == "kcca" and len(views) > 1
+    held_out = _HeldOut.of(counts[usable[1:]] if is_cca else [], seed)
+    rows = rows.map(_training_rows, usable, held_out)
+    embedding = fit_embedding(settings.method, rows, len(views), settings, seed)
+
+    correlations = {}
+    if isinstance(embedding, Canonical) and held_out.shares:
+        # Words of the tags inside the text would give the tags away.
+        honest = [view.without_tags() if isinstance(view, TextView) else view for view in views]
+        measured = embedding.model.correlations(stack_rows(pages.collect(held_out.rows, honest)))
+        correlations = {v.column: r.tolist() for v, r in zip(views[1:], measured, strict=True)}
+    return FittedSpace(Space(views, embedding), unused, correlations)
+
+
+def _views_for(settings: ClusterSettings, views: Views) -> list[PageView]:
+    main = views.vectors or views.text.without_tags()
+    match settings.method:
+        case "words":
+            return [main]
+        case "tags":
+            return [views.tags]
+        case "bag":
+            return [views.text]
+        case "kcca" if settings.kernel == "graph":
+            main = views.vectors or views.text
+    return [main, views.tags, *views.extra]
+
+
+class _HeldOut(NamedTuple):
+    shares: list[float]  # of the pages that have each of the other views
+    seed: int
+
+    @classmethod
+    def of(cls, counts: Sequence[int], seed: int) -> "_HeldOut":
+        fewest, most = HELD_OUT_PAGES
+        if not len(counts) or HELD_OUT_SHARE * min(counts) < fewest:
+            return cls([], seed)
+        return cls([min(HELD_OUT_SHARE, most / count) for count in counts], seed)
+
+    def mask(self, rows: Rows) -> np.ndarray:
+        draws = draw(rows.keys, self.seed, "held out")
+        chosen = np.zeros(len(rows), bool)
+        for share, view in zip(self.shares, rows.views[1:], strict=False):
+            chosen |= present(view) & (draws < share)
+        return chosen
+
+    def rows(self, pages: pa.Table, views: Sequence[PageView]) -> Rows:
+        draws = draw(hash_strings(pages["id"]), self.seed, "held out")
+        rows = encode(pages.filter(draws < max(self.shares)), views)
+        return rows[np.flatnonzero(self.mask(rows) & present(rows.views[0]))]
+
+
+def _count_with_main(rows: Rows) -> np.ndarray:
+    has_main = present(rows.views[0])
+    return np.array([(has_main & present(view)).sum() for view in rows.views])
+
+
+def _training_rows(rows: Rows, views: list[int], held_out: _HeldOut) -> Rows:
+    rows = Rows(rows.keys, tuple(rows.views[view] for view in views))
+    return rows[np.flatnonzero(present(rows.views[0]) & ~held_out.mask(rows))]

@@ -1,0 +1,195 @@
+"""Views of pages: each turns a table's column into matrix rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from mvlib.engine import Shards
+from mvlib.engine.blocks import Matrix, Rows
+from mvlib.engine.keys import hash_strings
+from mvlib.errors import MvlibError
+from mvlib.kcca.matrices import present, unit_rows
+from mvlib.settings.terms import TermSettings
+from mvlib.text.lexicon import ABSENT
+from mvlib.text.terms import MIN_OCCURRENCES, Terms, count_matrix, fit_terms
+from mvlib.text.vocabulary import most_frequent
+
+MAX_TAGS = 20_000
+
+
+@dataclass(frozen=True)
+class TagView:
+    column: str
+    tags: pa.Array
+    ignored: pa.Array
+    idf: np.ndarray | None = None  # raw counts without it
+
+    @classmethod
+    def fit(cls, pages: Shards[pa.Table], column: str, ignored: Sequence[str] = ()) -> "TagView":
+        dropped = pa.array([tag.lower() for tag in ignored], pa.string())
+        view = cls(column, pa.array([], pa.string()), dropped)
+        used = most_frequent(pages, view._tally, MAX_TAGS).table
+        repeated = pc.greater_equal(used["count"], MIN_OCCURRENCES)
+        return replace(view, tags=used["word"].filter(repeated).combine_chunks())
+
+    @property
+    def names(self) -> list[str]:
+        return self.tags.to_pylist()
+
+    def count(self, pages: pa.Table) -> sparse.csr_array:
+        lists = self.lists(pages)
+        numbers = pc.index_in(lists.values, self.tags).fill_null(ABSENT).to_numpy()
+        return count_matrix(numbers, lists.offsets.to_numpy(), len(self.tags))
+
+    def __call__(self, pages: pa.Table) -> sparse.csr_array:
+        return _weigh(self.count(pages), self.idf)
+
+    def lists(self, pages: pa.Table) -> pa.ListArray:
+        """Each page's tags without the ignored ones; an empty list if it has none."""
+        lists = pages[self.column].cast(pa.list_(pa.string())).combine_chunks()
+        tags = pc.utf8_lower(lists.flatten().fill_null(""))
+        kept = pc.and_not(pc.not_equal(tags, ""), pc.is_in(tags, self.ignored))
+        ends = np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy())
+        offsets = np.append(0, np.cumsum(kept.to_numpy(zero_copy_only=False)))[np.append(0, ends)]
+        return pa.ListArray.from_arrays(offsets.astype(np.int32), tags.filter(kept))
+
+    def _tally(self, pages: pa.Table) -> Iterator[pa.Table]:
+        yield pa.table(pc.value_counts(self.lists(pages).values).flatten(), ["word", "count"])
+
+
+@dataclass(frozen=True)
+class TextView:
+    column: str
+    vocabulary: pa.Table
+    tags: TagView | None = None  # if given, the words of a page's tags count as its text too
+    idf: np.ndarray | None = None
+
+    @classmethod
+    def fit(
+        cls,
+        pages: Shards[pa.Table],
+        column: str,
+        settings: TermSettings,
+        tags: TagView | None = None,
+    ) -> "TextView":
+        return cls(
+            column, fit_terms(pages, settings, partial(_texts, column, tags)).to_table(), tags
+        )
+
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms.from_table(self.vocabulary)
+
+    @property
+    def names(self) -> list[str]:
+        return self.terms.names
+
+    def without_tags(self) -> "TextView":
+        return replace(self, tags=None)
+
+    def count(self, pages: pa.Table) -> sparse.csr_array:
+        return self.terms.count(_texts(self.column, self.tags, pages))
+
+    def __call__(self, pages: pa.Table) -> sparse.csr_array:
+        return _weigh(self.count(pages), self.idf)
+
+
+@dataclass(frozen=True)
+class VectorView:
+    """Embeddings, compared by angle. Null, empty and zero vectors are missing."""
+
+    column: str
+    width: int
+
+    @classmethod
+    def fit(cls, pages: Shards[pa.Table], column: str) -> "VectorView":
+        def width(block: pa.Table) -> int:
+            return pc.max(pc.list_value_length(block[column])).as_py() or 0
+
+        return cls(column, max(1, *pages.collect(width)))
+
+    def __call__(self, pages: pa.Table) -> np.ndarray:
+        lists = pages[self.column].cast(pa.large_list(pa.float64())).combine_chunks()
+        lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+        given = np.flatnonzero(lengths)
+        if len(odd := given[lengths[given] != self.width]):
+            raise self._fault(pages, odd[0], f"{lengths[odd[0]]} numbers, and others {self.width}")
+        values = lists.flatten().to_numpy(zero_copy_only=False).reshape(-1, self.width)
+        if len(odd := given[~np.isfinite(values).all(axis=1)]):
+            raise self._fault(pages, odd[0], "an entry that is not a finite number")
+        vectors = np.zeros((len(pages), self.width), np.float32)
+        vectors[given] = unit_rows(values)
+        vectors[~vectors.any(axis=1)] = np.nan
+        return vectors
+
+    def _fault(self, pages: pa.Table, row: int, what: str) -> MvlibError:
+        page = pages["id"][row].as_py()
+        return MvlibError(f"In column {self.column!r}, page {page!r} has {what}. Mend or null it.")
+
+
+PageView = TextView | TagView | VectorView
+
+
+def fit_column(pages: Shards[pa.Table], column: str, settings: TermSettings) -> PageView:
+    """The view that suits the column's type."""
+    kind = pages.collect(lambda block: block.schema.field(column).type)[0]
+    if _is_text(kind):
+        return TextView.fit(pages, column, settings)
+    if item := getattr(kind, "value_type", None):
+        if _is_text(item):
+            return TagView.fit(pages, column)
+        if pa.types.is_floating(item) or pa.types.is_integer(item):
+            return VectorView.fit(pages, column)
+    raise MvlibError(
+        f"Column {column!r} holds {kind}. A view needs text, lists of tags or lists of numbers."
+    )
+
+
+def with_idf(pages: Shards[pa.Table], views: Sequence[PageView]) -> list[PageView]:
+    """The views, weighing by TF-IDF. Takes one pass."""
+    frequencies = pages.sum(_document_frequencies, views)
+    return [
+        view if isinstance(view, VectorView) else replace(view, idf=_idf(*counted))
+        for view, counted in zip(views, frequencies, strict=True)
+    ]
+
+
+def encode(pages: pa.Table, views: Sequence[PageView]) -> Rows:
+    return Rows(hash_strings(pages["id"]), tuple(view(pages) for view in views))
+
+
+def pages_per_column(counts: sparse.csr_array) -> np.ndarray:
+    return np.bincount(counts.indices, minlength=counts.shape[1])
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
+
+
+def _texts(column: str, tags: TagView | None, pages: pa.Table) -> pa.ChunkedArray:
+    texts = pages[column].cast(pa.large_string()).fill_null("")
+    if tags is None:
+        return texts
+    words = pc.binary_join(tags.lists(pages), "\n").cast(pa.large_string())
+    return pc.binary_join_element_wise(texts, words, pa.scalar("\n", pa.large_string()))
+
+
+def _document_frequencies(pages: pa.Table, views: Sequence[PageView]) -> tuple:
+    counts = (None if isinstance(view, VectorView) else view.count(pages) for view in views)
+    return tuple(None if c is None else (present(c).sum(), pages_per_column(c)) for c in counts)
+
+
+def _idf(n_pages: int, frequencies: np.ndarray) -> np.ndarray:
+    return (1 + np.log((1 + n_pages) / (1 + frequencies))).astype(np.float32)
+
+
+def _weigh(counts: sparse.csr_array, idf: np.ndarray | None) -> Matrix:
+    if idf is None:
+        return counts
+    counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
+    return unit_rows(counts)

@@ -1,0 +1,1 @@
+"""Nyström kernel CCA with incomplete views, after Trivedi, Rai, Daumé III and DuVall."""

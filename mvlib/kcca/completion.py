@@ -1,0 +1,126 @@
+"""Completing a partial view from the main one (sections 4 and 7.1 of the paper).
+
+The paper's A_m = -(L_mm)⁻¹ L_mc A_c needs the Laplacian of all pages. For a kernel Φ G⁻¹ Φᵀ with
+degrees D it equals D_m⁻¹ Φ_m (G - Φ_mᵀ D_m⁻¹ Φ_m)⁻¹ Φ_cᵀ A_c, which takes only landmark-sized sums.
+The subscripts are c for complete rows and m for those that miss the view.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from mvlib.engine import Shards
+from mvlib.engine.blocks import Matrix, Rows
+from mvlib.kcca.features import Features
+from mvlib.kcca.graph import LandmarkGraph
+from mvlib.kcca.matrices import (
+    dense,
+    present,
+    reciprocal,
+    scale_rows,
+    squared_norms,
+    sum_by_chunks,
+    unit_rows,
+)
+
+# A walk on the graph stops with this chance a step, so that it also ends where no row is complete.
+LEAK = 0.01
+
+
+class Sums(NamedTuple):
+    n_complete: int
+    values: np.ndarray  # ΣA_c
+    squares: float  # Σ|A_c|²
+    complete: np.ndarray  # Φ_cᵀ1
+    cross: np.ndarray  # Φ_cᵀA_c
+    missing: np.ndarray  # Φ_mᵀD⁻¹Φ_m
+
+
+@dataclass(frozen=True)
+class Affinity:
+    """The kernel along which values spread. Without a `source`, main rows are already links."""
+
+    source: LandmarkGraph | Features | None
+    column_sums: np.ndarray  # Φᵀ1
+
+    @classmethod
+    def fit(cls, shards: Shards[Rows], source: LandmarkGraph | Features | None) -> "Affinity":
+        return cls(source, shards.sum(_column_sums, source))
+
+    @property
+    def is_graph(self) -> bool:
+        return not isinstance(self.source, Features)
+
+    def factor(self, main: Matrix) -> tuple[Any, Any]:
+        """(Φ, D⁻¹Φ). A row of no positive degree is connected to nothing."""
+        phi = self.source(main) if self.source else main
+        return phi, phi if self.is_graph else scale_rows(phi, reciprocal(phi @ self.column_sums))
+
+    def system(self, sums: Sums, leak: float) -> np.ndarray:
+        """G - Φ_mᵀD⁻¹Φ_m, with the leak."""
+        inner = self.column_sums if self.is_graph else np.ones(len(self.column_sums))
+        # An unused landmark gets an equation of its own.
+        return np.diag(np.where(inner > 0, (1 + leak) * inner, 1)) - sums.missing
+
+
+@dataclass(frozen=True)
+class Completion:
+    """Call it with main rows for the values that they would have in the partial view."""
+
+    affinity: Affinity
+    solution: np.ndarray  # (n_landmarks, n_values)
+    mean: np.ndarray
+    length: float | None  # if given, completed rows lie this far from the mean
+
+    @classmethod
+    def solve(
+        cls, affinity: Affinity, sums: Sums, rescale: bool, leak: float = LEAK
+    ) -> "Completion":
+        """Averaging draws completed rows towards the mean; `rescale` moves them out again."""
+        mean = sums.values / sums.n_complete
+        centred = sums.cross - np.outer(sums.complete, mean)
+        solution = linalg.lu_solve(linalg.lu_factor(affinity.system(sums, leak)), centred)
+        length = float(np.sqrt(max(sums.squares / sums.n_complete - mean @ mean, 0)))
+        return cls(affinity, solution, mean, length if rescale else None)
+
+    def __call__(self, main: Matrix) -> np.ndarray:
+        centred = self.affinity.factor(main)[1] @ self.solution
+        if self.length is None:
+            return self.mean + centred
+        # What is only rounding has no direction worth rescaling.
+        centred[squared_norms(centred) < (1e-6 * self.length) ** 2] = 0
+        return self.mean + self.length * unit_rows(centred)
+
+
+def completion_sums(
+    shards: Shards[Rows], affinity: Affinity, view: int, values_of: Callable[[Matrix], Matrix]
+) -> Sums:
+    """One pass. A_c is `values_of` the rows that are present in `view`."""
+    return shards.sum(sum_by_chunks, _chunk_sums, affinity, view, values_of)
+
+
+def _column_sums(block: Rows, source: LandmarkGraph | Features | None) -> np.ndarray:
+    def chunk_sums(rows: Rows) -> np.ndarray:
+        return (source(rows.views[0]) if source else rows.views[0]).astype(float).sum(axis=0)
+
+    return sum_by_chunks(block, chunk_sums)
+
+
+def _chunk_sums(
+    rows: Rows, affinity: Affinity, view: int, values_of: Callable[[Matrix], Matrix]
+) -> Sums:
+    phi, walk = (factor.astype(float) for factor in affinity.factor(rows.views[0]))
+    has_view = present(rows.views[view])
+    complete, missing = np.flatnonzero(has_view), np.flatnonzero(~has_view)
+    values = values_of(rows.views[view][complete]).astype(float)
+    return Sums(
+        n_complete=len(complete),
+        values=values.sum(axis=0),
+        squares=squared_norms(values).sum(),
+        complete=phi[complete].sum(axis=0),
+        cross=dense(phi[complete].T @ values),
+        missing=dense(phi[missing].T @ walk[missing]),
+    )

@@ -1,0 +1,55 @@
+"""Nyström features: coordinates whose dot products approximate a view's kernel."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mvlib.engine.blocks import Matrix
+from mvlib.kcca.kernels import Kernel
+from mvlib.kcca.landmarks import choose_landmarks
+from mvlib.kcca.matrices import CHUNK_ROWS, dense, inverse_root, top_eigenpairs, unit_rows
+
+# A landmark is dropped when less than this share of it is new, by the precision of the sums.
+NOVELTY_TOLERANCE = {np.dtype(np.float32): 1e-4, np.dtype(np.float64): 1e-12}
+
+
+@dataclass(frozen=True)
+class Features:
+    """kernel(rows) @ projection - shift, perhaps scaled to length 1. Each step is optional."""
+
+    kernel: Kernel | None = None
+    projection: np.ndarray | None = None
+    shift: np.ndarray | None = None
+    unit_length: bool = False
+
+    def __call__(self, rows: Matrix) -> np.ndarray:
+        values = self.kernel(rows) if self.kernel else rows
+        values = dense(values if self.projection is None else values @ self.projection)
+        if self.shift is not None:
+            values = values - self.shift
+        return unit_rows(values) if self.unit_length else values
+
+    def centred_on(self, sample: Matrix) -> "Features":
+        """Remove most of the mean, so that sums of products do not cancel later."""
+        values = self(sample[:CHUNK_ROWS])
+        return replace(self, shift=values.mean(axis=0, dtype=float).astype(values.dtype))
+
+
+def nystroem(
+    sample: Matrix, kernel: str, n_landmarks: int, strategy: str, rank: int | None = None
+) -> Features:
+    """Uncentred features with the sample's precision; only the `rank` strongest if it is given."""
+    if kernel == "linear" and sample.shape[1] <= (rank or n_landmarks):
+        return Features()  # narrow enough to be its own features, exactly
+    landmarks = choose_landmarks(sample, n_landmarks, strategy, kernel)
+    exact = Kernel.fit(kernel, landmarks.astype(float), sample)
+    gram = exact(exact.landmarks)
+    if rank:
+        values, vectors = top_eigenpairs(gram, rank)
+        projection = vectors / np.sqrt(values)
+    else:
+        projection = inverse_root(gram, NOVELTY_TOLERANCE[sample.dtype])
+    used = np.flatnonzero(projection.any(axis=1)) if projection.size else [0]
+    return Features(
+        replace(exact, landmarks=landmarks[used]), projection[used].astype(sample.dtype)
+    )

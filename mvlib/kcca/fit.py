@@ -1,0 +1,127 @@
+"""Fitting kernel CCA to sharded rows.
+
+The driver sees a sample of fixed size, from which it picks landmarks, and landmark-sized sums.
+Passes: one to count, one per view to sample, two for the graph kernel, one plus one per partial
+view to complete, and one for the covariances.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from mvlib.engine import Shards
+from mvlib.engine.blocks import Matrix, Rows, sample_rows
+from mvlib.errors import MvlibError
+from mvlib.kcca import cca
+from mvlib.kcca.completion import Affinity, Completion, completion_sums
+from mvlib.kcca.features import Features, nystroem
+from mvlib.kcca.graph import DIFFUSION_RANK, LandmarkGraph, diffusion_map, link_gram
+from mvlib.kcca.matrices import present, sum_by_chunks
+from mvlib.kcca.model import Featuriser, KernelCCA, View, linked
+from mvlib.settings.cluster import KernelSettings
+
+SAMPLE_SIZE = 20_000
+# Below this ridge, float32 sums of raw kernel values are too coarse.
+WEAK_RIDGE = 0.01
+
+
+def fit_kcca(
+    shards: Shards[Rows], settings: KernelSettings, seed: int, variance_weight: float = 0
+) -> KernelCCA:
+    """Fit to rows that have the main view, and each other view at least once.
+
+    With one view this is kernel PCA. `variance_weight` blends that into the CCA.
+    """
+    counts = shards.sum(count_present)
+    n_rows, partial_views = counts[0], np.flatnonzero(counts < counts[0])
+    precise = settings.regularization < WEAK_RIDGE or n_rows <= settings.n_landmarks
+    dtype = np.float64 if precise and settings.kernel != "graph" else np.float32
+    samples = [
+        sample_view(shards, view, count, seed, settings.n_landmarks).views[view].astype(dtype)
+        for view, count in enumerate(counts)
+    ]
+
+    graph = None
+    if settings.kernel == "graph":
+        graph = LandmarkGraph.fit(samples[0], settings.n_landmarks, settings.landmarks)
+        shards = shards.map(linked, graph)
+        features = [Features(projection=diffusion_map(shards.sum(_link_gram)))]
+        features += [_direction_features(sample, settings) for sample in samples[1:]]
+    else:
+        features = [
+            nystroem(sample, settings.kernel, settings.n_landmarks, settings.landmarks)
+            for sample in samples
+        ]
+
+    completing = settings.completion != "none" and len(partial_views) > 0
+    affinity = _affinity(shards, settings, samples[0], features[0]) if completing else None
+    bases: list[np.ndarray | None] = [None] * len(features)
+    if not graph:
+        for view, sample in enumerate(samples):
+            if not precise and view not in partial_views:
+                # Projecting the sums instead of the rows halves the arithmetic.
+                bases[view] = features[view].projection
+                features[view] = replace(features[view], projection=None)
+            features[view] = features[view].centred_on(sample)
+
+    others = [View(view_features) for view_features in features]
+    for view in partial_views if affinity else ():
+        sums = completion_sums(shards, affinity, view, features[view])
+        others[view] = View(features[view], Completion.solve(affinity, sums, affinity.is_graph))
+
+    featuriser = Featuriser(features[0], tuple(others[1:]))
+    moments, overall = shards.sum(sum_by_chunks, _moments, featuriser, variance_weight > 0)
+    if not moments.n_rows:
+        raise MvlibError("No row has all of the views, so they must be completed. Leave it on.")
+    spread = variance_weight * overall.covariance(0, 0) if overall else None
+    directions, weights = cca.solve(
+        moments, bases, settings.n_components, settings.regularization, spread
+    )
+    return KernelCCA(graph, featuriser, tuple(moments.means()), tuple(directions), tuple(weights))
+
+
+def count_present(block: Rows) -> np.ndarray:
+    """How many rows have each view. All count as having the main one."""
+    return np.array([len(block), *(present(view).sum() for view in block.views[1:])])
+
+
+def sample_view(shards: Shards[Rows], view: int, count: int, seed: int, at_least: int = 0) -> Rows:
+    """A sample of the `count` rows that have the view."""
+    eligible = partial(_has_view, view) if view else None
+    return sample_rows(shards, count, max(SAMPLE_SIZE, at_least), seed, "landmarks", eligible)
+
+
+def _has_view(view: int, rows: Rows) -> np.ndarray:
+    return present(rows.views[view])
+
+
+def _direction_features(sample: Matrix, settings: KernelSettings) -> Features:
+    """Beside the graph kernel, a view gives its direction from the mean in a few coordinates."""
+    count = max(1, min(settings.n_landmarks, sample.shape[0] // 2))
+    features = nystroem(sample, "linear", count, settings.landmarks, DIFFUSION_RANK)
+    return replace(features.centred_on(sample), unit_length=True)
+
+
+def _affinity(
+    shards: Shards[Rows], settings: KernelSettings, sample: Matrix, main: Features
+) -> Affinity:
+    if settings.kernel == "graph":
+        return Affinity.fit(shards, None)
+    if settings.completion == "laplacian":
+        return Affinity.fit(shards, main)
+    return Affinity.fit(shards, LandmarkGraph.fit(sample, settings.n_landmarks, "kmeans"))
+
+
+def _link_gram(block: Rows) -> np.ndarray:
+    return link_gram(block.views[0])
+
+
+def _moments(
+    rows: Rows, featuriser: Featuriser, overall: bool
+) -> tuple[cca.Moments, cca.Moments | None]:
+    """Of the rows that have every view and, if `overall`, of the main view on all rows."""
+    views = [featuriser(rows, view) for view in range(len(rows.views))]
+    whole = np.logical_and.reduce([present(features) for features in views])
+    paired = views if whole.all() else [features[whole] for features in views]
+    return cca.Moments.of(paired), cca.Moments.of(views[:1]) if overall else None

@@ -1,0 +1,94 @@
+"""The landmark graph: each row is linked to its few nearest landmarks.
+
+With Z the links, rows summing to 1, and Δ = diag(Zᵀ1), the kernel between rows is Z Δ⁻¹ Zᵀ. It is
+sparse and non-negative, and unlike a dense Gaussian kernel it keeps distant regions apart.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from mvlib.engine.blocks import Matrix
+from mvlib.kcca.kernels import Kernel
+from mvlib.kcca.landmarks import choose_landmarks
+from mvlib.kcca.matrices import (
+    by_chunks,
+    reciprocal,
+    row_sums,
+    scale_rows,
+    top_eigenpairs,
+    unit_rows,
+)
+
+LINKS_PER_ROW = 12
+DIFFUSION_STEPS = 4
+DIFFUSION_RANK = 100
+# Short texts share few words, so their cosine is helped by that of their words' mean vectors.
+TOPICAL_WEIGHT = 0.3
+
+
+@dataclass(frozen=True)
+class LandmarkGraph:
+    """Call it with rows for their links Z, (n_rows, n_landmarks)."""
+
+    kernel: Kernel
+    word_vectors: np.ndarray | None = None  # (n_columns, rank); for sparse views only
+
+    @classmethod
+    def fit(cls, sample: Matrix, n_landmarks: int, strategy: str) -> "LandmarkGraph":
+        sample = sample.astype(np.float32)
+        # A landmark that stands for a single row links it to nothing.
+        count = max(1, min(n_landmarks, sample.shape[0] // 2))
+        if not sparse.issparse(sample):
+            return cls(Kernel.fit("rbf", choose_landmarks(sample, count, strategy, "rbf"), sample))
+        sample = unit_rows(sample)
+        plain = cls(Kernel("linear", choose_landmarks(sample, count, strategy, "linear")))
+        # A word's vector is the mean position of its rows on the graph of plain cosines.
+        links = plain(sample)
+        positions = unit_rows(links @ diffusion_map(link_gram(links), DIFFUSION_STEPS // 2))
+        sums = sample.T @ (positions - positions.mean(axis=0))
+        return cls(plain.kernel, scale_rows(sums, 1 / (row_sums(sample.T) + 1)))
+
+    def __call__(self, rows: Matrix) -> sparse.csr_array:
+        return by_chunks(lambda chunk: _link_nearest(self._similarities(chunk)), rows)
+
+    def _similarities(self, rows: Matrix) -> np.ndarray:
+        if sparse.issparse(rows):
+            rows = unit_rows(rows)
+        similarities = self.kernel(rows)
+        if self.word_vectors is not None:
+            similarities += unit_rows(rows @ self.word_vectors) @ self._landmark_topics
+        return similarities
+
+    @cached_property
+    def _landmark_topics(self) -> np.ndarray:
+        return TOPICAL_WEIGHT * unit_rows(self.kernel.landmarks @ self.word_vectors).T
+
+
+def link_gram(links: sparse.csr_array) -> np.ndarray:
+    """ZᵀZ, which adds up over blocks."""
+    return (links.T.astype(float) @ links).toarray()
+
+
+def diffusion_map(gram: np.ndarray, steps: int = DIFFUSION_STEPS) -> np.ndarray:
+    """From ZᵀZ, the matrix that takes links to centred coordinates after a short random walk."""
+    degrees = gram.sum(axis=1)
+    scale = reciprocal(np.sqrt(degrees))
+    centred = gram - np.outer(degrees, degrees) / max(degrees.sum(), 1)
+    values, vectors = top_eigenpairs(scale[:, None] * centred * scale, DIFFUSION_RANK)
+    real = values > 1e-6  # the eigenvalues lie in [0, 1]; identical rows leave only rounding
+    return (scale[:, None] * vectors * values**steps)[:, real].astype(np.float32)
+
+
+def _link_nearest(similarities: np.ndarray) -> sparse.csr_array:
+    n_rows, n_landmarks = similarities.shape
+    count = min(LINKS_PER_ROW, n_landmarks)
+    nearest = np.argpartition(similarities, -count, axis=1)[:, -count:].astype(np.int32)
+    weights = np.fmax(np.take_along_axis(similarities, nearest, axis=1), 0)
+    weights = scale_rows(weights, reciprocal(weights.sum(axis=1)))
+    starts = np.arange(n_rows + 1, dtype=np.int32) * count
+    links = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), shape=similarities.shape)
+    links.eliminate_zeros()
+    return links

@@ -1,0 +1,112 @@
+"""Kernels between a block of rows and the landmarks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mvlib.engine.blocks import Matrix
+from mvlib.jit import vectorised
+from mvlib.kcca.matrices import dense, squared_norms
+
+ROWS_FOR_WIDTH = 1000
+POLYNOMIAL_DEGREE = 2
+# A term that this share of the landmarks hold is quicker to treat as held by all.
+DENSE_SHARE = 1 / 8
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """linear: x·y; polynomial: (x·y / scale + 1)²; rbf: exp(-|x - y|² / (2 scale))."""
+
+    name: str
+    landmarks: Any
+    scale: float = 1.0
+
+    @classmethod
+    def fit(cls, name: str, landmarks: Matrix, sample: Matrix) -> "Kernel":
+        """The scale is the sample's median squared distance (rbf) or mean squared length."""
+        rows = sample[:ROWS_FOR_WIDTH].astype(float)
+        scale = 0.0
+        if name == "polynomial":
+            scale = squared_norms(rows).mean()
+        elif name == "rbf":
+            squares = cls(name, rows).squared_distances(rows)[np.triu_indices(rows.shape[0], 1)]
+            distinct = squares[squares > 1e-12 * squares.max(initial=0)]
+            scale = np.median(np.sqrt(distinct)) ** 2 if len(distinct) else 0
+        return cls(name, landmarks, float(scale) or 1.0)
+
+    def __call__(self, rows: Matrix) -> np.ndarray:
+        """(n_rows, n_landmarks) values, with the precision of the landmarks."""
+        if self.name == "rbf":
+            values = self.squared_distances(rows)
+            values *= -0.5 / self.scale
+            return np.exp(values, out=values)
+        values = self._products(rows)
+        return values if self.name == "linear" else (values / self.scale + 1) ** POLYNOMIAL_DEGREE
+
+    def squared_distances(self, rows: Matrix) -> np.ndarray:
+        landmarks = self.landmarks
+        if sparse.issparse(landmarks):
+            rows = sparse.csr_array(rows, dtype=landmarks.dtype)
+            squares = self._products(rows)
+        else:  # far from the origin, the expansion below would cancel to noise
+            centre = landmarks.mean(axis=0)
+            rows, landmarks = (dense(rows) - centre).astype(landmarks.dtype), landmarks - centre
+            squares = rows @ landmarks.T
+        squares *= -2
+        squares += squared_norms(rows)[:, None]
+        squares += squared_norms(landmarks)
+        return squares
+
+    def _products(self, rows: Matrix) -> np.ndarray:
+        dtype = self.landmarks.dtype
+        if not sparse.issparse(self.landmarks):
+            return np.asarray(rows @ self.landmarks.T, dtype)
+        products = np.zeros((rows.shape[0], self.landmarks.shape[0]), dtype)
+        _add_products(*_parts(sparse.csr_array(rows, dtype=dtype)), *self._by_term, products)
+        return products
+
+    @cached_property
+    def _by_term(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Sparse landmarks, transposed, with the rows of common terms filled up with zeros."""
+        cells = self.landmarks.T.tocoo()
+        n_landmarks = cells.shape[1]
+        common = np.flatnonzero(np.bincount(cells.row) > DENSE_SHARE * n_landmarks)
+        rows = np.append(cells.row, np.repeat(common, n_landmarks))
+        columns = np.append(cells.col, np.tile(np.arange(n_landmarks), len(common)))
+        values = np.pad(cells.data, (0, len(common) * n_landmarks))
+        return _parts(sparse.csr_array((values, (rows, columns)), shape=cells.shape))
+
+
+def _parts(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data.copy()
+
+
+@vectorised
+def _add_products(
+    row_starts: np.ndarray,
+    terms: np.ndarray,
+    weights: np.ndarray,
+    term_starts: np.ndarray,
+    holders: np.ndarray,
+    values: np.ndarray,
+    products: np.ndarray,
+) -> None:
+    for row in range(len(products)):
+        sums = products[row]
+        for entry in range(row_starts[row], row_starts[row + 1]):
+            start, end = term_starts[terms[entry]], term_starts[terms[entry] + 1]
+            weight, term_holders, term_values = (
+                weights[entry],
+                holders[start:end],
+                values[start:end],
+            )
+            if len(term_values) == len(sums):
+                for landmark in range(len(sums)):
+                    sums[landmark] += weight * term_values[landmark]
+            else:
+                for index in range(len(term_values)):
+                    sums[term_holders[index]] += weight * term_values[index]

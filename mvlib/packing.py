@@ -1,0 +1,79 @@
+"""Models as named arrays, so that they can be saved without pickle.
+
+A model is a tree of dataclasses and tuples. Its classes' and fields' names are part of the
+stored format: renaming one needs a migration.
+"""
+
+import dataclasses
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from mvlib.errors import MvlibError
+
+STRUCTURE = "structure"
+
+
+def pack(model: Any) -> dict[str, np.ndarray]:
+    arrays: dict[str, np.ndarray] = {}
+
+    def describe(value: Any) -> Any:
+        match value:
+            case np.ndarray():
+                arrays[name := str(len(arrays))] = value
+                return {"array": name}
+            case sparse.csr_array():
+                return {"csr": describe((value.data, value.indices, value.indptr, value.shape))}
+            case pa.Table():
+                return {"table": describe(_table_bytes(value))}
+            case pa.Array():
+                return {"column": describe(pa.table({"values": value}))}
+            case tuple():
+                return [describe(item) for item in value]
+            case np.generic():
+                return value.item()
+        if dataclasses.is_dataclass(value):
+            fields = {f.name: describe(getattr(value, f.name)) for f in dataclasses.fields(value)}
+            return {type(value).__name__: fields}
+        return value
+
+    structure = json.dumps(describe(model)).encode()
+    return arrays | {STRUCTURE: np.frombuffer(structure, np.uint8)}
+
+
+def unpack(arrays: dict[str, np.ndarray], classes: Iterable[type]) -> Any:
+    """Undo `pack`. Only the given classes are ever constructed."""
+    by_name = {cls.__name__: cls for cls in classes}
+
+    def build(node: Any) -> Any:
+        match node:
+            case list():
+                return tuple(map(build, node))
+            case {"array": name}:
+                return arrays[name]
+            case {"csr": parts}:
+                *contents, shape = build(parts)
+                return sparse.csr_array(tuple(contents), shape=shape)
+            case {"table": content}:
+                return pa.ipc.open_stream(pa.py_buffer(build(content))).read_all()
+            case {"column": table}:
+                return build(table)["values"].combine_chunks()
+            case dict():
+                ((name, fields),) = node.items()
+                if name not in by_name:
+                    raise MvlibError(f"The saved model is of another kind: it holds a {name}.")
+                return by_name[name](**{field: build(value) for field, value in fields.items()})
+        return node
+
+    return build(json.loads(arrays[STRUCTURE].tobytes()))
+
+
+def _table_bytes(table: pa.Table) -> np.ndarray:
+    stream = pa.BufferOutputStream()
+    with pa.ipc.new_stream(stream, table.schema) as writer:
+        writer.write_table(table)
+    return np.frombuffer(stream.getvalue(), np.uint8)

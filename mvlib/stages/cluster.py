@@ -1,0 +1,123 @@
+"""`mvlib cluster`: named clusters of pages, from their text and tags."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mvlib.clustering.model import (
+    MODEL_CLASSES,
+    UNASSIGNED,
+    ClusterModel,
+    Placed,
+    assign,
+    clusters_table,
+    fit_clustering,
+    place,
+)
+from mvlib.clustering.scores import contingency, score_clusters
+from mvlib.corpus.pages import Pages
+from mvlib.engine import Shards
+from mvlib.packing import pack, unpack
+from mvlib.report.clusters import describe_clustering
+from mvlib.runs.result import read_arrays, write_arrays
+from mvlib.settings.cluster import ClusterSettings
+from mvlib.settings.corpus import ExportSettings, PageSettings
+from mvlib.settings.terms import TermSettings
+from mvlib.stages.export import check_export, write_export
+from mvlib.stages.job import Job
+from mvlib.stages.source import read_pages
+from mvlib.storage import Location
+from mvlib.text.vocabulary import most_frequent
+
+MODEL_FILE = "model/clusters.npz"
+# A column with more values than this is no labelling to score against.
+MAX_LABELS = 2000
+
+
+def run(
+    job: Job,
+    source: PageSettings,
+    settings: ClusterSettings,
+    terms: TermSettings,
+    export: ExportSettings,
+) -> None:
+    check_export(job, export, source.paths)
+    cluster(job, read_pages(job, source, settings.columns), settings, terms, export)
+
+
+def cluster(
+    job: Job, pages: Pages, settings: ClusterSettings, terms: TermSettings, export: ExportSettings
+) -> None:
+    with job.phase("fit", "Clustering"):
+        clustering = fit_clustering(pages.shards, settings, terms, job.seed)
+    model = clustering.model
+    _write_pages(job, pages, clustering.placed, model, export)
+    job.result.write_table("clusters", clusters_table(clustering.profiles))
+    write_arrays(job.result.place("model") / "clusters.npz", pack(model))
+    job.metrics |= {
+        "tagged_pages": pages.n_tagged,
+        "clusters": len(model.names),
+        "held_out_correlations": clustering.fitted.held_out_correlations,
+    }
+    describe_clustering(job.report, clustering, settings, job.metrics)
+
+
+def apply(job: Job, model_folder: Location, source: PageSettings, export: ExportSettings) -> None:
+    model: ClusterModel = unpack(read_arrays(model_folder / MODEL_FILE), MODEL_CLASSES)
+    check_export(job, export, source.paths)
+    pages = read_pages(job, source, model.columns)
+    with job.phase("assign", "Assigning pages"):
+        placed = pages.shards.zip(pages.shards.map(place, model.space))
+    _write_pages(job, pages, placed, model, export)
+    job.report.title = f"{pages.n_pages:,} pages placed in {len(model.names):,} clusters"
+    job.report.facts["Without usable words or tags"] = job.metrics["unassigned_pages"]
+
+
+def _write_pages(
+    job: Job, pages: Pages, placed: Shards[Placed], model: ClusterModel, export: ExportSettings
+) -> None:
+    with job.phase("write", "Writing tables"):
+        job.result.write_shards("assignments", placed, _assignments, model, pages.kept)
+        job.result.write_shards("embeddings", placed, _embeddings, model, pages.kept)
+        labels = most_frequent(pages.shards, _count_labels, MAX_LABELS)
+        names = labels.table["word"].combine_chunks()
+        n_unassigned, table = placed.sum(_tally, model.centres, names)
+    write_export(job, export, placed, _assignments, model, [], pages=pages)
+    job.metrics |= {"pages": pages.n_pages, "unassigned_pages": n_unassigned}
+    if 1 < labels.n_distinct <= MAX_LABELS:
+        job.metrics |= score_clusters(table)
+
+
+def _assignments(placed: Placed, model: ClusterModel, kept: list[str]) -> pa.Table:
+    pages, positions = placed
+    return _per_page(pages, model.assignments(positions), kept)
+
+
+def _embeddings(placed: Placed, model: ClusterModel, kept: list[str]) -> pa.Table:
+    pages, positions = placed
+    return _per_page(pages, pa.table({"vector": model.vectors(positions)}), kept)
+
+
+def _per_page(pages: pa.Table, results: pa.Table, kept: list[str]) -> pa.Table:
+    table = results.add_column(0, "id", pages["id"])
+    for name in kept:
+        table = table.append_column(
+            f"input_{name}" if name in results.schema.names else name, pages[name]
+        )
+    return table
+
+
+def _count_labels(pages: pa.Table) -> Iterator[pa.Table]:
+    labels = pages["label"].filter(pc.not_equal(pages["label"], ""))
+    yield pa.table(pc.value_counts(labels).flatten(), ["word", "count"])
+
+
+def _tally(placed: Placed, centres: np.ndarray, names: pa.Array) -> tuple[int, np.ndarray]:
+    pages, positions = placed
+    clusters = assign(positions, centres).cluster
+    labels = pc.index_in(pages["label"], names).fill_null(-1).to_numpy()
+    return int((clusters == UNASSIGNED).sum()), contingency(
+        clusters, labels, len(centres), len(names)
+    )
