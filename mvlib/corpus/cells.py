@@ -7,6 +7,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+# A count, also as a spreadsheet saves one: 1200, 1200.0, 1.2E+03.
+COUNT = r"\d{1,18}(?:\.0*)?|\d(?:\.\d{1,9})?[eE]\+?(?:0?\d|1[0-7])"
+
 
 def column_of(values: list[Any]) -> pa.Array:
     """An array of Python values. Where they share no Arrow type, they become strings."""
@@ -26,9 +29,10 @@ def as_strings(column: pa.Array) -> pa.Array:
     if pa.types.is_floating(column.type):
         numbers = [None if x != x else x for x in column.to_pylist()]
         return pa.array(map(_spell, numbers), pa.large_string())
-    if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
+    try:
+        return column.cast(pa.large_string())
+    except pa.ArrowException:  # nested values, or bytes that are not UTF-8
         return pa.array(map(_spell, column.to_pylist()), pa.large_string())
-    return column.cast(pa.large_string())
 
 
 def as_names(column: pa.Array) -> pa.Array:
@@ -41,6 +45,11 @@ def as_text(column: pa.Array, joint: str = "\n") -> pa.Array:
     if is_list(column.type) and not pa.types.is_nested(column.type.value_type):
         return pc.binary_join(column.cast(pa.large_list(pa.large_string())), large(joint))
     return as_strings(column)
+
+
+def as_counts(column: pa.Array) -> pa.Array:
+    """Strings that match COUNT, as exact integers."""
+    return column.cast(pa.decimal128(38, 9)).cast(pa.int64(), safe=False)
 
 
 def large(text: str | None) -> pa.Scalar:
@@ -90,6 +99,8 @@ def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
 def _spell(value: Any) -> str | None:
     if value is None:
         return None
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, list | dict | bool):

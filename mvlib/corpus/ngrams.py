@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mvlib.corpus.cells import COUNT, as_counts
 from mvlib.corpus.columns import Columns
 from mvlib.corpus.counts import Counts, counts_from_bigrams
 from mvlib.corpus.detect import named_format
@@ -22,7 +23,12 @@ from mvlib.errors import MvlibError
 from mvlib.settings.corpus import InputSettings
 from mvlib.text.vocabulary import most_frequent
 
-LINE = r"^(?P<first>[^\t ]+)[\t ](?P<second>[^\t ]+) *\t(?P<count>\d{1,18})$"
+# Tabs are usual. Spreadsheets put commas or semicolons in their place, and add quotes.
+LINE = (
+    r'^"?(?P<first>[^\t ]+?)"?[\t \xa0,;]"?(?P<second>[^\t ]+?)"?'
+    rf'(?: *[\t,;] *| )"?(?P<count>{COUNT})"?[,;]*$'
+)
+HEADING = r"(?i).*\b(count|freq|frequency|n)\W*"
 ANY_NGRAM = re.compile(r"\S+(?: \S+)*\t\d+")
 WORD = r"^[\pL\pM]+('[\pL\pM]+)*$"
 LINES_SAMPLED = 20
@@ -31,18 +37,17 @@ NO_WORD = "bigram with a non-word"
 
 def holds_bigrams(file: InputFile, settings: InputSettings) -> bool:
     """Whether most of a file's first lines are bigram counts."""
-    if (
-        settings.lines
-        or settings.format
-        or named_format(file, settings) not in (None, "text", "csv")
-    ):
+    is_plain = named_format(file, settings) in (None, "text", "csv")
+    if not is_plain or settings.lines or settings.format or settings.text_column:
         return False
     lines = Reading(Part(file), settings, Columns(), Ledger()).first_lines(LINES_SAMPLED)
-    if Columns().lacking(re.split("\t", "".join(lines[:1]))) is None and not lines[0][-1].isdigit():
-        return False  # a table of pages, such as id, text and year
+    if not lines or not (
+        re.match(LINE, lines[0]) or Columns().lacking(re.findall(r"\w+", lines[0]))
+    ):
+        return False  # a table of pages, such as text and year
     if 2 * sum(bool(re.match(LINE, line)) for line in lines) > len(lines):
         return True
-    if lines and all(map(ANY_NGRAM.fullmatch, lines)):
+    if all(map(ANY_NGRAM.fullmatch, lines)):
         raise MvlibError(
             f"{file} holds counts such as {lines[0]!r}, but only bigrams can be modelled. "
             "Give lines of `word word<TAB>count`."
@@ -64,11 +69,9 @@ def read_bigrams(
 def _parse(settings: InputSettings, split: Split, ledger: Ledger) -> Iterator[pa.Table]:
     for part in split:
         reading = Reading(part, settings, Columns(), ledger)
-        for fields in reading.fields(LINE, "`word word<TAB>count`"):
+        for fields in reading.fields(LINE, "`word word<TAB>count`", HEADING):
             first, second = _words(fields["first"]), _words(fields["second"])
-            table = pa.table(
-                {"id": first, "second": second, "count": fields["count"].cast("int64")}
-            )
+            table = pa.table({"id": first, "second": second, "count": as_counts(fields["count"])})
             table = table.drop_null()
             reading.pass_over(NO_WORD, len(fields) - len(table))
             ledger.records += len(table)

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ MAX_RECORD_CHARACTERS = 2**26
 TOO_LONG = f"it is over {MAX_RECORD_CHARACTERS:,} characters long"
 ENCODING_SAMPLE_BYTES = 2**23
 BLOCK_CHARACTERS = 2**23
+HEADING_LINES = 3
 BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -117,14 +119,19 @@ class Reading:
             return list(itertools.islice(lines, n_lines))
         return []
 
-    def fields(self, pattern: str, form: str, n_skipped: int = 0) -> Iterator[pa.RecordBatch]:
-        """The named groups of `pattern` in each line, and last the line's number."""
+    def fields(self, pattern: str, form: str, heading: str) -> Iterator[pa.RecordBatch]:
+        """The named groups of `pattern` in each line, and last the line's number.
+
+        Any other line is damaged, unless it is at the top and matches `heading`.
+        """
         with self.guarded():
             for numbers, lines in self.line_blocks():
                 fields = pc.extract_regex(lines, pattern)
                 fits = fields.is_valid().to_numpy(zero_copy_only=False)
-                for row in np.flatnonzero(~fits & (numbers > n_skipped)).tolist():
-                    self.damaged(int(numbers[row]), f"{str(lines[row])[:60]!r} is not {form}")
+                for row in np.flatnonzero(~fits).tolist():
+                    number, line = int(numbers[row]), str(lines[row])
+                    if number > HEADING_LINES or not re.fullmatch(heading, line):
+                        self.damaged(number, f"{line[:60]!r} is not {form}")
                 batch = pa.RecordBatch.from_struct_array(fields.filter(fits))
                 yield batch.append_column("line", pa.array(numbers[fits]))
 

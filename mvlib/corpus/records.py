@@ -1,5 +1,7 @@
 """A batch of any table's rows, in the columns that pages have."""
 
+import functools
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -32,16 +34,24 @@ def text_of(batch: pa.RecordBatch, columns: Columns) -> pa.Array:
     slots = columns.text
     if batch.schema.names[: len(PAGE_COLUMNS)] == PAGE_COLUMNS and not columns.named:
         slots = (("text",),)  # mvlib's own pages, whose kept title is in the text already
-    found = [[as_text(cells) for _, cells in find(batch, slot)] for slot in (*slots, [DOCUMENT])]
-    found = [slot for slot in found if slot]
+    pieces = [_first_text(batch, slot) for slot in slots]
+    text = functools.reduce(_join_lines, filter(None, pieces), None)
+    found = list(filter(None, [_first_text(batch, (DOCUMENT,)), text]))
     if not found:
         return pa.repeat(large(""), len(batch))
-    if len(found) == len(found[0]) == 1:
-        return found[0][0].fill_null("")
-    text, *others = (pc.coalesce(*map(empty_to_null, slot)) for slot in found)
-    for other in others:
-        text = pc.coalesce(pc.binary_join_element_wise(text, other, large("\n")), text, other)
-    return text.fill_null("")
+    return (found[0] if len(found) == 1 else pc.coalesce(*found)).fill_null("")
+
+
+def _first_text(batch: pa.RecordBatch, names: Names) -> pa.Array | None:
+    found = [as_text(cells) for _, cells in find(batch, names)]
+    return pc.coalesce(*map(empty_to_null, found)) if len(found) > 1 else next(iter(found), None)
+
+
+def _join_lines(above: pa.Array | None, below: pa.Array) -> pa.Array:
+    if above is None:
+        return below
+    above, below = empty_to_null(above), empty_to_null(below)
+    return pc.coalesce(pc.binary_join_element_wise(above, below, large("\n")), above, below)
 
 
 def ids_of(batch: pa.RecordBatch, columns: Columns) -> pa.Array:

@@ -66,10 +66,6 @@ def headings(names: list[str], kept: list[str], show_tags: bool) -> dict[str, st
 
 def _cells(table: pa.Table, prefix: str) -> dict[str, pa.Array]:
     def spell(column: pa.Array) -> pa.Array:
-        if pa.types.is_binary(column.type) or pa.types.is_large_binary(column.type):
-            return pa.array(
-                [c and c.decode(errors="replace") for c in column.to_pylist()], "string"
-            )
         if pa.types.is_floating(column.type):
             return column.cast(pa.string())  # in the fewest digits of its own precision
         return as_text(column, ", ")

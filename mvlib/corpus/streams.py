@@ -1,29 +1,28 @@
 """Files as streams of decompressed bytes, and the encoding of those bytes."""
 
 import bz2
-import gzip
 import io
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
+from isal import igzip, isal_zlib
 
 from mvlib.storage import Location
 
 BUFFER_BYTES = 2**18
 # By magic number, since browsers unpack downloads without renaming them.
 DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
-    b"\x1f\x8b": gzip.open,
+    b"\x1f\x8b": igzip.open,
     b"\x28\xb5\x2f\xfd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
 }
 # What a missing, cut or corrupt file raises.
-FILE_FAULTS = (OSError, EOFError, zlib.error, pa.ArrowInvalid)
+FILE_FAULTS: tuple[Any, ...] = (OSError, EOFError, isal_zlib.error, pa.ArrowInvalid)
 # What editors and spreadsheets save. Rarer encodings would mostly be wrong guesses.
 ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("cp932", "cp949", "gb18030", "big5hkscs"),
 )
@@ -51,10 +50,17 @@ def read_head(location: Location, n_bytes: int) -> bytes:
         return stream.read(n_bytes)
 
 
-def encoding_of(sample: bytes, candidates: tuple[str, ...] | None = ENCODINGS) -> str:
+def encoding_of(sample: bytes, declared: str | None = None) -> str:
+    """UTF-8 if the bytes mostly are, whatever is `declared`; otherwise that, or chardet's guess."""
+    # To chardet, one stray byte rules UTF-8 out. And it would cost as much as parsing the page.
+    text = sample.decode(errors="replace")
+    n_faults = text.count("\ufffd")
+    if b"\0" not in sample[:4] and (not n_faults or len(sample) - len(text) > n_faults):
+        return "utf-8-sig"
+    if declared and declared != "utf-8":
+        return declared
+
     import chardet
 
-    found = chardet.detect(
-        sample, include_encodings=candidates, max_bytes=len(sample) + 1, prefer_superset=False
-    )["encoding"]
-    return "utf-8" if found in (None, "ascii") else found  # ASCII so far says nothing of the rest
+    guess = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample))
+    return guess["encoding"] or "utf-8-sig"

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvlib.corpus import records
+from mvlib.corpus.cells import COUNT, as_counts
 from mvlib.corpus.columns import Columns
 from mvlib.corpus.gather import Gathered, merge_pieces, scatter, stack
 from mvlib.corpus.ledger import Ledger, Rejection
@@ -22,7 +23,7 @@ URL = re.compile(
     r"(?:(?:https?:|ftp:)?//|(?=www\.|[\w-]+(?:\.[\w-]+)+/))(?:www\.)?([^/?#]*)([^?#]*)([^#]*)",
     re.IGNORECASE,
 )
-USERS = r"^\d{1,6}(\.0*)?$"  # of one tag on one page, where the tag is stored once for each
+MAX_USERS = 10**6  # of one tag on one page, where the tag is stored once for each
 
 
 class Joined(NamedTuple):
@@ -42,17 +43,18 @@ def tag_rows(
     separator: str | None, batch: pa.RecordBatch, columns: Columns, ledger: Ledger
 ) -> pa.Table:
     """A batch of a tag file as (id, tags, user, count), where the id is the address's key."""
-    counts = first_name(batch, columns.roles["count"]).fill_null("1")
-    wrong = pc.index(pc.match_substring_regex(counts, USERS), False).as_py()
+    cells = first_name(batch, columns.roles["count"]).fill_null("1")
+    counts = as_counts(pc.if_else(pc.match_substring_regex(cells, f"^({COUNT})$"), cells, None))
+    wrong = pc.index(pc.less(counts, MAX_USERS).fill_null(False), False).as_py()
     if wrong >= 0:
         raise MvlibError(
             f"{batch[records.SOURCE][wrong]}, line {batch[records.POSITION][wrong]}: the count "
-            f"{counts[wrong]} is no whole number below a million. Mend it, or rename the column."
+            f"{cells[wrong]} is no whole number below a million. Mend it, or rename the column."
         )
     rows = {
         "id": _keys(records.ids_of(batch, columns)),
         "user": first_name(batch, columns.roles["user"]),
-        "count": counts.cast(pa.float64()).cast(pa.int64()),
+        "count": counts,
     }
     return pa.table(rows | records.tags_of(batch, columns, separator, ledger))
 

@@ -14,12 +14,24 @@ TAG_LIST = pa.list_(pa.string())
 PUNCTUATION = re.compile(r"[,;|\t\r\n]|\s#(?=\w)")
 # The items of a list as Python, NumPy, JSON or PostgreSQL print one.
 PRINTED_ITEM = re.compile(r"""'([^']*)'(?=[\s,]|$)|"([^"]*)"|([^,\s][^,]*)""")
+MISSING = (
+    "NA",
+    "N/A",
+    "#N/A",
+    "NULL",
+    "NaN",
+    "nan",
+    "None",
+    "\\N",
+)  # as R, SQL and pandas write it
 ESCAPE = re.compile(r"\\u([0-9a-f]{4})")
 
 
 def split_cell(cell: str, separator: str | None = None) -> list[str] | None:
     """The tags in a string; None if it holds no separator but perhaps spaces."""
     cell = cell.strip()
+    if cell in MISSING:
+        return []
     if separator:
         return cell.split(separator)
     if cell[:1] + cell[-1:] in ("[]", "{}"):
@@ -60,7 +72,7 @@ class TagCells:
             if cell and self.lists[row] is None:
                 if isinstance(cell, str):
                     tags = split_cell(cell, self._separator)
-                    self.punctuated |= tags is not None and cell[0] not in "[{"
+                    self.punctuated |= bool(tags) and cell[0] not in "[{"
                     self.spaced[row] = tags is None and holds_several
                     cell = [cell] if tags is None else tags
                 self.lists[row] = clean(cell)

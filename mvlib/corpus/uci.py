@@ -14,7 +14,7 @@ from mvlib.corpus.columns import Columns
 from mvlib.corpus.counts import CountBlock, Counts, Entries
 from mvlib.corpus.files import COMPRESSED, InputFile
 from mvlib.corpus.ledger import Ledger
-from mvlib.corpus.reading import Part, Reading
+from mvlib.corpus.reading import HEADING_LINES, Part, Reading
 from mvlib.corpus.splits import Split
 from mvlib.engine import Shards
 from mvlib.engine.keys import count_blocks
@@ -23,7 +23,6 @@ from mvlib.settings.corpus import InputSettings
 from mvlib.storage import Location
 
 LINE = r"^(?P<document>\d{1,18})\s+(?P<term>\d{1,18})\s+(?P<count>\d{1,18})$"
-HEADER_LINES = 3
 DOCUMENTS_PER_PIECE = 2**20
 
 
@@ -44,8 +43,8 @@ def find_bag(files: Sequence[InputFile], settings: InputSettings) -> Bag | None:
     file, *others = [file for name, file in named if not name.startswith("vocab.")]
     if others:
         raise MvlibError(f"A bag of words is read alone. Give either {file} or {others[0]}.")
-    header = _reading(Part(file), settings).first_lines(HEADER_LINES)
-    if len(header) < HEADER_LINES or not all(map(str.isdecimal, header)):
+    header = _reading(Part(file), settings).first_lines(HEADING_LINES)
+    if len(header) < HEADING_LINES or not all(map(str.isdecimal, header)):
         raise MvlibError(
             f"{file} should start with its numbers of documents, words and entries, one a line."
         )
@@ -106,7 +105,7 @@ def _entries(reading: Reading, bag: Bag) -> Iterator[Entries]:
         for first in range(1, bag.n_documents + 1, DOCUMENTS_PER_PIECE):
             numbers = np.arange(first, min(first + DOCUMENTS_PER_PIECE, bag.n_documents + 1))
             yield counts.declare_rows(pa.array(numbers).cast(pa.string()))
-    for fields in reading.fields(LINE, "`document word count`", HEADER_LINES):
+    for fields in reading.fields(LINE, "`document word count`", heading=r"\d+"):
         document, term, count, line = (column.cast("int64").to_numpy() for column in fields.columns)
         fits = (document >= 1) & (document <= bag.n_documents)
         fits &= (term >= 1) & (term <= len(bag.terms))

@@ -52,8 +52,8 @@ def read_pages(job: Job, settings: PageSettings, columns: Sequence[str] = ()) ->
             census = gathered.sum(pages.take_census)
         job.result.write_shards("rejected", gathered, rejections_of)
         shards = pages.page_blocks(gathered, census, wanted)
-    if census.n_blank == census.n_pages and not (census.n_tagged or columns):
-        job.report.warnings.append("Every page is blank. Name the text with --text-column.")
+    if 2 * census.n_blank > census.n_pages:
+        job.report.warnings.append(f"{census.n_blank:,} of {census.n_pages:,} pages have no text.")
     job.metrics |= {"pages": census.n_pages, "tagged_pages": census.n_tagged}
     kept = pages.kept_columns(settings)
     return Pages(shards, census.n_pages, census.n_tagged, kept, Origin(splits, reader))
@@ -143,6 +143,8 @@ def _join_tags(
     _check_skips(settings, ledger.set_aside[DAMAGED] + job.metrics["set_aside"].get(DAMAGED, 0))
     joined = tagging.join_tags(gathered, listed, ledger.punctuated_tags)
     n_listed, n_matched = joined.sum(tagging.count_matches)
+    if not n_listed:
+        raise MvlibError(f"{', '.join(settings.tags)} holds no tags. Check it, or drop --tags.")
     if not n_matched:
         raise MvlibError(
             f"None of the {n_listed:,} tagged addresses in {', '.join(settings.tags)} matches a "

@@ -13,6 +13,7 @@ from mvlib.storage import Location
 
 # Stop words are 30 to 50% of prose in their own language, and up to 15% in a related one.
 MIN_STOP_SHARE = 0.18
+MIN_STOP_WORDS = 4  # a corpus about dogs is not Danish for that
 LOOKS_LIKE_A_PATH = re.compile(r"/|\.(txt|csv|tsv)$", re.IGNORECASE)
 
 log = logging.getLogger("mvlib")
@@ -42,10 +43,10 @@ def stems_of(
 def main_language(words: Sequence[str], counts: Sequence[int]) -> str:
     """The language whose stop words make up most of the text; English if none make up much."""
     count_of = dict(zip(words, counts, strict=True))
-    covered = {
-        language: sum(count_of.get(word, 0) for word in stop_words_of(language))
-        for language in LANGUAGE_CODES.values()
-    }
+    covered = {"english": 0}
+    for language in LANGUAGE_CODES.values():
+        met = [count_of[word] for word in stop_words_of(language) if word in count_of]
+        covered[language] = sum(met) if len(met) >= MIN_STOP_WORDS else 0
     best = max(covered, key=covered.__getitem__)
     return best if covered[best] > MIN_STOP_SHARE * sum(counts) else "english"
 

@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mvlib.corpus.columns import Columns
+from mvlib.corpus.columns import BODY, Columns, canonical
 from mvlib.corpus.reading import MAX_RECORD_CHARACTERS, Reading, Row
 
 SEPARATORS = ",\t;|"
@@ -58,24 +58,28 @@ def _find_header(lines: list[str], columns: Columns) -> Header | None:
     def merit(header: Header) -> tuple[bool, int, int]:
         if columns.lacking(header.cells):
             return False, -header.n_lines, len(header.names)
-        return True, sum(map(columns.knows, header.cells)), len(header.names)
+        # A row such as `Title,My export` names a column too, so a body counts for more.
+        has_body = any(canonical(cell) in BODY for cell in header.cells)
+        return True, has_body + sum(map(columns.knows, header.cells)), len(header.names)
 
-    candidates = (row for separator in SEPARATORS for row in _possible_headers(lines, separator))
+    lines = ["\n" if line.lstrip('"').startswith("sep=") else line for line in lines]  # for Excel
+    candidates = (row for mark in SEPARATORS for row in _possible_headers(lines, mark, columns))
     return max(candidates, key=merit, default=None)
 
 
-def _possible_headers(lines: list[str], separator: str) -> Iterator[Header]:
-    """The rows above the table and its first row. Lower down, "comment" is only a value."""
+def _possible_headers(lines: list[str], separator: str, columns: Columns) -> Iterator[Header]:
+    """Any row down to the first full one. Lower down, a lone "comment" is only a value."""
     parser = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = [Header(cells, separator, parser.line_num) for cells in parser if "".join(cells).strip()]
-    filled = [sum(map(bool, row.cells)) for row in rows]
-    cells_by_width = Counter(width for width in filled for _ in range(width))
-    for row, width in zip(rows, filled, strict=True):
-        if row.cells[0].startswith(("sep=", "#")) and width < 3 and row.cells[0] != "#":
-            continue  # Excel's hint, or a comment
-        yield row
-        if width >= cells_by_width.most_common(1)[0][0] and row is not rows[0]:
-            return
+    rows = [Header(cells, separator, parser.line_num) for cells in parser]
+    widths = [sum(bool(cell.strip()) for cell in row.cells) for row in rows]
+    cells_by_width = Counter(width for width in widths for _ in range(width))
+    is_below = has_header = False
+    for row, width, width_above in zip(rows, widths, [0, *widths], strict=False):
+        is_plain_header = not has_header and sum(map(columns.knows, row.cells)) > 1
+        if width and (not is_below or not width_above or is_plain_header):
+            yield row
+        if width and width >= cells_by_width.most_common(1)[0][0] and not is_below:
+            is_below, has_header = True, not columns.lacking(row.cells)
 
 
 def _rows(

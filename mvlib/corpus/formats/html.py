@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 from resiliparse.extract.html2text import extract_plain_text
+from resiliparse.parse.encoding import map_encoding_to_html5
 from resiliparse.parse.html import HTMLTree
+from resiliparse.parse.html.exception import HTMLParserException
 
 from mvlib.corpus.formats import bookmarks
 from mvlib.corpus.ledger import OVERSIZED
@@ -15,13 +17,13 @@ from mvlib.corpus.streams import encoding_of
 
 MAX_PAGE_BYTES = 2**24  # Common Crawl cuts pages at 5 MiB
 MAX_TAGS = 2**20
-# Parsing and extraction cost tags x depth, in time and in indentation.
-MAX_NESTING = 2**26
-TAG = re.compile(
-    r"<(/?)(?:div|[oud]l|table|blockquote|section|article|main|aside|nav|header|footer|center"
-    r"|details|fieldset|figure|menu|pre)[\s>]",
-    re.IGNORECASE,
-)
+# Parsing and extraction cost tags x depth, in time and in indentation. Inline elements cost less,
+# and old pages leave thousands of them open.
+BLOCKS = "div|[oud]l|table|blockquote|section|article|main|aside|nav|header|footer|center|figure"
+INLINE = "span|font|[abiu]|em|strong|small"
+MAX_TAGS_TIMES_DEPTH = {BLOCKS: 2**26, INLINE: 2**32}
+HEAD_BYTES = 4096
+CHARSET = re.compile(rb"""charset\s*=[\s"']*([\w-]+)""", re.IGNORECASE)
 # Main content this short, of a page that long, means that extraction missed it.
 FEW_WORDS, MANY_WORDS = 20, 100
 
@@ -33,7 +35,7 @@ class Oversized(Exception):
 def read(reading: Reading) -> Iterator[Row]:
     with reading.bytes() as stream:
         content = stream.read(MAX_PAGE_BYTES + 1)
-    if bookmarks.NETSCAPE.search(content[:1024].replace(b"\0", b"")):
+    if bookmarks.NETSCAPE.search(content[:HEAD_BYTES].replace(b"\0", b"")):
         yield from bookmarks.read(reading)
         return
     try:
@@ -44,16 +46,20 @@ def read(reading: Reading) -> Iterator[Row]:
         yield Row(None, {DOCUMENT: text}, len(text))
 
 
-def decode(content: bytes, candidates: tuple[str, ...] | None = None) -> str:
-    """Pages often declare the wrong encoding, so the bytes have the last word."""
+def decode(content: bytes, content_type: str = "") -> str:
     if len(content) > MAX_PAGE_BYTES:
         raise Oversized(f"over {MAX_PAGE_BYTES >> 20} MiB")
-    return content.decode(encoding_of(content, candidates), errors="replace")
+    label = CHARSET.search(content_type.encode() + b" " + content[:HEAD_BYTES])
+    declared = label and map_encoding_to_html5(label[1].decode(), fallback_utf8=False)
+    return content.decode(encoding_of(content, declared or None), errors="replace")
 
 
 def text_of(html: str, all_text: bool) -> str:
     _check_nesting(html)
-    tree = HTMLTree.parse(html)
+    try:
+        tree = HTMLTree.parse(html)
+    except HTMLParserException:  # any text is valid HTML, so this is a failed allocation
+        raise Oversized("its tree does not fit in memory") from None
     text = _extract(tree, main_content=not all_text)
     if not all_text and len(text.split(maxsplit=FEW_WORDS)) < FEW_WORDS:
         everything = _extract(tree, main_content=False)
@@ -73,8 +79,10 @@ def _check_nesting(html: str) -> None:
     n_tags = html.count("<")
     if n_tags > MAX_TAGS:
         raise Oversized(f"over {MAX_TAGS:,} tags")
-    if n_tags**2 > MAX_NESTING:
-        levels = np.cumsum([0, *(-1 if closes else 1 for closes in TAG.findall(html))])
-        depth = int(np.max(levels - np.minimum.accumulate(levels)))
-        if depth * n_tags > MAX_NESTING:
-            raise Oversized(f"{n_tags:,} tags nested {depth:,} deep")
+    for names, limit in MAX_TAGS_TIMES_DEPTH.items():
+        if n_tags**2 > limit:
+            slashes = re.findall(rf"(?i)<(/?)(?:{names})[\s/>]", html)
+            levels = np.cumsum([0, *(-1 if slash else 1 for slash in slashes)])
+            depth = int(np.max(levels - np.minimum.accumulate(levels)))
+            if depth * n_tags > limit:
+                raise Oversized(f"{n_tags:,} tags nested {depth:,} deep")

@@ -22,12 +22,13 @@ CHUNK_CHARACTERS = 2**20
 # Keys may differ between records, so this many are searched for the needed ones.
 RECORDS_SEARCHED = 1000
 WRAPPERS = ("data", "items", "records", "rows", "results", "pages", "posts", "documents")
-# Two lines in a row that each open an object: no indented or single value looks like that.
-JSON_LINES = re.compile(r"^\{.*\n\s*?^\{", re.MULTILINE)
+# An object that fills a line with more below, or two lines in a row that each open one.
+JSON_LINES = re.compile(r"^\{.*(\} *\n\s*\S|\n+\{)", re.MULTILINE)
+NESTED = re.compile(r"\s*(\[|\{(.*[\[{])? *\n)")  # the first line opens a longer value
 NOT_BLANK = re.compile(rf"[^\s{BYTE_ORDER_MARK}]")
 DECODER = json.JSONDecoder(strict=False)
 
-Value = tuple[int | None, Any, int]  # position, value, size
+Value = tuple[int, int, Any, int]  # position, line, value, size
 
 
 def read(reading: Reading) -> Iterator[Row]:
@@ -49,27 +50,25 @@ def read(reading: Reading) -> Iterator[Row]:
 def _rows(reading: Reading) -> Iterator[Row]:
     with reading.text() as text:
         head = text.read(CHUNK_CHARACTERS).lstrip(BYTE_ORDER_MARK)
-        is_lines = JSON_LINES.search(head) and not head.lstrip().startswith("[")
-        if is_lines or reading.part.stop:
+        if reading.part.stop or (JSON_LINES.search(head) and not NESTED.match(head)):
             values = _lines(reading)
         else:
             values = _values(_Scanner(head, text), reading.columns)
-        for position, value, size in values:
+        for position, line, value, size in values:
             if isinstance(value, dict):
                 is_pinboard = "href" in value and "extended" in value
                 yield Row(position, bookmarks.pin(value, reading) if is_pinboard else value, size)
             elif isinstance(value, str):
                 yield Row(position, {DOCUMENT: value}, size)
             else:
-                reading.unit = "line" if is_lines else "record"
-                reading.damaged(position, f"{json.dumps(value)[:40]} is not a JSON object")
+                reading.damaged(line, f"{json.dumps(value)[:40]} is not a JSON object")
 
 
 def _lines(reading: Reading) -> Iterator[Value]:
     for number, line in reading.lines():
         if not line.isspace() and line:
             try:
-                yield number, DECODER.decode(line), len(line)
+                yield number, number, DECODER.decode(line), len(line)
             except (ValueError, RecursionError) as fault:
                 reading.damaged(number, _cause(fault))
 
@@ -83,12 +82,12 @@ def _values(scanner: "_Scanner", columns: Columns) -> Iterator[Value]:
             while not scanner.skip("]"):
                 yield next(numbers), *scanner.value()
                 if not scanner.skip(",") and scanner.peek() not in ("]", ""):
-                    raise Damage("a comma or ] should follow the record", scanner.line())
+                    raise Damage("a comma or ] should follow the record", scanner.line)
         else:
-            value, size = scanner.value()
+            line, value, size = scanner.value()
             is_whole_file = is_first and not scanner.peek() and isinstance(value, dict)
             for record in _unwrap(value, columns) if is_whole_file else [value]:
-                yield next(numbers), record, 0 if record is not value else size
+                yield next(numbers), line, record, size if record is value else 0
         is_first = False
 
 
@@ -128,18 +127,15 @@ class _Scanner:
     def __init__(self, head: str, rest: TextIO) -> None:
         self._buffer, self._rest = head, rest
         self._at = 0
-        self._lines_dropped = 0
-
-    def line(self, at: int | None = None) -> int:
-        return 1 + self._lines_dropped + self._buffer.count("\n", 0, at or self._at)
+        self.line = 1
 
     def peek(self) -> str:
         """The next character that is not white space; empty at the end."""
         while not (found := NOT_BLANK.search(self._buffer, self._at)):
-            self._at = len(self._buffer)
+            self._move_to(len(self._buffer))
             if not self._read_more():
                 return ""
-        self._at = found.start()
+        self._move_to(found.start())
         return found[0]
 
     def skip(self, character: str) -> bool:
@@ -147,26 +143,30 @@ class _Scanner:
         self._at += is_next
         return is_next
 
-    def value(self) -> tuple[Any, int]:
-        """(the next value, its length)."""
+    def value(self) -> tuple[int, Any, int]:
+        """(line, the next value, its length)."""
         if not self.peek():
-            raise Damage("the file ends before its array does", self.line())
+            raise Damage("the file ends before its array does", self.line)
         while True:
             try:
                 value, end = DECODER.raw_decode(self._buffer, self._at)
             except (ValueError, RecursionError) as fault:
                 # Until the value is whole in the buffer, a fault may only mean that it is cut.
-                line = self.line(getattr(fault, "pos", None))
+                line = self.line + self._buffer.count("\n", self._at, getattr(fault, "pos", 0))
                 if len(self._buffer) - self._at >= MAX_RECORD_CHARACTERS:
                     raise Damage(f"{_cause(fault)}, or {TOO_LONG}", line) from None
                 if not self._read_more():
                     raise Damage(_cause(fault), line) from None
             else:
-                size, self._at = end - self._at, end
-                return value, size
+                found = self.line, value, end - self._at
+                self._move_to(end)
+                return found
+
+    def _move_to(self, at: int) -> None:
+        self.line += self._buffer.count("\n", self._at, at)
+        self._at = at
 
     def _read_more(self) -> bool:
-        self._lines_dropped = self.line() - 1
         more = self._rest.read(max(CHUNK_CHARACTERS, len(self._buffer) - self._at))
         self._buffer, self._at = self._buffer[self._at :] + more, 0
         return bool(more)

@@ -10,14 +10,13 @@ from collections.abc import Iterator
 from typing import Literal
 
 from fastwarc.warc import HeaderMap, WarcRecord, WarcRecordType
-from resiliparse.parse.encoding import map_encoding_to_html5
 
 from mvlib.corpus.detect import REFUSED, SIGNATURES
 from mvlib.corpus.formats import html
 from mvlib.corpus.ledger import OVERSIZED, UNDECODABLE
 from mvlib.corpus.reading import Damage, Reading, Row
 from mvlib.corpus.records import DOCUMENT, DOCUMENT_ID
-from mvlib.corpus.streams import BUFFER_BYTES, ENCODINGS
+from mvlib.corpus.streams import BUFFER_BYTES
 from mvlib.errors import MvlibError
 
 MAX_HEADER_BYTES = 2**16
@@ -39,11 +38,11 @@ def read(reading: Reading) -> Iterator[Row]:
     with reading.bytes() as stream:
         if stream.peek().startswith(SIGNATURES["arc"]):
             raise MvlibError(f"{reading.file} {REFUSED['arc']}")
-        for number, header, block in _frames(stream):
-            record = WarcRecord.from_bytes(header + block)
+        for number, raw in _frames(stream):
+            record = _parse(raw)
             url = _field(record.headers, "WARC-Target-URI").strip("<>")  # wget adds the brackets
             try:
-                text = _text_of(record, url, header + block, reading.settings.all_text)
+                text = _text_of(record, url, raw, reading.settings.all_text)
             except NoPage as reason:
                 reading.pass_over(str(reason))
             except html.Oversized as fault:
@@ -57,8 +56,8 @@ def read(reading: Reading) -> Iterator[Row]:
                 )
 
 
-def _frames(stream: io.BufferedReader) -> Iterator[tuple[int, bytes, bytes]]:
-    """(number, header, block) of each record. Only the start of an oversized block is kept."""
+def _frames(stream: io.BufferedReader) -> Iterator[tuple[int, bytes]]:
+    """(number, header and block) of each record. Only the start of an oversized block is kept."""
     for number in itertools.count(1):
         while (line := stream.readline(MAX_HEADER_BYTES)) in LINE_ENDS:
             pass
@@ -79,7 +78,12 @@ def _frames(stream: io.BufferedReader) -> Iterator[tuple[int, bytes, bytes]]:
             unread -= skipped
         if unread or stream.readline(2) not in LINE_ENDS or stream.readline(2) not in LINE_ENDS:
             raise Damage("the file is cut short, or the record's Content-Length is wrong", number)
-        yield number, header, block
+        yield number, header + block
+
+
+def _parse(raw: bytes) -> WarcRecord:
+    # From a stream, since `WarcRecord.from_bytes` would later unpack a body of any size at once.
+    return WarcRecord.from_reader(io.BytesIO(raw))
 
 
 def _text_of(record: WarcRecord, url: str, raw: bytes, all_text: bool) -> str:
@@ -95,8 +99,7 @@ def _text_of(record: WarcRecord, url: str, raw: bytes, all_text: bool) -> str:
             raise NoPage(f"HTTP status {status}")
         content_type = _field(record.http_headers, "Content-Type")
     content_type = content_type or _field(record.headers, "WARC-Identified-Payload-Type")
-    media_type, _, parameters = content_type.lower().partition(";")
-    media_type = media_type.strip()
+    media_type = content_type.partition(";")[0].strip().lower()
     if media_type not in (*HTML_TYPES, "text/plain", ""):
         raise NoPage("neither HTML nor text")
     if record.content_length > MAX_BLOCK_BYTES:
@@ -104,7 +107,7 @@ def _text_of(record: WarcRecord, url: str, raw: bytes, all_text: bool) -> str:
     body = _body_of(record, raw) if is_http else record.reader.read()
     if not media_type and not re.match(SIGNATURES["html"], body[:1024]):
         raise NoPage("neither HTML nor text")
-    content = html.decode(body, _encodings(parameters))
+    content = html.decode(body, content_type)
     return content.strip() if media_type == "text/plain" else html.text_of(content, all_text)
 
 
@@ -116,7 +119,7 @@ def _body_of(record: WarcRecord, raw: bytes) -> bytes:
     layers: Literal["all", "content", "transfer"]
     for layers in ("all", "content", "transfer"):
         try:
-            attempt = WarcRecord.from_bytes(raw)
+            attempt = _parse(raw)
             attempt.parse_http(layers, MAX_HEADER_BYTES, quirks_mode=True)
             body = attempt.reader.read(html.MAX_PAGE_BYTES + 1)
         except (OSError, ValueError):
@@ -134,12 +137,3 @@ def _field(headers: HeaderMap, name: str) -> str:
 
 def _is_text(body: bytes) -> bool:
     return not re.search(rb"[\x00-\x08\x0e-\x1a]", body[:1024])
-
-
-def _encodings(parameters: str) -> tuple[str, ...] | None:
-    """What a page may be in, given its Content-Type; None if that does not tell."""
-    label = parameters.partition("charset=")[2].strip("\"'; ")
-    declared = map_encoding_to_html5(label, fallback_utf8=False)
-    if not declared:
-        return None
-    return ENCODINGS if declared == "utf-8" else ("ascii", "utf-8", declared)

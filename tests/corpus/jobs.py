@@ -1,0 +1,12 @@
+"""A job for calling a stage's parts directly."""
+
+from contextlib import ExitStack
+
+from mvlib.settings.base import JobSettings
+from mvlib.stages.job import Job
+
+
+def job_on(engine, out, **settings):
+    job = Job(JobSettings(out=str(out), **settings), ExitStack())
+    job.engine = engine
+    return job

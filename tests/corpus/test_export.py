@@ -1,0 +1,73 @@
+import csv
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+from mvlib.engine import ThreadEngine
+from mvlib.errors import MvlibError
+from mvlib.settings.corpus import ExportSettings, PageSettings
+from mvlib.stages.export import check_export, write_export
+from mvlib.stages.source import read_pages
+from tests.corpus.jobs import job_on
+
+
+def with_lengths(block):
+    return block.select(["id", "text", "tags"]).append_column("size", pc.utf8_length(block["text"]))
+
+
+def read_back(file):
+    assert file.read_bytes().startswith(b"\xef\xbb\xbf")
+    with open(file, encoding="utf-8-sig", newline="") as lines:
+        return list(csv.reader(lines))
+
+
+@pytest.fixture
+def export(tmp_path):
+    def export(path, engine=None):
+        job = job_on(engine or ThreadEngine(), tmp_path / "out")
+        pages = read_pages(job, PageSettings(paths=[str(path)]))
+        settings = ExportSettings(export=str(tmp_path / "new" / "rows.csv"))
+        write_export(job, settings, pages.shards, with_lengths, pages=pages)
+        return read_back(tmp_path / "new" / "rows.csv")
+
+    return export
+
+
+def test_users_get_their_own_rows_columns_and_order(export, write, engine):
+    file = write("a.csv", 'Zip;URL;Comment;Size\n007;z;"é\nb";L\n;a;abcd;\n-1,5;z;"é\nb";S\n')
+    assert export(file, engine) == [
+        ["Zip", "URL", "Comment", "Size", "size (mvlib)"],
+        ["007", "z", "é\nb", "L", "3"],
+        ["", "a", "abcd", "", "4"],
+        ["-1,5", "z", "é\nb", "S", "3"],
+    ]
+
+
+def test_documents_are_exported_with_id_and_text(export, write):
+    lines = [write(f"in/{name}.txt", name * 2) for name in "abc"]
+    rows = [[f"{name}.txt", name * 2, "", "2"] for name in "abc"]
+    assert export(lines[0].parent) == [["id", "text", "tags", "size"], *rows]
+
+
+def test_cells_are_never_formulas_and_fit_in_excel(tmp_path):
+    cells = ["=1+1", "+a", "-a", "@a", " =a", "\ta", "-2.5", "a" * 40_000]
+    table = pa.table({"word": cells, "=names": [["x", "y"]] * len(cells)})
+    engine, settings = ThreadEngine(), ExportSettings(export=str(tmp_path / "rows.csv"))
+    write_export(job_on(engine, tmp_path / "out"), settings, engine.distribute([table]), pa.table)
+    header, *rows = read_back(tmp_path / "rows.csv")
+    assert header == ["word", "'=names"]
+    assert rows[:7] == [[f"'{cell}", "x, y"] for cell in cells[:6]] + [["-2.5", "x, y"]]
+    assert len(rows[7][0]) == 32_767
+
+
+def test_an_export_never_replaces_input_and_other_files_only_on_request(write, tmp_path):
+    file = write("in/a.csv", "text\na\n")
+    settings = ExportSettings(export=str(file))
+    forced = job_on(None, tmp_path / "out", overwrite=True)
+    for path in (file, file.parent, tmp_path / "*/*.csv"):
+        with pytest.raises(MvlibError, match="part of the input"):
+            check_export(forced, settings, [str(path)])
+    with pytest.raises(MvlibError, match="--overwrite"):
+        check_export(job_on(None, tmp_path / "out"), settings)
+    check_export(forced, settings, [str(tmp_path / "other")])

@@ -1,0 +1,166 @@
+import bz2
+import csv
+import gzip
+import io
+import json
+import random
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from mvlib.corpus.formats import json as json_format
+
+TEXTS = {"1": "Café “au” lait, s’il vous plaît", "2": "two\nlines", "3": "Müller; größer"}
+ROWS = [{"id": id, "text": text} for id, text in TEXTS.items()]
+JSON_LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
+
+
+def as_csv(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def sheet(above=(), below=(), **dialect):
+    return as_csv([*above, ["ID", "Text "], *TEXTS.items(), *below], **dialect)
+
+
+SAVED = {
+    "plain.csv": sheet(),
+    "semicolons.csv": sheet(delimiter=";"),
+    "hinted.csv": "sep=;\r\n" + sheet(delimiter=";"),
+    "tabs.tsv": sheet(delimiter="\t"),
+    "marked.CSV": sheet().encode("utf-8-sig"),
+    "windows.csv": sheet().encode("cp1252"),
+    "unicode.txt": sheet(delimiter="\t").encode("utf-16"),
+    "old_mac.csv": sheet(lineterminator="\n").replace("\n", "\r"),
+    "titled.csv": sheet(above=[["Notes"], [], ["Exported", "today"], ["", ""]]),
+    "padded.csv": sheet(below=[[], ["", ""], ["  "]]),
+    "joined.csv": sheet(below=[["ID", "Text "]]),
+    "lines.jsonl": JSON_LINES,
+    "lines.json": JSON_LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
+    "powershell.json": json.dumps(ROWS, indent=4).encode("utf-16"),
+    "array.json": json.dumps(ROWS),
+    "jq.json": "\n".join(json.dumps(row, indent=2) for row in ROWS),
+    "api.json": json.dumps({"title": "Export", "items": ROWS}, indent=2),
+    "keyed.json": json.dumps({id: {"text": text} for id, text in TEXTS.items()}),
+    "frame.json": pd.DataFrame(ROWS).to_json(),
+    "split.json": pd.DataFrame(ROWS).to_json(orient="split"),
+    "part-00000": JSON_LINES,
+    "lines.jsonl.gz": b"".join(
+        gzip.compress(line) for line in JSON_LINES.encode().splitlines(True)
+    ),
+    "unpacked.jsonl.gz": JSON_LINES,
+    "lines.jsonl.zst": pa.compress(JSON_LINES.encode(), "zstd", asbytes=True),
+    "sheet.csv.bz2": bz2.compress(sheet().encode()),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_table_reads_the_same_however_it_was_saved(ingest, write, name):
+    assert ingest(write(name, SAVED[name])).texts == TEXTS
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_quotes_line_breaks_and_backslashes_survive(ingest, write, separator):
+    pieces = ["a", '"', '""', "\\", '\\"', "\n", ",", ";", "\t", " ", "é", "text"]
+    draw = random.Random(0)
+    texts = {str(n): "x" + "".join(draw.choices(pieces, k=8)) for n in range(300)}
+    content = as_csv([["id", "text"], *texts.items()], delimiter=separator)
+    assert ingest(write("awkward.csv", content)).texts == texts
+
+
+def test_quotes_in_unquoted_tsv_are_text(ingest, write):
+    file = write("raw.tsv", 'id\ttext\n1\t"Hi" she said\n2\t"never closed\n3\t5" disk\n4\tend\n')
+    texts = ingest(file).texts
+    assert (texts["1"], texts["4"]) == ('"Hi" she said', "end")
+    assert len(texts) == 4
+
+
+def test_a_value_that_is_also_a_column_name_is_not_taken_for_the_header(refusal, write):
+    file = write("kinds.csv", "a,b\n1,post\n2,post\n3,comment\n4,post\n")
+    assert "no text column. Its columns are: 'a', 'b'" in refusal("ingest", file)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "line", "kept"),
+    [
+        ("long.csv", 'id,text\n1,"a\nb"\n2,x,y\n3,c\n', 4, "13"),
+        ("short.csv", "id,text\n1,a\n2\n3,c\n", 3, "13"),
+        ("open.csv", 'id,text\n1,a\n2,"b\n3,c\n', 3, "13"),
+        ("cut.jsonl", '{"id":1,"text":"a"}\n\n{"id":2,"te\n{"id":3,"text":"c"}\n', 3, "13"),
+        ("first.jsonl", 'oops\n{"id":1,"text":"a"}\n{"id":3,"text":"c"}\n', 1, "13"),
+        ("number.jsonl", '{"id":1,"text":"a"}\n7\n{"id":3,"text":"c"}\n', 2, "13"),
+        ("cut.json", '[\n{"id":1,"text":"a"},\n{"id":2,', 3, "1"),
+        ("unclosed.json", '[\n{"id":1,"text":"a"}', 2, "1"),
+    ],
+)
+def test_a_bad_row_stops_the_run_unless_skipped(ingest, refusal, write, name, content, line, kept):
+    file = write(name, content)
+    assert f"{file}, line {line}:" in refusal("ingest", file)
+    result = ingest(file, "--skip-bad", 1)
+    assert sorted(result.pages) == list(kept)
+    assert [(row["source"], row["position"]) for row in result.rejected] == [(str(file), line)]
+
+
+@pytest.mark.parametrize("name", ["lines.jsonl.gz", "lines.jsonl.zst", "sheet.csv.bz2"])
+def test_a_cut_compressed_file_is_named(refusal, write, name):
+    assert name in refusal("ingest", write(name, SAVED[name][:-5]))
+
+
+def test_a_stray_byte_in_utf8_is_shown_rather_than_misread(refusal, write):
+    message = refusal("ingest", write("mixed.csv", sheet().encode() + b"4,caf\xe9 noir\n"))
+    assert "caf\\xe9" in message
+    assert "--encoding" in message
+
+
+def test_an_array_streams_across_chunks(ingest, write, monkeypatch):
+    monkeypatch.setattr(json_format, "CHUNK_CHARACTERS", 7)
+    assert ingest(write("array.json", json.dumps(ROWS, indent=1))).texts == TEXTS
+
+
+def test_usual_columns_are_found_in_any_case(ingest, write):
+    file = write("a.csv", 'URL,Title,Content,Keywords,Category\nu,Head,Body,"X, y z",news\n')
+    expected = {"text": "Head\nBody", "tags": ["x", "y z"], "label": "news", "labels": ["news"]}
+    assert ingest(file).pages == {"u": {"id": "u"} | expected}
+
+
+def test_flags_name_other_columns(ingest, write):
+    row = {"id": 1, "meta": {"key": "k"}, "q": "Why?", "a": "So.", "about": ["X"], "kind": 3}
+    flags = "--id-column meta.key --text-column q a --tags-column about --label-column kind"
+    (page,) = ingest(write("a.jsonl", json.dumps(row)), *flags.split()).pages.values()
+    assert list(page.values()) == ["k", "Why?\nSo.", ["x"], "3", ["3"]]
+
+
+@pytest.mark.parametrize("flag", ["--text-column", "--id-column", "--tags-column", "--keep"])
+@pytest.mark.parametrize("name", ["plain.csv", "lines.jsonl"])
+def test_a_mistyped_column_is_an_error(refusal, write, name, flag):
+    assert "'txet'" in refusal("ingest", write(name, SAVED[name]), flag, "txet")
+
+
+def test_json_records_may_differ_in_keys_and_types(ingest, write):
+    rows = [
+        {"id": 1},
+        {"id": "b", "content": "cut \ud83d", "tags": "x|y"},
+        {"id": 2**70, "text": "one\ntwo", "tags": ["Z"]},
+        {"id": 4.0, "text": 12, "tags": None},
+    ]
+    result = ingest(write("a.jsonl", "\n".join(map(json.dumps, rows))))
+    assert result.texts == {"1": "", "b": "cut ?", str(2**70): "one\ntwo", "4": "12"}
+    assert result.tags == {"1": None, "b": ["x", "y"], str(2**70): ["z"], "4": None}
+
+
+def test_kept_columns_share_one_type_across_formats(ingest, write, tmp_path):
+    table = pa.table({"id": ["a", "b"], "text": ["x", None], "year": [1, 2], "lang": ["en", "de"]})
+    pq.write_to_dataset(table, tmp_path / "hive", partition_cols=["lang"])
+    other = write("c.csv", "id,text,Year\nc,z,007\n")
+    pages = ingest(tmp_path / "hive", other, "--keep", "year,lang").pages
+    found = {id: (page["text"], page["year"], page["lang"]) for id, page in pages.items()}
+    assert found == {"a": ("x", "1", "en"), "b": ("", "2", "de"), "c": ("z", "007", None)}
+
+
+def test_a_result_reads_back_unchanged(ingest, write):
+    first = ingest(write("a.csv", 'url,title,body,tags\nu,Head,Body,"a b, c"\n'), "--keep", "title")
+    assert ingest(first.folder, "--keep", "title").pages == first.pages

@@ -1,0 +1,101 @@
+import json
+
+import pandas as pd
+import pytest
+
+from mvlib.corpus.pages import page_table
+from mvlib.corpus.tagging import url_key
+
+PAGES = "id,url,text\n1,https://www.a.org/x/,one\n2,http://b.org,two\n3,http://c.org,three\n"
+NETSCAPE = """<!DOCTYPE NETSCAPE-Bookmark-file-1>
+<H1>Bookmarks</H1>
+<DL><p>
+<DT><A HREF="place:sort=8">Recent</A>
+<DT><H3>Folder</H3><DD>About the folder
+<DL><p>
+<DT><A HREF="http://a.org/x" TAGS="Bees,honey pot">Bees &amp; honey</A>
+<DD>A note
+<DT><A HREF="http://b.org/">Bare</A>
+</DL><p>
+</DL>"""
+PINBOARD = [{"href": "http://a.org/x", "description": "Hive", "extended": "Hm", "tags": "bees wax"}]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        ["Deep  Learning", " ", "c#", None],
+        "deep learning, C#",
+        "deep learning;c#;",
+        "deep learning|c#",
+        "['deep learning', 'c#']",
+        "['deep learning' 'c#']",
+        '["deep learning","c#"]',
+        '{"deep learning",c#}',
+        "<deep learning><c#>",
+        "#deep learning #c#",
+        [{"name": "deep learning"}, {"name": "c#"}],
+        {"deep learning": 1, "c#": 1},
+    ],
+    ids=str,
+)
+def test_tags_are_the_same_in_every_spelling(cell):
+    pages = page_table(pd.DataFrame({"text": ["a", "b"], "tags": [cell, None]}))
+    assert pages["tags"].to_pylist() == [["deep learning", "c#"], None]
+
+
+@pytest.mark.parametrize(
+    ("column", "other", "expected"),
+    [
+        ("tags", "art", ["new", "york"]),
+        ("tags", "art,food", ["new york"]),
+        ("tag", "art", ["new york"]),
+    ],
+)
+def test_spaces_separate_tags_only_where_nothing_else_does(column, other, expected):
+    pages = page_table(pd.DataFrame({"text": ["a", "b"], column: ["New York", other]}))
+    assert pages["tags"][0].as_py() == expected
+
+
+@pytest.mark.parametrize("cell", ["", " ", "[]", "NA", "NULL", [], float("nan")], ids=repr)
+def test_an_empty_cell_has_no_tags(cell):
+    assert page_table(pd.DataFrame({"text": ["a"], "tags": [cell]}))["tags"].to_pylist() == [None]
+
+
+def test_url_keys_ignore_only_what_names_the_same_page():
+    same = ["http://a.org/X?q=1", "HTTPS://WWW.A.org/X/?q=1#top", "a.org/X?q=1", "//a.org/X?q=1"]
+    others = ["http://a.org/x?q=1", "http://a.org/X?q=2", "Doc#1", "Doc#2", "doc#1"]
+    assert len(set(map(url_key, same))) == 1
+    assert len(set(map(url_key, same + others))) == 1 + len(others)
+
+
+def test_tags_of_all_users_are_pooled_with_their_counts(ingest, write):
+    by_user = (
+        "url,user,tag\nhttp://a.org/x,ann,Bees\na.org/x#top,ann,bees\nhttp://A.org/x,bo,bees\n"
+    )
+    counted = "id\ttag\tcount\n2\tnew york\t3\n9\tlost\t1\n"
+    files = write("users.csv", by_user), write("counts.txt", counted)
+    result = ingest(write("pages.csv", PAGES), "--tags", *files)
+    assert result.tags == {"1": ["bees"] * 2, "2": ["new york"] * 3, "3": None}
+    assert "2 of 3" in result.summary
+
+
+def test_tags_that_match_no_page_are_an_error(refusal, write):
+    tags = write("tags.csv", "url,tag\nhttp://z.org,x\n")
+    assert "'z.org'" in refusal("ingest", write("pages.csv", PAGES), "--tags", tags)
+
+
+def test_a_skipped_row_of_a_tag_file_is_listed(ingest, write):
+    tags = write("tags.csv", "id,tag\n1,x\n2,y,z\n")
+    result = ingest(write("pages.csv", PAGES), "--tags", tags, "--skip-bad", 1)
+    assert [(row["source"], row["position"]) for row in result.rejected] == [(str(tags), 3)]
+
+
+def test_bookmark_exports_are_tags_and_also_a_corpus(ingest, write):
+    exports = write("ann.html", NETSCAPE), write("bo.json", json.dumps(PINBOARD))
+    pooled = ["bees", "bees", "honey pot", "wax"]
+    assert ingest(write("pages.csv", PAGES), "--tags", *exports).tags["1"] == pooled
+    corpus = ingest(*exports)
+    assert corpus.texts == {"http://a.org/x": "Bees & honey\nA note", "http://b.org/": "Bare"}
+    assert corpus.tags == {"http://a.org/x": pooled, "http://b.org/": None}
+    assert ingest(exports[1]).texts == {"http://a.org/x": "Hive\nHm"}
