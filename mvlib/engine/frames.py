@@ -1,0 +1,159 @@
+"""A user's own Spark session: its DataFrames as shards, and the memory that it was given."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark import SparkContext
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import DataType, UserDefinedType
+
+from mvlib.engine.keys import count_blocks, group_rows
+from mvlib.engine.shards import Shards
+from mvlib.engine.spark import SparkEngine, SparkShards
+from mvlib.errors import MvlibError
+
+KEY = "mvlib key"
+# An executor's memory beyond its heap, by Spark's defaults.
+OVERHEAD_SHARE, MIN_OVERHEAD = 0.1, 384 * 2**20
+
+
+class MemorySettings(NamedTuple):
+    """In bytes. `max_result` is 0 if there is no limit."""
+
+    is_local: bool
+    driver_heap: int
+    max_result: int
+    executor: int  # the whole container: heap, overhead and Python
+    tasks_per_executor: int
+
+
+def memory_settings(context: SparkContext) -> MemorySettings:
+    conf = context._jsc.sc().conf()
+
+    def size(key: str, default: str) -> int:
+        return conf.getSizeAsMb(key, default) * 2**20
+
+    heap = size("spark.executor.memory", "1g")
+    overhead = size("spark.executor.memoryOverhead", "0") or max(
+        OVERHEAD_SHARE * heap, MIN_OVERHEAD
+    )
+    cores = conf.getInt("spark.executor.cores", 1) // conf.getInt("spark.task.cpus", 1)
+    return MemorySettings(
+        is_local=context._jsc.sc().isLocal(),
+        driver_heap=context._jvm.java.lang.Runtime.getRuntime().maxMemory(),  # type: ignore[union-attr]
+        max_result=conf.getSizeAsBytes("spark.driver.maxResultSize", "1g"),
+        executor=int(heap + overhead) + size("spark.executor.pyspark.memory", "0"),
+        tasks_per_executor=max(cores, 1),
+    )
+
+
+def engine_of(frame: DataFrame) -> SparkEngine:
+    return SparkEngine(frame.sparkSession.sparkContext)
+
+
+def shard_frame(engine: SparkEngine, frame: DataFrame, columns: dict[str, str]) -> Shards[pa.Table]:
+    """Blocks of the frame's `columns` (new name -> its own), with keys for `keys_of`.
+
+    A row's key is a hash of those columns. It decides the row's block and its place there, so
+    the frame's partitions and order decide nothing. A Vector arrives as Spark's struct of it.
+    """
+    picked = frame.select(_picked(frame, columns))
+    keyed = picked.withColumn(KEY, F.xxhash64(*picked.columns))
+    batches = keyed.mapInArrow(_as_bytes, "batch binary").rdd
+    n_partitions = batches.getNumPartitions()
+    as_read = SparkShards(engine, batches.mapPartitionsWithIndex(_one_block), n_partitions)
+    tables = as_read.map(_from_bytes)
+    n_rows, n_bytes = tables.sum(_measure) if n_partitions else (0, 0)
+    if not n_rows:
+        raise MvlibError("The DataFrame has no rows to fit a model to.")
+    n_blocks = count_blocks(n_bytes)
+    schema = next(filter(None, tables.collect(lambda block: block and block[0].schema)))
+    return tables.regroup(_scatter, partial(_merge, schema), n_blocks, n_blocks)
+
+
+def computed_column(
+    frame: DataFrame,
+    columns: dict[str, str],
+    result_type: DataType | str,
+    function: Callable[..., pa.Array],
+    *shared: Any,
+) -> Column:
+    """A column of `function(table of columns, *shared)`, computed when the frame is.
+
+    The frame's other columns never leave the JVM.
+    """
+    import pandas as pd
+    from pyspark.sql.pandas.types import to_arrow_schema
+
+    picked = _picked(frame, columns)
+    schema = to_arrow_schema(frame.select(picked).schema)
+    # The column may be evaluated at any later time, so Spark's cleaner frees this, not we.
+    model = frame.sparkSession.sparkContext.broadcast(shared)
+
+    def compute(rows: pd.DataFrame) -> pd.Series:
+        table = pa.Table.from_pandas(rows, schema, preserve_index=False)
+        return function(table, *model.value).to_pandas()
+
+    return F.pandas_udf(compute, result_type)(F.struct(*picked))  # type: ignore[call-overload]
+
+
+def _picked(frame: DataFrame, columns: dict[str, str]) -> list[Column]:
+    picked = []
+    for name, own in columns.items():
+        if own not in frame.columns:
+            raise MvlibError(f"The DataFrame has no column {own!r}, only {frame.columns}.")
+        column = F.col(f"`{own.replace('`', '``')}`")
+        is_vector = isinstance(frame.schema[own].dataType, UserDefinedType)
+        picked.append((F.unwrap_udt(column) if is_vector else column).alias(name))
+    return picked
+
+
+def _as_bytes(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """One Row then carries a whole batch into the RDD."""
+    for batch in batches:
+        stream = pa.BufferOutputStream()
+        with pa.ipc.new_stream(stream, batch.schema) as writer:
+            writer.write_batch(batch)
+        yield pa.record_batch({"batch": [stream.getvalue().to_pybytes()]})
+
+
+def _one_block(position: int, rows: Iterable[Any]) -> list[tuple[int, list[bytes]]]:
+    return [(position, [row.batch for row in rows])]
+
+
+def _from_bytes(batches: list[bytes]) -> list[pa.Table]:
+    return [pa.ipc.open_stream(batch).read_all() for batch in batches]
+
+
+def _measure(tables: list[pa.Table]) -> tuple[int, int]:
+    return sum(map(len, tables)), sum(_content_bytes(c) for t in tables for c in t.columns)
+
+
+def _content_bytes(column: Any) -> int:
+    """Unlike `nbytes`, the same however the rows are cut into batches."""
+    if pa.types.is_struct(column.type):
+        return sum(map(_content_bytes, column.flatten()))
+    if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+        return _content_bytes(pc.list_flatten(column))
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        return pc.sum(pc.binary_length(column), min_count=0).as_py()
+    return 4 * len(column)
+
+
+def _scatter(tables: list[pa.Table], n_blocks: int) -> Iterator[tuple[int, pa.Table]]:
+    for table in tables:
+        for block, rows in group_rows(keys_of(table), n_blocks):
+            yield block, table.take(rows)
+
+
+def _merge(schema: pa.Schema, pieces: list[pa.Table]) -> pa.Table:
+    return pa.concat_tables(pieces or [schema.empty_table()]).sort_by(KEY)
+
+
+def keys_of(block: pa.Table) -> np.ndarray:
+    return block[KEY].to_numpy().view(np.uint64)

@@ -1,0 +1,44 @@
+"""Matrices of counts, with a row per item and a column per term."""
+
+import numpy as np
+from scipy import sparse
+
+from mvlib.engine.blocks import Rows
+from mvlib.engine.keys import hash_integers
+
+
+def as_counts(matrix: np.ndarray | sparse.sparray) -> sparse.csr_array:
+    """The form that blocks hold counts in: float32, in term order, with no stored zeros."""
+    counts = sparse.csr_array(matrix, dtype=np.float32)
+    if not (counts.has_canonical_format and counts.data.all()):
+        counts = counts.copy()
+        counts.sum_duplicates()
+        counts.eliminate_zeros()
+    return counts
+
+
+def has_entries(matrix: sparse.csr_array) -> np.ndarray:
+    return np.diff(matrix.indptr) > 0
+
+
+def lengths(counts: sparse.csr_array) -> np.ndarray:
+    """Each item's number of tokens, added in float64."""
+    return counts @ np.ones(counts.shape[1])
+
+
+def content_keys(counts: sparse.csr_array) -> np.ndarray:
+    """Keys for items that have no ids. Unlike row numbers, they survive a shuffle."""
+    cells = counts.indices.astype(np.uint64) << np.uint64(32) | counts.data.view(np.uint32)
+    running = np.append(np.uint64(0), np.cumsum(hash_integers(cells)))
+    return hash_integers(np.diff(running[counts.indptr]))
+
+
+def thin(block: Rows, share: float, seed: int) -> sparse.csr_array:
+    """The block's counts, with each token kept by chance: sampling without replacement."""
+    counts = block.views[0].copy()
+    # Blocks do not depend on the engine, so neither does a generator that their keys seed.
+    generator = np.random.default_rng([seed, *block.keys[:1].tolist()])
+    fraction, whole = np.modf(counts.data)
+    fraction *= generator.random(len(fraction)) < share
+    counts.data[:] = generator.binomial(whole.astype(np.int64), share) + fraction
+    return as_counts(counts)

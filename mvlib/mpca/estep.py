@@ -1,0 +1,171 @@
+"""The E-step over one block of items. Training, final memberships and new items all use it.
+
+A block is `Rows` whose first view is the counts, (n_items, n_terms). In a supervised fit its
+second view marks each item's labels, (n_items, n_facets). Every item starts from even proportions,
+so its answer depends on its own counts and the model alone.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from mvlib.engine.blocks import Rows, stack
+from mvlib.engine.keys import draw
+from mvlib.mpca.counts import has_entries, lengths
+from mvlib.mpca.kernels import Csr, Scratch, Sweeps, infer_items
+from mvlib.mpca.model import Model
+
+# An item could keep every facet, so room for results is set aside for few items at a time.
+MAX_WEIGHTS_PER_CALL = 2**22
+# An item belongs to a facet from this weight up.
+MEMBER_WEIGHT = 0.01
+
+
+class Batch(NamedTuple):
+    """The items whose random draw is in [start, end)."""
+
+    start: float = 0.0
+    end: float = 1.0
+    seed: int = 0
+    purpose: str = ""
+
+    def holds(self, keys: np.ndarray) -> np.ndarray:
+        drawn = draw(keys, self.seed, self.purpose)
+        return (self.start <= drawn) & (drawn < self.end)
+
+
+EVERYTHING = Batch()
+
+
+class Summary(NamedTuple):
+    """Sums over the items that have any counts. Summaries of disjoint blocks add up."""
+
+    n_items: int
+    n_tokens: float
+    log_likelihood: float
+    entropy: float  # of the items' proportions, in nats
+    sizes: np.ndarray  # (n_facets,) total weight
+    n_members: np.ndarray  # (n_facets,)
+
+    @property
+    def perplexity(self) -> float:
+        return math.exp(-self.log_likelihood / self.n_tokens)
+
+    @property
+    def facets_per_item(self) -> float:
+        """The paper's 2^H(m|d)."""
+        return math.exp(self.entropy / self.n_items)
+
+    @property
+    def effective_components(self) -> float:
+        """The paper's 2^H(p), with p the mean proportions."""
+        shares = self.sizes[self.sizes > 0] / self.n_items
+        return math.exp(-shares @ np.log(shares))
+
+
+class Census(NamedTuple):
+    """What a fit needs to know of its items beforehand. It adds up over blocks."""
+
+    n_items: int
+    term_counts: np.ndarray
+
+
+def count_items(block: Rows) -> Census:
+    counts = _select(block.views[0], _training_rows(block))
+    n_terms = counts.shape[1]
+    totals = np.bincount(counts.indices, counts.data, n_terms).astype(float)
+    return Census(np.count_nonzero(has_entries(counts)), totals)
+
+
+def e_step(block: Rows, model: Model, batch: Batch) -> tuple[Summary, np.ndarray]:
+    """Also returns the expected counts Σ_i r_ji γ_jki, float32 (n_terms, n_facets)."""
+    counts, *labels = block.views
+    expected = np.zeros(model.omega.shape, np.float32)
+    wanted = _training_rows(block) & batch.holds(block.keys)
+    return _infer(counts, model, wanted, expected, *labels)[1], expected
+
+
+def summarise(block: Rows, model: Model, batch: Batch = EVERYTHING) -> Summary:
+    """How the items come out when they are given to the model as new ones, without labels."""
+    return _infer(block.views[0], model, batch.holds(block.keys))[1]
+
+
+def infer(counts: sparse.csr_array, model: Model) -> sparse.csr_array:
+    """Memberships, (n_items, n_facets). A row sums to 1, or is empty if the item has no counts."""
+    return _infer(counts, model, np.ones(counts.shape[0], bool))[0]
+
+
+def proportions(memberships: sparse.csr_array) -> np.ndarray:
+    """Dense memberships. An item with no counts keeps the prior's mean, which is even."""
+    dense = memberships.toarray()
+    dense[~has_entries(memberships)] = 1 / dense.shape[1]
+    return dense
+
+
+def as_csr(matrix: sparse.csr_array) -> Csr:
+    """One type whatever SciPy chose, so numba compiles once; unsigned indices need no check."""
+    return Csr(
+        np.require(matrix.indptr, np.int64, "CW"),
+        np.require(matrix.indices, np.int32, "CW").view(np.uint32),
+        np.require(matrix.data, np.float32, "CW"),
+    )
+
+
+def _training_rows(block: Rows) -> np.ndarray:
+    """Those with counts and, in a supervised fit, with a label."""
+    return np.logical_and.reduce([has_entries(view) for view in block.views])
+
+
+def _select(matrix: sparse.csr_array, wanted: np.ndarray) -> sparse.csr_array:
+    return matrix if wanted.all() else matrix[wanted]
+
+
+def _infer(
+    counts: sparse.csr_array,
+    model: Model,
+    wanted: np.ndarray,
+    expected: np.ndarray | None = None,
+    labels: sparse.csr_array | None = None,
+) -> tuple[sparse.csr_array, Summary]:
+    n_facets, shape = model.n_facets, (counts.shape[0], model.n_facets)
+    if expected is None:
+        expected = np.zeros((0, n_facets), np.float32)
+    data = as_csr(counts), as_csr(sparse.csr_array(shape) if labels is None else labels)
+    parameters = model.omega, model.alpha, float(model.entropic_weight), Sweeps(*model.sweeps)
+    scratch = _scratch(n_facets, np.diff(counts.indptr).max(initial=0))
+
+    rows = np.flatnonzero(wanted & has_entries(counts))
+    parts, log_likelihood = [], 0.0
+    for some in np.array_split(rows, len(rows) * n_facets // MAX_WEIGHTS_PER_CALL + 1):
+        room = len(some) * n_facets
+        starts, facets = np.zeros(len(some) + 1, np.int64), np.empty(room, np.uint32)
+        found = Csr(starts, facets, np.empty(room))
+        log_likelihood += infer_items(some, *data, *parameters, scratch, found, expected)
+        used = slice(starts[-1])
+        arrays = found.values[used].copy(), facets[used].astype(np.int32), starts
+        parts.append(sparse.csr_array(arrays, shape=(len(some), n_facets)))
+
+    packed = stack(parts)
+    weights, facets = packed.data, packed.indices
+    starts = packed.indptr[np.searchsorted(rows, np.arange(shape[0] + 1))]
+    summary = Summary(
+        n_items=len(rows),
+        n_tokens=lengths(counts)[rows].sum(),
+        log_likelihood=log_likelihood,
+        entropy=-(weights * np.log(weights)).sum(),
+        sizes=np.bincount(facets, weights, n_facets).astype(float),
+        n_members=np.bincount(facets[weights >= MEMBER_WEIGHT], minlength=n_facets),
+    )
+    return sparse.csr_array((weights, facets, starts), shape=shape), summary
+
+
+def _scratch(n_facets: int, n_terms: int) -> Scratch:
+    return Scratch(
+        theta=np.empty(n_facets, np.float32),
+        share=np.empty(n_facets, np.float32),
+        live=np.empty(n_facets, np.uint32),
+        ratio=np.empty(n_terms, np.float32),
+        table=np.empty((n_facets, n_terms), np.float32),
+    )

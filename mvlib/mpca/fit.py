@@ -1,0 +1,128 @@
+"""The fit loop. Each step broadcasts Ω and gets back one Ω's worth of expected counts.
+
+Between passes the whole state is the model and the trace.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mvlib import progress
+from mvlib.engine import Shards
+from mvlib.engine.blocks import Rows
+from mvlib.errors import MvlibError
+from mvlib.mpca import mstep, sparsity
+from mvlib.mpca.estep import EVERYTHING, Batch, Census, Summary, count_items, e_step, summarise
+from mvlib.mpca.model import Model
+from mvlib.settings.facets import MpcaSettings
+
+MINI_BATCH_PASSES = 2
+MAX_MINI_BATCHES = 8
+# A mini-batch with fewer items per facet than this would starve some of them.
+MIN_ITEMS_PER_FACET = 20
+# The entropic prior starts after this many passes.
+PLAIN_PASSES = 2
+CALIBRATION_ITEMS = 20_000
+
+
+class Pass(NamedTuple):
+    """One line of the training trace. Its figures are those of the pass's E-steps."""
+
+    number: int
+    m_steps: int
+    entropic_weight: float
+    perplexity: float
+    facets_per_item: float
+
+
+class Fit(NamedTuple):
+    model: Model
+    summary: Summary  # of the training items, given to the finished model as new ones
+    trace: list[Pass]
+    converged: bool
+    frequencies: np.ndarray  # f, (n_terms,)
+
+
+def default_facets(n_items: int) -> int:
+    """About the square root of the number of items: few enough to read, each with many members."""
+    return min(max(round(math.sqrt(n_items / 2)), 2), 200)
+
+
+def take_census(items: Shards[Rows]) -> Census:
+    census = items.sum(count_items)
+    if not census.n_items:
+        raise MvlibError("There is nothing to fit: no item has any counts. Give more text.")
+    return census
+
+
+def fit(
+    items: Shards[Rows], census: Census, n_facets: int, settings: MpcaSettings, seed: int
+) -> Fit:
+    """Fit a model to blocks of counts, and of labels if it is supervised (see `estep`)."""
+    frequencies = census.term_counts / census.term_counts.sum()
+    alpha = np.full(n_facets, settings.alpha, np.float32)
+    model = Model(mstep.random_start(frequencies, n_facets, seed), alpha)
+    trace: list[Pass] = []
+    converged = False
+    for number in progress.steps(range(1, settings.max_passes + 1)):
+        batches = _batches(number, census.n_items // n_facets, settings, seed)
+        summaries = []
+        for batch in batches:
+            summary, expected = items.sum(e_step, model, batch)
+            summaries.append(summary)
+            prior = settings.term_prior * (batch.end - batch.start) * frequencies
+            omega = mstep.estimate(expected, prior)
+            if batch != EVERYTHING:
+                model = replace(model, omega=mstep.step_halfway(model.omega, omega))
+        summary = Summary(*map(sum, zip(*summaries, strict=True)))
+        weight = model.entropic_weight
+        trace.append(
+            Pass(number, len(batches), weight, summary.perplexity, summary.facets_per_item)
+        )
+
+        if number >= PLAIN_PASSES:
+            weight = sparsity.steer(weight, summary.facets_per_item, settings)
+        converged = weight == model.entropic_weight and _has_settled(trace, settings.tolerance)
+        if batches == [EVERYTHING]:
+            last = converged or number == settings.max_passes
+            if settings.updates == "accelerated" and not last:
+                omega = mstep.step_beyond(model.omega, omega)
+            model = replace(model, omega=omega)
+        model = model.with_weight(weight)
+        if converged:
+            break
+    return Fit(
+        *_finish(items, model, census.n_items, settings, seed), trace, converged, frequencies
+    )
+
+
+def _batches(number: int, items_per_facet: int, settings: MpcaSettings, seed: int) -> list[Batch]:
+    """The items behind each M-step of a pass. Early on, many rough steps beat one exact one."""
+    n = min(items_per_facet // MIN_ITEMS_PER_FACET, MAX_MINI_BATCHES)
+    if n < 2 or number > MINI_BATCH_PASSES or settings.updates == "batch":
+        return [EVERYTHING]
+    return [Batch(i / n, (i + 1) / n, seed, f"pass {number}") for i in range(n)]
+
+
+def _has_settled(trace: list[Pass], tolerance: float) -> bool:
+    """Whether perplexity has all but stopped moving, and is not just leaving the random start."""
+    if len(trace) < 4:
+        return False
+    before, last = np.abs(np.diff(np.log([line.perplexity for line in trace[-3:]])))
+    return bool(last < tolerance and last <= before < 2 * tolerance)
+
+
+def _finish(
+    items: Shards[Rows], model: Model, n_items: int, settings: MpcaSettings, seed: int
+) -> tuple[Model, Summary]:
+    target = sparsity.target_of(settings)
+    if target is None:
+        model = model.with_weight(settings.entropic_weight or 0.0)
+    else:
+        sample = Batch(0, CALIBRATION_ITEMS / n_items, seed, "calibration")
+        model, summary = sparsity.calibrate(items, model, target, sample)
+        if sample.end >= 1:
+            return model, summary
+    return model, items.sum(summarise, model)

@@ -1,0 +1,123 @@
+"""How good a model and its facets are: held-out perplexity, coherence, exclusivity, duplicates."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from mvlib.engine import Shards
+from mvlib.engine.blocks import Rows
+from mvlib.jit import vectorised
+from mvlib.mpca.counts import as_counts, has_entries, lengths, thin
+from mvlib.mpca.estep import Batch, as_csr, infer
+from mvlib.mpca.kernels import Csr
+from mvlib.mpca.model import Model
+
+# Mixed into every prediction, so that a term which training never saw has a finite cost.
+UNIFORM_SHARE = 1e-4
+# Facets are duplicates from this Bhattacharyya coefficient up; identical ones reach 1.
+DUPLICATE_OVERLAP = 0.98
+FACETS_PER_CHUNK = 256
+NO_TWIN = -1
+
+
+def held_out_perplexity(items: Shards[Rows], model: Model, batch: Batch, seed: int) -> float | None:
+    """Document completion: infer each item from half its tokens, and predict the other half.
+
+    None if the `batch` of items has no tokens to predict.
+    """
+    log_likelihood, n_tokens = items.sum(_complete, model, batch, seed)
+    return math.exp(-log_likelihood / n_tokens) if n_tokens else None
+
+
+def top_terms(omega: np.ndarray, n: int, frequencies: np.ndarray | None = None) -> np.ndarray:
+    """Each facet's `n` most probable terms in order, (n_facets, n).
+
+    Given the corpus's `frequencies`, those that most set it apart instead: by Ω log(Ω / f).
+    """
+    n = min(n, len(omega))
+    ranked = []
+    for scores in _chunks(omega):
+        if frequencies is not None:
+            seen = frequencies > 0
+            scores = np.where(seen, scores * np.log(scores / np.where(seen, frequencies, 1)), -1)
+        best = np.argpartition(-scores, n - 1)[:, :n]
+        order = np.lexsort((best, -np.take_along_axis(scores, best, 1)))
+        ranked.append(np.take_along_axis(best, order, 1))
+    return np.concatenate(ranked)
+
+
+def coherence(items: Shards[Rows], top: np.ndarray) -> np.ndarray:
+    """Each facet's mean NPMI over pairs of its `top` terms, from the items that hold both.
+
+    -1 if they never meet, 0 if they are independent, 1 if they always come together.
+    """
+    pairs = np.array(list(itertools.combinations(range(top.shape[1]), 2)) or [(0, 0)])
+    n_items, alone, together = items.sum(_count_meetings, top, pairs)
+    joint = together / n_items
+    independent = alone[:, pairs].prod(axis=2) / n_items**2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        npmi = np.log(joint / independent) / -np.log(joint)
+    return np.select([joint == 0, joint == 1], [-1, 1], npmi).mean(axis=1)
+
+
+def exclusivity(omega: np.ndarray, top: np.ndarray) -> np.ndarray:
+    """The mean share that each facet has of its `top` terms' probability in all facets."""
+    own = np.take_along_axis(omega.T, top, 1)
+    return (own / omega.sum(axis=1, dtype=float)[top]).mean(axis=1)
+
+
+def twins(omega: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """For each facet, the larger facet that it duplicates, or NO_TWIN."""
+    roots = np.sqrt(omega)
+    rank = np.argsort(np.argsort(-sizes, kind="stable"))
+    found = []
+    for number, chunk in enumerate(_chunks(roots)):
+        own_rank = rank[number * FACETS_PER_CHUNK :][: len(chunk), None]
+        overlap = (chunk @ roots) * (rank < own_rank)
+        is_twin = overlap.max(axis=1) >= DUPLICATE_OVERLAP
+        found.append(np.where(is_twin, overlap.argmax(axis=1), NO_TWIN))
+    return np.concatenate(found)
+
+
+def _chunks(omega: np.ndarray) -> Iterator[np.ndarray]:
+    """Facets as rows, a few at a time, so that no temporary is the size of the model."""
+    for start in range(0, omega.shape[1], FACETS_PER_CHUNK):
+        yield np.ascontiguousarray(omega[:, start : start + FACETS_PER_CHUNK].T)
+
+
+def _count_meetings(
+    block: Rows, top: np.ndarray, pairs: np.ndarray
+) -> tuple[int, np.ndarray, np.ndarray]:
+    counts = block.views[0]
+    holders = counts.astype(bool).T.tocsr()
+    by_rank = [holders[terms] for terms in top.T]
+    alone = np.diff(holders.indptr)[top].astype(float)
+    together = [np.diff(by_rank[a].multiply(by_rank[b]).indptr) for a, b in pairs]
+    return np.count_nonzero(has_entries(counts)), alone, np.array(together, float).T
+
+
+def _complete(block: Rows, model: Model, batch: Batch, seed: int) -> tuple[float, float]:
+    block = block[np.flatnonzero(batch.holds(block.keys))]
+    seen = thin(block, 0.5, seed)
+    hidden = as_counts(block.views[0] - seen)
+    memberships = infer(seen, model)
+    mixed = np.zeros(hidden.nnz)
+    _mix_at(as_csr(hidden), as_csr(memberships), model.omega, mixed)
+    # The posterior mean, β / Σβ: unlike the memberships, it rules out no facet.
+    n_seen = np.repeat(lengths(seen), np.diff(hidden.indptr))
+    from_prior = (model.omega @ model.alpha)[hidden.indices]
+    predicted = (n_seen * mixed + from_prior) / (n_seen + model.alpha.sum())
+    predicted = (1 - UNIFORM_SHARE) * predicted + UNIFORM_SHARE / len(model.omega)
+    return hidden.data @ np.log(predicted), hidden.data.sum(dtype=float)
+
+
+@vectorised
+def _mix_at(cells: Csr, memberships: Csr, omega: np.ndarray, mixed: np.ndarray) -> None:
+    """Σ_k m_ik Ω_jk, at the stored cells (i, j) only."""
+    for item in range(len(cells.starts) - 1):
+        for cell in range(cells.starts[item], cells.starts[item + 1]):
+            for place in range(memberships.starts[item], memberships.starts[item + 1]):
+                probability = omega[cells.columns[cell], memberships.columns[place]]
+                mixed[cell] += memberships.values[place] * probability

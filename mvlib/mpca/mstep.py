@@ -1,0 +1,65 @@
+"""The M-step, on the driver: Ω from the expected counts."""
+
+import math
+
+import numpy as np
+from numpy import float32
+
+from mvlib.jit import vectorised
+
+# No term is impossible in any facet, and no product in the E-step is a slow subnormal float.
+MIN_PROBABILITY = float32(1e-15)
+# Each facet starts as the corpus's term frequencies, each changed by up to this share.
+START_NOISE = 0.5
+MAX_RATIO = float32(4)
+
+
+def random_start(frequencies: np.ndarray, n_facets: int, seed: int) -> np.ndarray:
+    omega = np.random.default_rng(seed).random((len(frequencies), n_facets), float32)
+    omega += float32(0.5 / START_NOISE - 0.5)
+    omega *= frequencies[:, None]
+    return _normalise(omega)
+
+
+def estimate(expected: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Theorem 1's Ω_jk ∝ 2 f_j + Σ_i r_ji γ_jki, with `prior` for 2f. Overwrites `expected`."""
+    expected += prior.astype(float32)[:, None]
+    return _normalise(expected)
+
+
+def step_halfway(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """The step for a mini-batch, whose estimate is noisy. Overwrites `new`."""
+    new += old
+    new /= 2
+    return new
+
+
+def step_beyond(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Over-relaxation: EM creeps in one direction, so go further that way. Overwrites `new`."""
+    _extrapolate(old.ravel(), new.ravel())
+    return _normalise(new)
+
+
+@vectorised
+def _extrapolate(old: np.ndarray, new: np.ndarray) -> None:
+    """new ← new (new / old)^¾. From a power of 1 up, settled entries would swing for ever."""
+    for i in range(len(new)):
+        root = math.sqrt(min(max(new[i] / old[i], float32(1) / MAX_RATIO), MAX_RATIO))
+        new[i] *= root * math.sqrt(root)
+
+
+def _normalise(omega: np.ndarray) -> np.ndarray:
+    _scale_columns(omega, np.zeros(omega.shape[1]))
+    return omega
+
+
+@vectorised
+def _scale_columns(omega: np.ndarray, totals: np.ndarray) -> None:
+    for j in range(len(omega)):
+        for k in range(len(totals)):
+            totals[k] += omega[j, k]
+    for k in range(len(totals)):
+        totals[k] = 1 / totals[k]
+    for j in range(len(omega)):
+        for k in range(len(totals)):
+            omega[j, k] = max(float32(omega[j, k] * totals[k]), MIN_PROBABILITY)

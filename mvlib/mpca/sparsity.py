@@ -1,0 +1,76 @@
+"""Choosing the entropic weight λ: steered during the fit, then calibrated on the final routine."""
+
+import math
+
+import numpy as np
+
+from mvlib.engine import Shards
+from mvlib.engine.blocks import Rows
+from mvlib.mpca.estep import Batch, Summary, summarise
+from mvlib.mpca.model import Model
+from mvlib.settings.facets import MAX_ENTROPIC_WEIGHT, MpcaSettings
+
+# A strong prior from the start would tie items to facets that mean nothing yet.
+FIRST_WEIGHT = 0.05
+MIN_WEIGHT = 1e-3
+MAX_TRIALS = 12
+# How near the facets per item must come to the number asked for, as a share of it.
+NEAR, EXACT = 0.05, 0.01
+
+
+def target_of(settings: MpcaSettings) -> float | None:
+    """The facets per item to search for, unless λ is given or switched off."""
+    wanted = settings.facets_per_item
+    return None if wanted == "off" or settings.entropic_weight is not None else wanted
+
+
+def steer(weight: float, facets_per_item: float, settings: MpcaSettings) -> float:
+    """λ for the next pass, given what this one made of `weight`. It stays once it is near."""
+    target = target_of(settings)
+    if target is None:
+        return min(max(2 * weight, FIRST_WEIGHT), settings.entropic_weight or 0.0)
+    excess = facets_per_item / target
+    if abs(excess - 1) < NEAR:
+        return weight
+    if not weight:
+        return FIRST_WEIGHT if excess > 1 else 0.0
+    weight *= min(max(excess**1.5, 0.5), 2)
+    return min(weight, MAX_ENTROPIC_WEIGHT) if weight >= FIRST_WEIGHT / 4 else 0.0
+
+
+def calibrate(
+    items: Shards[Rows], model: Model, target: float, sample: Batch
+) -> tuple[Model, Summary]:
+    """The model with the λ that gives `sample` the `target` facets per item, and its summary.
+
+    The target is a ceiling: items that are already below it get no entropic update.
+    """
+    trials: dict[float, Summary] = {}
+    weight = model.entropic_weight
+    while weight not in trials and len(trials) < MAX_TRIALS:
+        trials[weight] = items.sum(summarise, model.with_weight(weight), sample)
+        excesses = {tried: math.log(s.facets_per_item / target) for tried, s in trials.items()}
+        if abs(excesses[weight]) < EXACT or excesses.get(0.0, 1) < 0:
+            break
+        weight = _next_trial(excesses)
+    if excesses.get(0.0, 1) < 0:
+        weight = 0.0
+    else:
+        weight = min(trials, key=lambda tried: abs(excesses[tried]))
+    return model.with_weight(weight), trials[weight]
+
+
+def _next_trial(excesses: dict[float, float]) -> float:
+    """Widen the search until the target is bracketed, then interpolate in log λ."""
+    weak = max((weight for weight, excess in excesses.items() if excess > 0), default=None)
+    strong = min((weight for weight, excess in excesses.items() if excess < 0), default=None)
+    if weak and strong:
+        share = np.clip(excesses[weak] / (excesses[weak] - excesses[strong]), 0.1, 0.9)
+        return float(weak * (strong / weak) ** share)
+    nearest = strong or weak
+    if not nearest:
+        return FIRST_WEIGHT
+    weight = nearest * math.exp(2 * excesses[nearest] * len(excesses) ** 2)
+    if weight < MIN_WEIGHT:
+        return MIN_WEIGHT if weak == 0 else 0.0
+    return min(weight, MAX_ENTROPIC_WEIGHT)

@@ -1,0 +1,26 @@
+"""`mvlib apply`: a saved model's per-page tables, for new pages."""
+
+from importlib import import_module
+
+from mvlib.errors import MvlibError
+from mvlib.runs.result import read_manifest
+from mvlib.settings.corpus import ExportSettings, PageSettings
+from mvlib.settings.facets import ApplySettings
+from mvlib.stages.job import Job
+from mvlib.storage import Location
+
+# The stage module of each has `apply(job, result folder, source, export)`.
+COMMANDS_WITH_MODELS = ("facets", "cluster")
+
+
+def run(job: Job, settings: ApplySettings, source: PageSettings, export: ExportSettings) -> None:
+    folder = Location.of(settings.model)
+    command = read_manifest(folder)["command"]
+    if command not in COMMANDS_WITH_MODELS:
+        raise MvlibError(
+            f"{folder} is the result of `mvlib {command}`, which saves no model. "
+            f"Give the --out folder of {' or '.join(COMMANDS_WITH_MODELS)}."
+        )
+    if folder.path == job.result.out.path:
+        raise MvlibError(f"Writing to {folder} would replace the model. Give --out another folder.")
+    import_module(f"mvlib.stages.{command}").apply(job, folder, source, export)

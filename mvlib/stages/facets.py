@@ -1,0 +1,202 @@
+"""`mvlib facets`: a few named facets for each word or page."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mvlib.corpus.counts import Counts
+from mvlib.corpus.pages import Pages
+from mvlib.engine import Shards, ThreadEngine
+from mvlib.engine.blocks import Rows
+from mvlib.engine.leaders import Leaders
+from mvlib.mpca import measures
+from mvlib.mpca.capacity import check_capacity
+from mvlib.mpca.estep import Batch
+from mvlib.mpca.fit import Fit, default_facets, fit, take_census
+from mvlib.mpca.model import Model
+from mvlib.mpca.profiles import Assigned, Profile, assign, facets_table, profile_facets
+from mvlib.packing import pack, unpack
+from mvlib.report.facets import MAX_WORD_CARDS, describe_facets
+from mvlib.runs.result import read_arrays, write_arrays
+from mvlib.settings.bigrams import BigramSettings
+from mvlib.settings.corpus import ExportSettings, PageSettings
+from mvlib.settings.facets import FacetSettings
+from mvlib.settings.terms import TermSettings
+from mvlib.stages.export import check_export
+from mvlib.stages.items import (
+    Items,
+    count_known_terms,
+    count_terms,
+    label_matrix,
+    label_names,
+    read_input,
+    with_labels,
+)
+from mvlib.stages.job import Job
+from mvlib.stages.memberships import MIN_SHOWN_WEIGHT, ranked_facets, write_memberships
+from mvlib.storage import Location
+
+MODEL_FILE = "facets.npz"
+MIN_WRITTEN_PROBABILITY = 1e-9
+PROBABILITIES_PER_FILE = 2**22
+
+
+@dataclass(frozen=True)
+class SavedFacets:
+    """What `apply` needs: the model, and how the input became its counts."""
+
+    model: Model
+    of: str
+    names: tuple[str, ...]
+    spellings: pa.Table
+    supervised: bool
+    vocab_size: int
+    alphabet: Any
+
+
+def run(
+    job: Job,
+    source: PageSettings,
+    settings: FacetSettings,
+    terms: TermSettings,
+    words: BigramSettings,
+    export: ExportSettings,
+) -> None:
+    check_export(job, export, source.paths)
+    find_facets(job, read_input(job, source, settings.of, words), settings, terms, words, export)
+
+
+def find_facets(
+    job: Job,
+    source: Pages | Counts,
+    settings: FacetSettings,
+    terms: TermSettings,
+    words: BigramSettings,
+    export: ExportSettings,
+) -> tuple[Fit, list[Profile], Shards[Assigned]]:
+    """Fit, write and describe the facets of pages or counts that are already loaded."""
+    items = count_terms(job, source, terms)
+    labels = label_names(items) if settings.supervised else None
+    if labels and items.pages:
+        items = with_labels(items, items.pages, labels)
+    with job.phase("fit", "Fitting facets"):
+        fitted = _fit(job, items, len(labels) if labels else settings.k, settings)
+    model = fitted.model
+    with job.phase("describe", "Describing facets"):
+        assigned = items.about.zip(items.rows).map(assign, model)
+        profiles = profile_facets(fitted, items.rows, assigned, items.terms, items.of, labels)
+        job.metrics |= _metrics(fitted, profiles)
+        if settings.holdout:
+            job.metrics["held_out_perplexity"] = measures.held_out_perplexity(
+                items.rows, model, _held_out(settings, job.seed), job.seed
+            )
+        frequent = assigned.sum(_frequent_words).rows.to_pylist() if items.of == "words" else []
+
+    names = [profile.name for profile in profiles]
+    write_memberships(job, items, assigned, names, export)
+    saved = SavedFacets(
+        model, items.of, tuple(names), items.spellings, settings.supervised, **words.model_dump()
+    )
+    with job.phase("write", "Writing the model"):
+        job.result.write_table("facets", facets_table(profiles))
+        _write_components(job, model, items.terms)
+        write_arrays(job.result.place("model") / MODEL_FILE, pack(saved))
+    describe_facets(job.report, fitted, profiles, frequent, settings, job.metrics)
+    return fitted, profiles, assigned
+
+
+def apply(job: Job, model_folder: Location, source: PageSettings, export: ExportSettings) -> None:
+    saved: SavedFacets = unpack(
+        read_arrays(model_folder / "model" / MODEL_FILE), [SavedFacets, Model]
+    )
+    check_export(job, export, source.paths)
+    words = BigramSettings(vocab_size=saved.vocab_size, alphabet=saved.alphabet)
+    items = count_known_terms(job, read_input(job, source, saved.of, words), saved.spellings)
+    names = list(saved.names)
+    with job.phase("assign", "Assigning facets"):
+        assigned = items.about.zip(items.rows).map(assign, saved.model)
+    write_memberships(job, items, assigned, names, export)
+    job.report.title = f"{items.n_items:,} {items.of} placed among {len(names):,} facets"
+    if saved.supervised and items.pages:
+        n_right, n_labelled = assigned.zip(items.pages.shards).sum(_score_top_labels, names)
+        if n_labelled:
+            job.metrics["top_label_accuracy"] = n_right / n_labelled
+            job.report.facts["Top label among the true ones"] = f"{n_right / n_labelled:.1%}"
+
+
+def _fit(job: Job, items: Items, n_facets: int | None, settings: FacetSettings) -> Fit:
+    training = items.rows
+    if settings.holdout:
+        training = training.map(_without, _held_out(settings, job.seed))
+    census = take_census(training)
+    n_facets = n_facets or default_facets(census.n_items)
+    assert job.engine
+    check_capacity(job.engine, len(items.terms), n_facets)
+    return fit(training, census, n_facets, settings, job.seed)
+
+
+def _held_out(settings: FacetSettings, seed: int) -> Batch:
+    return Batch(0, settings.holdout, seed, "holdout")
+
+
+def _without(block: Rows, batch: Batch) -> Rows:
+    return block[np.flatnonzero(~batch.holds(block.keys))]
+
+
+def _metrics(fitted: Fit, profiles: list[Profile]) -> dict[str, Any]:
+    statuses = [profile.status for profile in profiles]
+    living = [profile for profile in profiles if profile.status != "dead"] or profiles
+    return {
+        "facets": len(profiles),
+        "terms": len(fitted.frequencies),
+        "perplexity": fitted.summary.perplexity,
+        "facets_per_item": fitted.summary.facets_per_item,
+        "entropic_weight": fitted.model.entropic_weight,
+        "effective_components": fitted.summary.effective_components,
+        "coherence": np.mean([profile.coherence for profile in living]),
+        "exclusivity": np.mean([profile.exclusivity for profile in living]),
+        "dead_facets": statuses.count("dead"),
+        "duplicate_facets": statuses.count("duplicate"),
+        "converged": fitted.converged,
+        "trace": [line._asdict() for line in fitted.trace],
+    }
+
+
+def _frequent_words(block: Assigned) -> Leaders:
+    """The words that the report has room for, each with its facets and their weights."""
+    rows, facets, weights = ranked_facets(block, MIN_SHOWN_WEIGHT)
+    starts = np.searchsorted(rows, np.arange(len(block.about) + 1)).astype(np.int32)
+    columns = {
+        "group": np.zeros(len(block.about), np.int8),
+        "score": block.lengths,
+        "id": block.about["id"],
+        "facets": pa.ListArray.from_arrays(starts, facets),
+        "weights": pa.ListArray.from_arrays(starts, weights),
+    }
+    return Leaders(pa.table(columns), MAX_WORD_CARDS)
+
+
+def _write_components(job: Job, model: Model, terms: list[str]) -> None:
+    n_files = min(model.omega.size // PROBABILITIES_PER_FILE + 1, model.n_facets)
+    ranges = np.array_split(np.arange(model.n_facets, dtype=np.int32), n_files)
+    on_driver = ThreadEngine().distribute(ranges)
+    job.result.write_shards("components", on_driver, _components, model.omega, pa.array(terms))
+
+
+def _components(facets: np.ndarray, omega: np.ndarray, terms: pa.Array) -> pa.Table:
+    probabilities = omega[:, facets].T
+    rows, columns = np.nonzero(probabilities >= MIN_WRITTEN_PROBABILITY)
+    values = probabilities[rows, columns].astype(float)
+    return pa.table({"facet": facets[rows], "term": terms.take(columns), "probability": values})
+
+
+def _score_top_labels(block: tuple[Assigned, pa.Table], names: list[str]) -> tuple[int, int]:
+    """How many labelled pages lead with one of their labels, and how many there are."""
+    assigned, pages = block
+    rows, facets, _ = ranked_facets(assigned, least=np.inf)
+    n_right = label_matrix(pages, names)[rows, facets].astype(bool).sum()
+    sizes = pc.list_value_length(pages["labels"]).fill_null(0).to_numpy()
+    return int(n_right), int(np.count_nonzero(sizes))

@@ -1,0 +1,161 @@
+"""The items that get facets, pages or words, as rows of counts: from any input that has them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from mvlib.corpus.counts import CountBlock, Counts, counts_from_bigrams
+from mvlib.corpus.pages import Pages
+from mvlib.engine import Shards
+from mvlib.engine.blocks import Rows
+from mvlib.engine.keys import hash_strings
+from mvlib.errors import MvlibError
+from mvlib.mpca.counts import as_counts
+from mvlib.naming import opening
+from mvlib.settings.bigrams import BigramSettings
+from mvlib.settings.corpus import PageSettings
+from mvlib.settings.terms import TermSettings
+from mvlib.stages import bigrams
+from mvlib.stages.job import Job
+from mvlib.stages.source import read_counts, read_pages
+from mvlib.text.bigrams import Bigrams
+from mvlib.text.lexicon import ABSENT
+from mvlib.text.terms import Terms, count_matrix, fit_terms
+from mvlib.text.vocabulary import most_frequent
+
+# Each label becomes a facet, so a column with more values is surely something else.
+MAX_LABELS = 20_000
+
+
+@dataclass(frozen=True)
+class Items:
+    """`rows` and `about` match, block for block and row for row."""
+
+    of: str  # words or pages
+    n_items: int
+    rows: Shards[Rows]
+    about: Shards[pa.Table]  # id, opening, then the kept columns
+    terms: list[str]  # the name of each column of counts
+    spellings: pa.Table  # (word, term): the column that each word counts towards
+    pages: Pages | None = None
+
+    @property
+    def kept(self) -> list[str]:
+        return self.pages.kept if self.pages else []
+
+
+def read_input(
+    job: Job, source: PageSettings, of: str | None, words: BigramSettings
+) -> Pages | Counts:
+    """Counts if the input holds them; otherwise its pages, or their bigrams for `of` words."""
+    counts = read_counts(job, source, words.vocab_size)
+    if counts is None and of != "words":
+        return read_pages(job, source)
+    if source.keep:
+        raise MvlibError("--keep carries the columns of pages; words and counts have none.")
+    if counts is None:
+        vocabulary, pairs = bigrams.count(job, source, words)
+        tables = pairs.map(Bigrams.table, vocabulary.table["word"].combine_chunks())
+        return counts_from_bigrams(vocabulary.table, tables)
+    if of not in (None, counts.of):
+        raise MvlibError(
+            f"{', '.join(source.paths)} holds counts for facets of {counts.of}, not of {of}. "
+            f"Give text, or use a model of {counts.of} (--of {counts.of})."
+        )
+    return counts
+
+
+def count_terms(job: Job, source: Pages | Counts, settings: TermSettings) -> Items:
+    """Items over terms of their own. Given counts are used as they are."""
+    with job.phase("terms", "Counting terms"):
+        if isinstance(source, Counts):
+            spellings = pa.table({"word": source.terms, "term": np.arange(len(source.terms))})
+            return _from_counts(source, source.terms, spellings, None)
+        terms = fit_terms(source.shards, settings)
+        if not len(terms):
+            raise MvlibError(
+                "No word but stop words occurs twice in these pages, so they have no facets. "
+                "Give more text, or name its column with --text-column."
+            )
+        return _from_pages(source, terms)
+
+
+def count_known_terms(job: Job, source: Pages | Counts, spellings: pa.Table) -> Items:
+    """Items over a saved model's terms; other words are left out."""
+    with job.phase("terms", "Counting terms"):
+        terms = Terms.from_table(spellings)
+        if isinstance(source, Pages):
+            return _from_pages(source, terms)
+        known = pc.index_in(pa.array(source.terms), spellings["word"].cast(pa.string()))
+        columns = spellings["term"].take(known).fill_null(ABSENT).to_numpy()
+        renumbering = count_matrix(columns, np.arange(len(columns) + 1), len(terms))
+        return _from_counts(source, terms.names, spellings, renumbering)
+
+
+def label_names(items: Items) -> list[str]:
+    """The labels that the items have, commonest first."""
+    found = items.pages and most_frequent(items.pages.shards, _count_labels, MAX_LABELS)
+    if not found or not 0 < found.n_distinct <= MAX_LABELS:
+        raise MvlibError(
+            f"--supervised needs pages with up to {MAX_LABELS:,} distinct labels, and the input "
+            f"has {found.n_distinct if found else 0:,}. Name their column with --label-column."
+        )
+    return found.table["word"].to_pylist()
+
+
+def with_labels(items: Items, pages: Pages, names: list[str]) -> Items:
+    """Add the view that marks which of `names` each page has."""
+    return replace(items, rows=items.rows.zip(pages.shards).map(_add_labels, names))
+
+
+def label_matrix(pages: pa.Table, names: list[str]) -> sparse.csr_array:
+    labels = pages["labels"].combine_chunks()
+    columns = pc.index_in(labels.flatten().cast(pa.string()), pa.array(names)).fill_null(ABSENT)
+    ends = np.cumsum(pc.list_value_length(labels).fill_null(0).to_numpy())
+    return count_matrix(columns.to_numpy(), np.append(0, ends), len(names))
+
+
+def _from_pages(pages: Pages, terms: Terms) -> Items:
+    rows = pages.shards.map(_count_pages, terms)
+    about = pages.shards.map(_about_pages, pages.kept)
+    return Items("pages", pages.n_pages, rows, about, terms.names, terms.to_table(), pages)
+
+
+def _from_counts(
+    counts: Counts, terms: list[str], spellings: pa.Table, renumbering: sparse.csr_array | None
+) -> Items:
+    rows = counts.shards.map(_renumber, renumbering)
+    return Items(counts.of, counts.n_items, rows, counts.shards.map(_about_ids), terms, spellings)
+
+
+def _count_pages(pages: pa.Table, terms: Terms) -> Rows:
+    return Rows(hash_strings(pages["id"]), (as_counts(terms.count(pages["text"])),))
+
+
+def _renumber(block: CountBlock, renumbering: sparse.csr_array | None) -> Rows:
+    counts = block.counts if renumbering is None else block.counts @ renumbering
+    return Rows(hash_strings(block.ids), (as_counts(counts),))
+
+
+def _about_pages(pages: pa.Table, kept: list[str]) -> pa.Table:
+    columns = [pages["id"], opening(pages["text"]), *(pages[name] for name in kept)]
+    return pa.table(columns, ["id", "opening", *(f"kept {name}" for name in kept)])
+
+
+def _about_ids(block: CountBlock) -> pa.Table:
+    return pa.table({"id": block.ids, "opening": pa.repeat("", len(block.ids))})
+
+
+def _count_labels(pages: pa.Table) -> Iterator[pa.Table]:
+    labels = pc.list_flatten(pages["labels"])
+    counted = pc.value_counts(labels.filter(pc.not_equal(labels, "")))
+    yield pa.table(counted.flatten(), ["word", "count"])
+
+
+def _add_labels(block: tuple[Rows, pa.Table], names: list[str]) -> Rows:
+    rows, pages = block
+    return Rows(rows.keys, (*rows.views, label_matrix(pages, names)))
