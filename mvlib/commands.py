@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from mvlib.settings.base import JobSettings, Settings
+from mvlib.settings.base import DemoJobSettings, JobSettings, Settings
 from mvlib.settings.bigrams import BigramSettings
-from mvlib.settings.cluster import ClusterSettings
+from mvlib.settings.cluster import ClusterSettings, CompareSettings, TagSettings
 from mvlib.settings.corpus import ExportSettings, InputSettings, PageSettings
 from mvlib.settings.facets import ApplySettings, FacetSettings, StudySettings
 from mvlib.settings.terms import TermSettings
@@ -19,6 +19,7 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
+    "demo": Command("Try mvlib on text that is already installed.", (), DemoJobSettings),
     "ingest": Command("Read crawls, tables and tags into one table of pages.", (PageSettings,)),
     "bigrams": Command(
         "Count the most frequent words, and their bigrams.", (InputSettings, BigramSettings)
@@ -34,6 +35,14 @@ COMMANDS = {
     "apply": Command(
         "Give new pages the facets or clusters of a saved model.",
         (ApplySettings, PageSettings, ExportSettings),
+    ),
+    "tags": Command(
+        "Predict tags, pick the pages most worth tagging, or score tags.",
+        (TagSettings, PageSettings, TermSettings),
+    ),
+    "compare": Command(
+        "Score every clustering method on labelled pages.",
+        (PageSettings, CompareSettings, TermSettings),
     ),
     "study": Command(
         "Measure how components per item depend on item length and on K.",

@@ -14,13 +14,11 @@ from mvlib.engine import Shards
 from mvlib.engine.blocks import Matrix, Rows, stack
 from mvlib.kcca.fit import count_present, fit_kcca, sample_view
 from mvlib.kcca.matrices import by_chunks, present, unit_rows
-from mvlib.kcca.model import KernelCCA
+from mvlib.kcca.model import KernelCCA, linked
 from mvlib.settings.cluster import KernelSettings
 
 # The weight of the other views' projections, against 1 for the main view's.
 SIDE_WEIGHT = 2.0
-# A little of the text's own variance, so that scarce or useless tags cannot hide it.
-VARIANCE_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -39,19 +37,26 @@ class Canonical:
     """Canonical projections, each weighted by how well the views agree on it."""
 
     model: KernelCCA
-    side_weight: float = 0.0
 
     def __call__(self, rows: Rows) -> np.ndarray:
-        n_sides = self.model.n_views - 1 if self.side_weight else 0
-        has_view = [present(view) for view in rows.views[: 1 + n_sides]]
-        complete = Rows(rows.keys, (_zero_gaps(rows.views[0]), *rows.views[1:]))
-        main, *sides = self.model.variates(complete, range(1 + n_sides))
-        position = main * self.model.weights[0] * has_view[0][:, None]
-        for view, side in enumerate(sides, start=1):
-            known = (has_view[0] | has_view[view])[:, None]
-            weights = self.side_weight / n_sides * self.model.weights[view]
-            position += np.nan_to_num(side) * weights * known
-        return unit_rows(position).astype(np.float32)
+        (main,) = _weighted_variates(self.model, rows, _linked(self.model, rows), 1)
+        return unit_rows(main).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class GraphAndCanonical:
+    """The default: a page's place on the text's graph, beside every view's canonical projection.
+
+    The first half keeps scarce or off-topic tags from hiding what the text says.
+    """
+
+    model: KernelCCA
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        model, links = self.model, _linked(self.model, rows)
+        main, *sides = _weighted_variates(model, rows, links, model.n_views)
+        halves = model.featuriser(links, 0), main + SIDE_WEIGHT * np.mean(sides, axis=0)
+        return unit_rows(np.hstack([unit_rows(half) for half in halves])).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -95,7 +100,7 @@ class TagLender:
         return Rows(rows.keys, (rows.views[0], tags, *rows.views[2:]))
 
 
-Embedding = Concatenation | Canonical | KernelPCA | KCCAOrKPCA
+Embedding = Concatenation | Canonical | GraphAndCanonical | KernelPCA | KCCAOrKPCA
 
 
 def fit_embedding(
@@ -109,10 +114,9 @@ def fit_embedding(
     return _FITS[method](shards, settings, seed)
 
 
-def _fit_kcca(shards: Shards[Rows], settings: KernelSettings, seed: int) -> Canonical:
-    if settings.kernel != "graph":  # the paper's own method
-        return Canonical(fit_kcca(shards, settings, seed))
-    return Canonical(fit_kcca(shards, settings, seed, VARIANCE_WEIGHT), SIDE_WEIGHT)
+def _fit_kcca(shards: Shards[Rows], settings: KernelSettings, seed: int) -> Embedding:
+    model = fit_kcca(shards, settings, seed)
+    return GraphAndCanonical(model) if model.graph else Canonical(model)
 
 
 def _fit_kpca(shards: Shards[Rows], settings: KernelSettings, seed: int) -> KernelPCA:
@@ -158,3 +162,18 @@ def _concatenated(rows: Rows) -> Rows:
 
 def _zero_gaps(view: Matrix) -> Matrix:
     return view if sparse.issparse(view) else np.nan_to_num(view)
+
+
+def _linked(model: KernelCCA, rows: Rows) -> Rows:
+    return linked(Rows(rows.keys, (_zero_gaps(rows.views[0]), *rows.views[1:])), model.graph)
+
+
+def _weighted_variates(model: KernelCCA, rows: Rows, links: Rows, n_views: int) -> list[np.ndarray]:
+    """Zeros for a view that a page lacks, unless it can be completed from the main one."""
+    has_main = present(rows.views[0])
+    return [
+        np.nan_to_num(variates) * weights * (has_main | present(view))[:, None]
+        for variates, weights, view in zip(
+            model.variates(links, range(n_views)), model.weights, rows.views, strict=False
+        )
+    ]

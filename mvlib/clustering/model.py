@@ -16,7 +16,7 @@ from mvlib.clustering.views import PageView
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Matrix, Rows
 from mvlib.errors import MvlibError
-from mvlib.kcca.matrices import dense, squared_norms
+from mvlib.kcca.matrices import dense
 from mvlib.kcca.model import KCCA_CLASSES
 from mvlib.settings.cluster import ClusterSettings
 from mvlib.settings.terms import TermSettings
@@ -24,7 +24,7 @@ from mvlib.settings.terms import TermSettings
 UNASSIGNED = -1
 OK, NOTHING_USABLE = "ok", "no usable words or tags"
 # The driver holds the centres of every restart, and a count per cluster and term.
-MAX_CLUSTERS = 2000
+MAX_CLUSTERS = 1000
 
 Placed = tuple[pa.Table, Rows]  # pages, and their positions
 
@@ -77,6 +77,7 @@ def fit_clustering(
     pages: Shards[pa.Table], settings: ClusterSettings, terms: TermSettings, seed: int
 ) -> Clustering:
     _check_size(settings.k, pages.sum(len))
+    settings = _with_room_for_k(settings)
     views = fit_views(pages, settings, terms)
     fitted = fit_space(pages, views, settings, seed)
     positions = pages.map(place, fitted.space)
@@ -115,13 +116,13 @@ def choose_k(points: Matrix) -> int:
 
 
 def usable_rows(positions: Rows) -> Rows:
-    return positions[np.flatnonzero(squared_norms(positions.views[0]) > 0)]
+    return positions[np.flatnonzero(positions.views[1])]
 
 
 def assign(positions: Rows, centres: np.ndarray) -> Assignment:
     """A page that has no position belongs to no cluster."""
     cluster, distance, strength = kmeans.assign(positions.views[0], centres)
-    usable = squared_norms(positions.views[0]) > 0
+    usable = positions.views[1]
     return Assignment(np.where(usable, cluster, np.int32(UNASSIGNED)), distance, strength * usable)
 
 
@@ -145,6 +146,13 @@ def _check_size(k: int | None, n_pages: int) -> None:
         raise MvlibError(f"{n_pages:,} pages cannot make {k:,} clusters. Lower k, or leave it out.")
     if k and k > MAX_CLUSTERS:
         raise MvlibError(f"k is {k:,}, and the limit is {MAX_CLUSTERS:,} clusters. Lower it.")
+
+
+def _with_room_for_k(settings: ClusterSettings) -> ClusterSettings:
+    """k clusters cannot be told apart in much fewer than k directions, or by fewer landmarks."""
+    k = settings.k or 1
+    n_components, n_landmarks = max(settings.n_components, k), max(settings.n_landmarks, 3 * k)
+    return settings.model_copy(update={"n_components": n_components, "n_landmarks": n_landmarks})
 
 
 def _censuses(placed: Placed, choices: list[np.ndarray], views: Views) -> tuple[Census, ...]:

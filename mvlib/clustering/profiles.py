@@ -1,5 +1,6 @@
 """What sets each cluster apart: its terms, tags and typical pages, and from them its name."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from mvlib.naming import distinct_names, opening
 
 MARKERS_KEPT = 12
 TYPICAL_PAGES = 5
+PLAIN_WORDS = re.compile(r"[^:=/@]{1,30}")
 
 
 class Usage(NamedTuple):
@@ -65,11 +67,8 @@ def take_census(
 
 def profile_clusters(census: Census, text: TextView, tags: TagView) -> list[Profile]:
     terms, tag_lists = _markers(census.terms, text.names), _markers(census.tags, tags.names)
-    # One tag at most: tags say what people call a subject, but may be codes like role::program.
-    candidates = [
-        words | dict(list(t.items())[:1]) for words, t in zip(terms, tag_lists, strict=True)
-    ]
-    names = distinct_names([sorted(scores, key=lambda w: -scores[w]) for scores in candidates])
+    tagged_shares = census.tags.totals / np.maximum(census.sizes, 1)
+    names = distinct_names(list(map(_name_words, terms, tag_lists, tagged_shares)))
     typical = census.typical.by_group(len(names))
     return [
         Profile(
@@ -101,3 +100,12 @@ def _markers(usage: Usage, names: list[str]) -> list[dict[str, float]]:
         best = np.argsort(-scores, kind="stable")[:MARKERS_KEPT]
         markers.append({names[column]: scores[column] for column in best if scores[column] > 0})
     return markers
+
+
+def _name_words(terms: dict[str, float], tags: dict[str, float], tagged_share: float) -> list[str]:
+    """Terms and tags, best first. Tags that are codes, such as role::program, make poor names."""
+    scores = {
+        tag: tagged_share * score for tag, score in tags.items() if PLAIN_WORDS.fullmatch(tag)
+    }
+    scores |= {term: score + scores.get(term, 0) for term, score in terms.items()}
+    return sorted(scores, key=lambda word: -scores[word])

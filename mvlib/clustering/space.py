@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mvlib.clustering.embeddings import Canonical, Embedding, fit_embedding
+from mvlib.clustering.embeddings import Canonical, Embedding, GraphAndCanonical, fit_embedding
 from mvlib.clustering.views import (
     PageView,
     TagView,
@@ -21,7 +21,7 @@ from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows, stack_rows
 from mvlib.engine.keys import draw, hash_strings
 from mvlib.errors import MvlibError
-from mvlib.kcca.matrices import present
+from mvlib.kcca.matrices import present, squared_norms
 from mvlib.settings.cluster import ClusterSettings, ViewSettings
 from mvlib.settings.terms import TermSettings
 
@@ -42,14 +42,17 @@ class Views(NamedTuple):
 
 @dataclass(frozen=True)
 class Space:
-    """Call it with a table of pages for their positions."""
+    """Call it with a table of pages for two views: positions, and whether each means anything."""
 
     views: tuple[PageView, ...]
     embedding: Embedding
 
     def __call__(self, pages: pa.Table) -> Rows:
         rows = encode(pages, self.views)
-        return Rows(rows.keys, (self.embedding(rows),))
+        points = self.embedding(rows)
+        if not points.shape[1]:  # the pages that it was fitted to were all alike
+            points = np.zeros((len(rows), 1), np.float32)
+        return Rows(rows.keys, (points, present(rows.views[0]) | (squared_norms(points) > 0)))
 
 
 class FittedSpace(NamedTuple):
@@ -95,7 +98,7 @@ def fit_space(
     embedding = fit_embedding(settings.method, rows, len(views), settings, seed)
 
     correlations = {}
-    if isinstance(embedding, Canonical) and held_out.shares:
+    if isinstance(embedding, Canonical | GraphAndCanonical) and held_out.shares:
         # Words of the tags inside the text would give the tags away.
         honest = [view.without_tags() if isinstance(view, TextView) else view for view in views]
         measured = embedding.model.correlations(stack_rows(pages.collect(held_out.rows, honest)))

@@ -5,13 +5,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.linalg import eigsh
 
 from mvlib.kcca.matrices import inverse_root, top_eigenpairs
-
-RANK_TOLERANCE = 1e-12
-# Above this size, Lanczos finds the top eigenvalue sooner than a dense solver does.
-LANCZOS_SIZE = 200
 
 
 class Moments(NamedTuple):
@@ -78,17 +73,8 @@ def _in_basis(covariance: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
 
 
 def _whitener(covariance: np.ndarray, basis: np.ndarray | None, ridge: float) -> np.ndarray:
-    covariance = _in_basis(covariance, basis)
-    shift = ridge * _top_eigenvalue(covariance) * np.eye(len(covariance))
-    root = inverse_root(covariance + shift, RANK_TOLERANCE)
+    root = inverse_root(_in_basis(covariance, basis), ridge)
     return root if basis is None else basis @ root
-
-
-def _top_eigenvalue(covariance: np.ndarray) -> float:
-    if len(covariance) <= LANCZOS_SIZE or not covariance.any():
-        return np.linalg.eigvalsh(covariance).max(initial=0)
-    start = np.random.default_rng(0).standard_normal(len(covariance))
-    return eigsh(covariance, k=1, which="LA", v0=start, return_eigenvectors=False)[0]
 
 
 def _standardised(directions: list[np.ndarray], covariances: list[np.ndarray]) -> Directions:

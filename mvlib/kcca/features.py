@@ -9,8 +9,8 @@ from mvlib.kcca.kernels import Kernel
 from mvlib.kcca.landmarks import choose_landmarks
 from mvlib.kcca.matrices import CHUNK_ROWS, dense, inverse_root, top_eigenpairs, unit_rows
 
-# A landmark is dropped when less than this share of it is new, by the precision of the sums.
-NOVELTY_TOLERANCE = {np.dtype(np.float32): 1e-4, np.dtype(np.float64): 1e-12}
+# A ridge on the landmarks' kernel matrix, whose weakest directions would magnify float32 rounding.
+FLOAT32_JITTER = 1e-5
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def nystroem(
         values, vectors = top_eigenpairs(gram, rank)
         projection = vectors / np.sqrt(values)
     else:
-        projection = inverse_root(gram, NOVELTY_TOLERANCE[sample.dtype])
+        projection = inverse_root(gram, FLOAT32_JITTER if sample.dtype == np.float32 else 0)
     used = np.flatnonzero(projection.any(axis=1)) if projection.size else [0]
     return Features(
         replace(exact, landmarks=landmarks[used]), projection[used].astype(sample.dtype)

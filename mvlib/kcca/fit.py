@@ -12,11 +12,12 @@ import numpy as np
 
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Matrix, Rows, sample_rows
+from mvlib.engine.launch import machine_memory
 from mvlib.errors import MvlibError
 from mvlib.kcca import cca
 from mvlib.kcca.completion import Affinity, Completion, completion_sums
 from mvlib.kcca.features import Features, nystroem
-from mvlib.kcca.graph import DIFFUSION_RANK, LandmarkGraph, diffusion_map, link_gram
+from mvlib.kcca.graph import LandmarkGraph, diffusion_map, link_gram
 from mvlib.kcca.matrices import present, sum_by_chunks
 from mvlib.kcca.model import Featuriser, KernelCCA, View, linked
 from mvlib.settings.cluster import KernelSettings
@@ -24,6 +25,7 @@ from mvlib.settings.cluster import KernelSettings
 SAMPLE_SIZE = 20_000
 # Below this ridge, float32 sums of raw kernel values are too coarse.
 WEAK_RIDGE = 0.01
+COPIES_OF_COVARIANCE = 6
 
 
 def fit_kcca(
@@ -35,6 +37,7 @@ def fit_kcca(
     """
     counts = shards.sum(count_present)
     n_rows, partial_views = counts[0], np.flatnonzero(counts < counts[0])
+    _check_memory(np.minimum(counts, settings.n_landmarks).sum(), settings.n_landmarks)
     precise = settings.regularization < WEAK_RIDGE or n_rows <= settings.n_landmarks
     dtype = np.float64 if precise and settings.kernel != "graph" else np.float32
     samples = [
@@ -46,7 +49,9 @@ def fit_kcca(
     if settings.kernel == "graph":
         graph = LandmarkGraph.fit(samples[0], settings.n_landmarks, settings.landmarks)
         shards = shards.map(linked, graph)
-        features = [Features(projection=diffusion_map(shards.sum(_link_gram)))]
+        features = [
+            Features(projection=diffusion_map(shards.sum(_link_gram), settings.n_components))
+        ]
         features += [_direction_features(sample, settings) for sample in samples[1:]]
     else:
         features = [
@@ -81,6 +86,33 @@ def fit_kcca(
     return KernelCCA(graph, featuriser, tuple(moments.means()), tuple(directions), tuple(weights))
 
 
+def fit_ranked(
+    shards: Shards[Rows], settings: KernelSettings, seed: int
+) -> tuple[KernelCCA, np.ndarray]:
+    """A model with exactly `n_components`, by falling correlation, and those correlations.
+
+    They are measured on a sample of real pairs, as the ridge and completion both distort them.
+    """
+    model = fit_kcca(shards, settings, seed)
+    counts = shards.sum(count_present)
+    correlations = np.mean(
+        [
+            model.correlations(sample_view(shards, view, counts[view], seed))[view - 1]
+            for view in range(1, model.n_views)
+        ],
+        axis=0,
+    )
+    order = np.argsort(-correlations, kind="stable")
+
+    def ranked(columns: np.ndarray) -> np.ndarray:
+        padded = np.zeros((*columns.shape[:-1], settings.n_components))
+        padded[..., : len(order)] = columns[..., order]
+        return padded
+
+    directions, weights = (tuple(map(ranked, each)) for each in (model.directions, model.weights))
+    return replace(model, directions=directions, weights=weights), ranked(correlations)
+
+
 def count_present(block: Rows) -> np.ndarray:
     """How many rows have each view. All count as having the main one."""
     return np.array([len(block), *(present(view).sum() for view in block.views[1:])])
@@ -92,6 +124,15 @@ def sample_view(shards: Shards[Rows], view: int, count: int, seed: int, at_least
     return sample_rows(shards, count, max(SAMPLE_SIZE, at_least), seed, "landmarks", eligible)
 
 
+def _check_memory(n_columns: int, n_landmarks: int) -> None:
+    needed = COPIES_OF_COVARIANCE * 8 * int(n_columns) ** 2
+    if needed > machine_memory():
+        raise MvlibError(
+            f"{n_landmarks:,} landmarks need {needed / 1e9:,.0f} GB for their covariances, and the "
+            f"driver's machine has {machine_memory() / 1e9:,.0f} GB. Use fewer landmarks."
+        )
+
+
 def _has_view(view: int, rows: Rows) -> np.ndarray:
     return present(rows.views[view])
 
@@ -99,7 +140,7 @@ def _has_view(view: int, rows: Rows) -> np.ndarray:
 def _direction_features(sample: Matrix, settings: KernelSettings) -> Features:
     """Beside the graph kernel, a view gives its direction from the mean in a few coordinates."""
     count = max(1, min(settings.n_landmarks, sample.shape[0] // 2))
-    features = nystroem(sample, "linear", count, settings.landmarks, DIFFUSION_RANK)
+    features = nystroem(sample, "linear", count, settings.landmarks, settings.n_components)
     return replace(features.centred_on(sample), unit_length=True)
 
 

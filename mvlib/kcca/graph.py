@@ -24,7 +24,7 @@ from mvlib.kcca.matrices import (
 
 LINKS_PER_ROW = 12
 DIFFUSION_STEPS = 4
-DIFFUSION_RANK = 100
+WORD_VECTOR_RANK = 100
 # Short texts share few words, so their cosine is helped by that of their words' mean vectors.
 TOPICAL_WEIGHT = 0.3
 
@@ -47,7 +47,9 @@ class LandmarkGraph:
         plain = cls(Kernel("linear", choose_landmarks(sample, count, strategy, "linear")))
         # A word's vector is the mean position of its rows on the graph of plain cosines.
         links = plain(sample)
-        positions = unit_rows(links @ diffusion_map(link_gram(links), DIFFUSION_STEPS // 2))
+        positions = unit_rows(
+            links @ diffusion_map(link_gram(links), WORD_VECTOR_RANK, DIFFUSION_STEPS // 2)
+        )
         sums = sample.T @ (positions - positions.mean(axis=0))
         return cls(plain.kernel, scale_rows(sums, 1 / (row_sums(sample.T) + 1)))
 
@@ -72,12 +74,12 @@ def link_gram(links: sparse.csr_array) -> np.ndarray:
     return (links.T.astype(float) @ links).toarray()
 
 
-def diffusion_map(gram: np.ndarray, steps: int = DIFFUSION_STEPS) -> np.ndarray:
+def diffusion_map(gram: np.ndarray, rank: int, steps: int = DIFFUSION_STEPS) -> np.ndarray:
     """From ZᵀZ, the matrix that takes links to centred coordinates after a short random walk."""
     degrees = gram.sum(axis=1)
     scale = reciprocal(np.sqrt(degrees))
     centred = gram - np.outer(degrees, degrees) / max(degrees.sum(), 1)
-    values, vectors = top_eigenpairs(scale[:, None] * centred * scale, DIFFUSION_RANK)
+    values, vectors = top_eigenpairs(scale[:, None] * centred * scale, rank)
     real = values > 1e-6  # the eigenvalues lie in [0, 1]; identical rows leave only rounding
     return (scale[:, None] * vectors * values**steps)[:, real].astype(np.float32)
 

@@ -9,12 +9,17 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.sparse.linalg import eigsh
 
 from mvlib.engine.blocks import Matrix, Rows, stack
 from mvlib.engine.sums import add
 
 # Kernel values are held for this many rows at a time, whatever the size of a block.
 CHUNK_ROWS = 4096
+# Above this size, Lanczos finds the top eigenvalue sooner than a dense solver does.
+LANCZOS_SIZE = 200
+# A column is redundant when less than this share of it is new.
+RANK_TOLERANCE = 1e-12
 
 
 def chunks(n_rows: int) -> Iterator[slice]:
@@ -91,6 +96,13 @@ def top_eigenpairs(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, np.nd
     return values[kept], with_fixed_signs(vectors[:, kept])
 
 
+def top_eigenvalue(symmetric: np.ndarray) -> float:
+    if len(symmetric) <= LANCZOS_SIZE or not symmetric.any():
+        return np.linalg.eigvalsh(symmetric).max(initial=0)
+    start = np.random.default_rng(0).standard_normal(len(symmetric))
+    return eigsh(symmetric, k=1, which="LA", v0=start, return_eigenvectors=False)[0]
+
+
 def with_fixed_signs(columns: np.ndarray) -> np.ndarray:
     """Make each column's largest entry positive, so that machines agree."""
     largest = np.take_along_axis(columns, np.abs(columns).argmax(axis=0)[None], axis=0)
@@ -109,10 +121,15 @@ def pivoted_cholesky(gram: np.ndarray, tolerance: float) -> tuple[np.ndarray, np
     return pivots[:rank] - 1, np.tril(factor[:rank, :rank])
 
 
-def inverse_root(gram: np.ndarray, tolerance: float) -> np.ndarray:
-    """(size, rank) matrix W with WᵀGW = I. The columns of G may have any scale."""
+def inverse_root(gram: np.ndarray, ridge: float) -> np.ndarray:
+    """(size, rank) matrix W with Wᵀ(G + κI)W = I, where κ is `ridge` times G's top eigenvalue.
+
+    The columns of G may have any scale.
+    """
+    if ridge:
+        gram = gram + ridge * top_eigenvalue(gram) * np.eye(len(gram))
     scale = reciprocal(np.sqrt(np.maximum(gram.diagonal(), 0), dtype=float))
-    pivots, factor = pivoted_cholesky(scale[:, None] * gram * scale, tolerance)
+    pivots, factor = pivoted_cholesky(scale[:, None] * gram * scale, RANK_TOLERANCE)
     root = np.zeros((len(gram), len(pivots)))
     if len(pivots):
         root[pivots] = linalg.lapack.dtrtri(factor, lower=True)[0].T

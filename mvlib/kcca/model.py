@@ -63,13 +63,12 @@ class KernelCCA:
         return self.directions[0].shape[1]
 
     def variates(self, rows: Rows, views: range) -> list[np.ndarray]:
-        """The given views' projections, of variance 1 in training. NaN where there are none."""
-        rows = linked(rows, self.graph)
+        """Projections of `linked` rows, of variance 1 in training. NaN where there are none."""
         return [by_chunks(partial(self._project, view), rows) for view in views]
 
     def correlations(self, rows: Rows) -> np.ndarray:
         """(n_views - 1, n_components): how view 0 agrees with each other, where that is real."""
-        main, *others = self.variates(rows, range(self.n_views))
+        main, *others = self.variates(linked(rows, self.graph), range(self.n_views))
         pairs = [present(view) for view in rows.views[1:]]
         return np.array(
             [_pearson(main[p], other[p]) for other, p in zip(others, pairs, strict=True)]

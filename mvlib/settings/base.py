@@ -54,3 +54,9 @@ class JobSettings(Settings):
         None, help="Spark master; local mode on all cores if unset.", metavar="URL"
     )
     verbose: bool = setting(False, help="Show Spark's own log.")
+
+
+class DemoJobSettings(JobSettings):
+    """Output and engine"""
+
+    out: str = setting("mvlib-demo", help="Folder for the result.", metavar="DIR", min_length=1)

@@ -15,11 +15,15 @@ class KernelSettings(Settings):
     kernel: Literal["graph", "linear", "polynomial", "rbf"] = setting(
         "graph", help="graph follows chains of similar pages; the others are the paper's."
     )
-    n_landmarks: int = setting(1000, help="Landmarks per view.", ge=1)
+    n_landmarks: int = setting(
+        1000, help="Landmarks per view; at least 3 per cluster are taken.", ge=1
+    )
     landmarks: Literal["kmeans", "uniform", "pgso"] = setting(
         "kmeans", help="Random pages moved by k-means, left as they are, or Gram-Schmidt pivots."
     )
-    n_components: int = setting(100, help="The most canonical directions to keep.", ge=1)
+    n_components: int = setting(
+        100, help="Canonical directions; at least 1 per cluster is taken.", ge=1
+    )
     regularization: float = setting(
         0.3, help="The ridge, as a share of each view's top eigenvalue.", metavar="SHARE", ge=0
     )

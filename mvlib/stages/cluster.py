@@ -28,6 +28,7 @@ from mvlib.settings.terms import TermSettings
 from mvlib.stages.export import check_export, write_export
 from mvlib.stages.job import Job
 from mvlib.stages.source import read_pages
+from mvlib.stages.tables import with_kept
 from mvlib.storage import Location
 from mvlib.text.vocabulary import most_frequent
 
@@ -92,21 +93,12 @@ def _write_pages(
 
 def _assignments(placed: Placed, model: ClusterModel, kept: list[str]) -> pa.Table:
     pages, positions = placed
-    return _per_page(pages, model.assignments(positions), kept)
+    return with_kept(pages, model.assignments(positions), kept)
 
 
 def _embeddings(placed: Placed, model: ClusterModel, kept: list[str]) -> pa.Table:
     pages, positions = placed
-    return _per_page(pages, pa.table({"vector": model.vectors(positions)}), kept)
-
-
-def _per_page(pages: pa.Table, results: pa.Table, kept: list[str]) -> pa.Table:
-    table = results.add_column(0, "id", pages["id"])
-    for name in kept:
-        table = table.append_column(
-            f"input_{name}" if name in results.schema.names else name, pages[name]
-        )
-    return table
+    return with_kept(pages, pa.table({"vector": model.vectors(positions)}), kept)
 
 
 def _count_labels(pages: pa.Table) -> Iterator[pa.Table]:

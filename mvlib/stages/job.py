@@ -49,6 +49,17 @@ class Job:
             yield
         self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - started
 
+    @contextmanager
+    def part(self, command: str, groups: Sequence[Settings]) -> Iterator["Job"]:
+        """A job on the same engine, whose result is published as a folder of this one."""
+        settings = self.settings.model_copy(update={"out": str(self.result.place(command))})
+        part = Job(settings, self._cleanup)
+        part.engine = self.engine
+        yield part
+        part.finish(command, groups)
+        for name, seconds in part.seconds.items():
+            self.seconds[name] = self.seconds.get(name, 0) + seconds
+
     def finish(self, command: str, groups: Sequence[Settings]) -> str:
         """Publish the result, and return its summary."""
         if self.report.sections:

@@ -1,0 +1,5 @@
+"""`mvlib compare` for spark-submit."""
+
+from mvlib.cli import submit
+
+submit("compare")

@@ -1,0 +1,5 @@
+"""`mvlib demo` for spark-submit."""
+
+from mvlib.cli import submit
+
+submit("demo")

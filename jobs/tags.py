@@ -1,0 +1,5 @@
+"""`mvlib tags` for spark-submit."""
+
+from mvlib.cli import submit
+
+submit("tags")

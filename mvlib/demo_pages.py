@@ -1,0 +1,46 @@
+"""Real text that every user already has: SciPy's docstrings.
+
+A page is a function or class, its label the subpackage, and its tags the names under "See Also".
+"""
+
+import inspect
+import re
+import warnings
+from importlib import import_module
+
+import pyarrow as pa
+
+SUBPACKAGES = (
+    "cluster.hierarchy fft integrate interpolate io linalg ndimage optimize signal signal.windows "
+    "sparse sparse.csgraph sparse.linalg spatial spatial.distance special stats"
+)
+MIN_CHARACTERS = 100
+
+_HEADING = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.MULTILINE)
+_LISTED_NAMES = re.compile(r"^\S[^\n]*?(?= *: |:?$)", re.MULTILINE)
+_NOT_PROSE = {"See Also", "Examples", "References"}
+
+
+def demo_pages() -> pa.Table:
+    """(id, text, tags, label)."""
+    pages: dict[str, dict] = {}  # by docstring, since an alias is no new page
+    with warnings.catch_warnings(action="ignore"):  # deprecated names warn when they are looked up
+        for path in SUBPACKAGES.split():
+            package = import_module(f"scipy.{path}")
+            label = path.split(".")[0]
+            for name in sorted(package.__all__):
+                member = getattr(package, name)
+                docstring = inspect.cleandoc(member.__doc__ or "") if callable(member) else ""
+                if len(docstring) >= MIN_CHARACTERS:
+                    page = {"id": f"scipy.{path}.{name}", **_parse(docstring), "label": label}
+                    pages.setdefault(docstring, page)
+    return pa.Table.from_pylist(list(pages.values()))
+
+
+def _parse(docstring: str) -> dict:
+    summary, *parts = _HEADING.split(docstring)
+    sections = dict(zip(parts[::2], parts[1::2], strict=True))
+    prose = [body for heading, body in sections.items() if heading not in _NOT_PROSE]
+    listed = re.sub(r":\w+:", "", " ".join(_LISTED_NAMES.findall(sections.get("See Also", ""))))
+    tags = [name.split(".")[-1].lower() for name in re.findall(r"\w[\w.]*\w", listed)]
+    return {"text": "\n".join([summary, *prose]), "tags": list(dict.fromkeys(tags)) or None}

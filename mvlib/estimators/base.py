@@ -1,0 +1,49 @@
+"""What the estimators share: a seed, threads, and a file."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from mvlib.engine import ThreadEngine
+from mvlib.errors import MvlibError
+from mvlib.packing import pack, unpack
+from mvlib.runs.result import read_arrays, write_arrays
+from mvlib.storage import Location
+
+
+class Estimator(BaseEstimator):
+    random_state: int | np.random.RandomState | None
+    n_jobs: int | None
+    _stored_classes: ClassVar[tuple[type, ...]]
+
+    def save(self, path: Any) -> None:
+        """Write one .npz file, with no pickle in it, to a path or URI."""
+        check_is_fitted(self)
+        state = {name: _storable(value) for name, value in vars(self).items()}
+        state["random_state"] = self._seed()
+        write_arrays(Location.of(path), pack((type(self).__name__, tuple(state.items()))))
+
+    @classmethod
+    def load(cls, path: Any) -> Self:
+        """Read what `save` wrote."""
+        kind, state = unpack(read_arrays(Location.of(path)), cls._stored_classes)
+        if kind != cls.__name__:
+            raise MvlibError(f"{path} holds a {kind}. Open it with {kind}.load.")
+        loaded = cls()
+        vars(loaded).update(state)
+        return loaded
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, int | np.integer) and self.random_state >= 0:
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31))
+
+    def _engine(self) -> ThreadEngine:
+        return ThreadEngine(self.n_jobs if self.n_jobs and self.n_jobs > 0 else None)
+
+
+def _storable(value: Any) -> Any:
+    return value.astype(str) if isinstance(value, np.ndarray) and value.dtype == object else value

@@ -1,0 +1,130 @@
+"""Tag-aware clustering with scikit-learn's conventions, on threads in this process."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from sklearn.base import ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from mvlib.clustering.model import MODEL_CLASSES, clusters_table, fit_clustering, place
+from mvlib.corpus.pages import page_table, pages_from_table
+from mvlib.engine.blocks import Rows, stack_rows
+from mvlib.estimators.base import Estimator
+from mvlib.kcca.matrices import chunks
+from mvlib.settings.cluster import ClusterSettings
+from mvlib.settings.terms import TermSettings
+
+_DEFAULTS = ClusterSettings()
+_TERM_DEFAULTS = TermSettings()
+
+
+class Clusterer(ClusterMixin, Estimator):
+    """Cluster a pandas or Arrow table of pages by its text and whatever tags it has.
+
+    Columns are found as `mvlib cluster` finds them, and with an id column the clusters are the same.
+
+    Parameters
+    ----------
+    n_clusters : None chooses a number from the data.
+    random_state : the seed.
+    n_jobs : threads. None uses every core; the result does not depend on it.
+    The others are the settings of `mvlib cluster`.
+
+    Attributes
+    ----------
+    labels_ : (n_pages,) each row's cluster; -1 if it has no usable words or tags.
+    strengths_ : (n_pages,) 0 on the border between two clusters, and 1 at a centre.
+    clusters_ : a DataFrame of each cluster's name, size, terms, tags and typical pages.
+    held_out_correlations_ : by column, canonical correlations on pages kept out of the fit.
+    """
+
+    _stored_classes = MODEL_CLASSES
+
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        method: str = _DEFAULTS.method,
+        kernel: str = _DEFAULTS.kernel,
+        n_landmarks: int = _DEFAULTS.n_landmarks,
+        landmarks: str = _DEFAULTS.landmarks,
+        n_components: int = _DEFAULTS.n_components,
+        regularization: float = _DEFAULTS.regularization,
+        completion: str = _DEFAULTS.completion,
+        weighting: str = _DEFAULTS.weighting,
+        views: Sequence[str] = (),
+        vectors: str | None = None,
+        drop_tags: Sequence[str] = (),
+        max_terms: int = _TERM_DEFAULTS.max_terms,
+        language: str | None = _TERM_DEFAULTS.language,
+        stop_words: Any = _TERM_DEFAULTS.stop_words,
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.method = method
+        self.kernel = kernel
+        self.n_landmarks = n_landmarks
+        self.landmarks = landmarks
+        self.n_components = n_components
+        self.regularization = regularization
+        self.completion = completion
+        self.weighting = weighting
+        self.views = views
+        self.vectors = vectors
+        self.drop_tags = drop_tags
+        self.max_terms = max_terms
+        self.language = language
+        self.stop_words = stop_words
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit to a table of pages. Labels, as `y` or as a column, are never used."""
+        settings, terms = (
+            group.checked({n: getattr(self, _spell(n)) for n in group.model_fields}, _spell)
+            for group in (ClusterSettings, TermSettings)
+        )
+        pages = pages_from_table(self._engine(), X, columns=settings.columns)
+        clustering = fit_clustering(pages.shards, settings, terms, self._seed())
+        self.model_ = clustering.model
+        self._clusters = clusters_table(clustering.profiles)
+        self._correlations = tuple(clustering.fitted.held_out_correlations.items())
+
+        blocks = clustering.placed.collect(lambda placed: (placed[0]["id"], placed[1]))
+        ids = pa.chunked_array([chunk for ids, _ in blocks for chunk in ids.chunks], pa.string())
+        places = pc.index_in(page_table(X)["id"], ids).to_numpy()
+        assigned = self.model_.assignments(stack_rows([rows for _, rows in blocks])[places])
+        self.labels_ = assigned["cluster"].to_numpy().copy()
+        self.strengths_ = assigned["strength"].to_numpy().copy()
+        return self
+
+    @property
+    def clusters_(self) -> Any:
+        return self._clusters.to_pandas()
+
+    @property
+    def held_out_correlations_(self) -> dict[str, np.ndarray]:
+        return {column: np.array(values) for column, values in self._correlations}
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's cluster, tagged or not."""
+        positions = self._positions(X)
+        return self.model_.assignments(positions)["cluster"].to_numpy().copy()
+
+    def transform(self, X: Any) -> Any:
+        """Each row's position in the space that was clustered, of length 1."""
+        return self._positions(X).views[0]
+
+    def _positions(self, X: Any) -> Rows:
+        check_is_fitted(self)
+        pages = page_table(X, columns=self.model_.columns)
+        blocks = self._engine().distribute([pages[chunk] for chunk in chunks(len(pages))])
+        return stack_rows(blocks.collect(place, self.model_.space))
+
+
+def _spell(setting: str) -> str:
+    return "n_clusters" if setting == "k" else setting

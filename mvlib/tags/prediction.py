@@ -1,0 +1,65 @@
+"""Tags for a page: those of its neighbours (equation 6), and those that its text mentions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from mvlib.engine.blocks import Rows
+from mvlib.kcca.completion import Completion
+from mvlib.kcca.matrices import by_chunks, present, reciprocal, row_sums
+from mvlib.tags.graph import LINKS, TAGS, TERMS, TagGraph
+
+# A seldom mentioned tag is judged as if it had this many more mentions, of average worth.
+PRIOR_MENTIONS = 3
+
+
+@dataclass(frozen=True)
+class TagPredictor:
+    neighbours: Completion
+    tag_terms: sparse.csr_array  # (n_tags, n_terms) the words of each tag
+    trust: np.ndarray  # (n_tags,) how far a mention raises a tag from its base rate to certainty
+
+    @classmethod
+    def fit(cls, graph: TagGraph) -> "TagPredictor":
+        tag_terms = graph.text.terms.count(graph.tags.tags).sign()
+        mentioned, confirmed = graph.rows.sum(_count_mentions, tag_terms)
+        average = confirmed.sum() / max(mentioned.sum(), 1)
+        precision = (confirmed + PRIOR_MENTIONS * average) / (mentioned + PRIOR_MENTIONS)
+        neighbours = Completion.solve(graph.affinity, graph.sums, rescale=False)
+        trust = (precision - neighbours.mean).clip(0) * reciprocal(1 - neighbours.mean)
+        return cls(neighbours, tag_terms, trust)
+
+    def scores(self, rows: Rows) -> np.ndarray:
+        """(n_rows, n_tags): the chance that either kind of evidence holds."""
+        nearby = self.neighbours(rows.views[LINKS]).clip(0, 1)
+        mentioned = _mentions(rows.views[TERMS], self.tag_terms).toarray() * self.trust
+        return 1 - (1 - nearby) * (1 - mentioned)
+
+    def best(self, rows: Rows, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each page's best tags among those that it lacks, and their scores, the best first."""
+        count = min(count, len(self.trust))
+
+        def rank(chunk: Rows) -> np.ndarray:
+            scores = self.scores(chunk)
+            scores[chunk.views[TAGS].nonzero()] = 0
+            tags = np.argpartition(-scores, count - 1, axis=1)[:, :count]
+            scores = np.take_along_axis(scores, tags, axis=1)
+            order = np.lexsort((tags, -scores))[:, None]
+            return np.take_along_axis(np.stack([tags, scores], axis=1), order, axis=2)
+
+        ranked = by_chunks(rank, rows)
+        return ranked[:, 0].astype(np.int32), ranked[:, 1]
+
+
+def _mentions(terms: sparse.csr_array, tag_terms: sparse.csr_array) -> sparse.csr_array:
+    """Whether each page has all the words of each tag."""
+    shared = sparse.csr_array(terms.sign() @ tag_terms.T)
+    shared.data = (shared.data == row_sums(tag_terms)[shared.indices]).astype(np.float32)
+    return shared
+
+
+def _count_mentions(rows: Rows, tag_terms: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    tagged = rows[np.flatnonzero(present(rows.views[TAGS]))]
+    mentions = _mentions(tagged.views[TERMS], tag_terms).astype(float)
+    return mentions.sum(axis=0), (mentions * tagged.views[TAGS].sign()).sum(axis=0)

@@ -1,0 +1,40 @@
+"""Which tags describe pages, as "python" does and "toread" does not."""
+
+import numpy as np
+import pyarrow as pa
+
+from mvlib.engine.blocks import Rows
+from mvlib.kcca.matrices import reciprocal
+from mvlib.tags.graph import LINKS, TAGS, TagGraph
+
+# A tag used this often gets half the credit for its agreement.
+HALF_CREDIT_USES = 5
+
+
+def score_tags(graph: TagGraph) -> pa.Table:
+    """(tag, pages, uses, agreement, relevance), the most relevant first.
+
+    Agreement is the normalised mutual information between a page having the tag and a neighbour
+    by text having it too: 0 by chance, and 1 if all its tagged neighbours do.
+    """
+    sums, spread = graph.sums, reciprocal(graph.affinity.column_sums)
+    uses, loops = graph.rows.sum(_uses_and_loops, spread)
+    alike = np.maximum(spread @ sums.cross**2 - loops, 0)
+    neighbours = np.maximum((spread * sums.complete) @ sums.cross - loops, 0)
+    chance = (sums.values / sums.n_complete).clip(1e-12, 1 - 1e-6)
+    observed = (alike + chance) / (neighbours + 1)  # with one neighbour's worth of doubt
+    agreement = (np.log(observed / chance) / -np.log(chance)).clip(0, 1)
+    table = {
+        "tag": graph.tags.tags,
+        "pages": sums.values.astype(np.int64),
+        "uses": uses.astype(np.int64),
+        "agreement": agreement,
+        "relevance": agreement * uses / (uses + HALF_CREDIT_USES),
+    }
+    return pa.table(table).sort_by([("relevance", "descending"), ("tag", "ascending")])
+
+
+def _uses_and_loops(rows: Rows, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A page is its own neighbour on the graph; that weight is no evidence, and is taken out."""
+    tags = rows.views[TAGS].astype(float)
+    return tags.sum(axis=0), tags.sign().T @ (rows.views[LINKS].astype(float).power(2) @ spread)

@@ -1,0 +1,65 @@
+"""The untagged pages whose tags would lower the expected error on the others most.
+
+Let S invert the completion system, and C = ZᵀZ over untagged pages. Tagging a page with links z
+moves the predictions by Z S z / (σ + zᵀSz) times the surprise in its tags. So the expected squared
+error falls by the variance of those tags times zᵀSCSz / (σ + zᵀSz). Each choice updates S by
+rank one, which makes pages like it worth less.
+"""
+
+import numpy as np
+
+from mvlib import progress
+from mvlib.engine.blocks import Rows, sample_rows
+from mvlib.kcca.completion import LEAK, Completion
+from mvlib.kcca.fit import SAMPLE_SIZE
+from mvlib.kcca.matrices import by_chunks, present
+from mvlib.tags.graph import LINKS, TAGS, TagGraph
+
+# σ: how far a page's tags stray from its neighbours'. Low, so that one page speaks for its twins.
+NOISE = 0.1
+
+
+def select_pages(graph: TagGraph, budget: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The chosen pages' keys and expected gains, in order of choice, from a fixed-size sample."""
+    n_candidates = graph.rows.sum(lambda rows: _is_candidate(rows).sum())
+    candidates = sample_rows(graph.rows, n_candidates, SAMPLE_SIZE, seed, "select", _is_candidate)
+    links = candidates.views[LINKS].astype(float)
+    variance = _tag_variance(graph, candidates)
+
+    inverse = np.linalg.inv(graph.affinity.system(graph.sums, LEAK))  # S
+    influence = inverse @ graph.sums.missing @ inverse  # SCS
+    doubt, reach = (
+        by_chunks(lambda z, form=form: (z * (z @ form)).sum(axis=1), links)
+        for form in (inverse, influence)
+    )
+    chosen, gains = [], []
+    for _ in progress.steps(range(min(budget, len(candidates)))):
+        gain = variance * np.maximum(reach, 0) / (NOISE + doubt)
+        gain[chosen] = -1
+        chosen.append(best := int(gain.argmax()))
+        gains.append(gain[best])
+
+        z = links[[best]]
+        shift = (z @ inverse)[0] / (NOISE + doubt[best])
+        pull = (z @ influence)[0] - reach[best] / 2 * shift
+        inverse -= np.outer((NOISE + doubt[best]) * shift, shift)
+        influence -= np.stack([shift, pull], axis=1) @ np.stack([pull, shift])
+        reach = reach - 2 * (links @ shift) * (links @ pull)
+        doubt = doubt - (NOISE + doubt[best]) * (links @ shift) ** 2
+    return candidates.keys[chosen], np.array(gains)
+
+
+def _is_candidate(rows: Rows) -> np.ndarray:
+    return present(rows.views[LINKS]) & ~present(rows.views[TAGS])
+
+
+def _tag_variance(graph: TagGraph, candidates: Rows) -> np.ndarray:
+    if not graph.sums.n_complete:  # before the first tag, every page is as uncertain as any other
+        return np.ones(len(candidates))
+    predict = Completion.solve(graph.affinity, graph.sums, rescale=False)
+
+    def variance(rows: Rows) -> np.ndarray:
+        chances = predict(rows.views[LINKS]).clip(0, 1)
+        return (chances * (1 - chances)).sum(axis=1) + 1e-6
+
+    return by_chunks(variance, candidates)

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.spatial.distance import cdist
+from sklearn import metrics
+
+from mvlib.clustering import kmeans
+from mvlib.clustering.comparison import kernel_alignment
+from mvlib.clustering.scores import contingency, score_clusters
+from mvlib.engine import ThreadEngine
+from mvlib.engine.blocks import shard_matrices
+
+
+def test_passes_over_all_rows_move_a_small_samples_centres_to_the_true_means(monkeypatch):
+    monkeypatch.setattr(kmeans, "SAMPLE_SIZE", 10)
+    rng = np.random.default_rng(0)
+    groups = rng.choice(5, 5000, p=[0.4, 0.3, 0.15, 0.1, 0.05])
+    points = np.eye(5)[groups] + rng.normal(0, 0.05, (5000, 5))
+    shards, _ = shard_matrices(ThreadEngine(), points)
+    centres = kmeans.fit_kmeans(shards, 5000, kmeans.sample_positions(shards, 5000, 5, 0), 5, 0)
+    assert_allclose(centres, [points[groups == group].mean(axis=0) for group in range(5)])
+
+
+def test_an_empty_cluster_takes_the_worst_fitting_point():
+    points = np.array([[0.0], [0.1], [0.5], [1.0]])
+    shards, _ = shard_matrices(ThreadEngine(), points)
+    (run,) = kmeans._lloyd(shards, points, [np.array([[0.2], [-5.0], [-6.0]])], 20)
+    assert sorted(run.centres.ravel()) == [0.05, 0.5, 1.0]
+
+
+def test_strength_compares_the_two_nearest_centres():
+    rng = np.random.default_rng(1)
+    points, centres = rng.normal(size=(50, 3)), rng.normal(size=(4, 3))
+    distances = np.sort(cdist(points, centres), axis=1)
+    assignment = kmeans.assign(points, centres)
+    assert np.array_equal(assignment.cluster, cdist(points, centres).argmin(axis=1))
+    assert_allclose(assignment.strength, 1 - distances[:, 0] / distances[:, 1])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scores_equal_scikit_learns(seed):
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(4, size=300)
+    clusters = np.where(rng.random(300) < 0.6, labels, rng.integers(-1, 6, size=300))
+    (_, wrongly_joined), (wrongly_split, joined) = metrics.cluster.pair_confusion_matrix(
+        labels, clusters
+    )
+    entropies = [stats.entropy(np.bincount(labels[clusters == c])) for c in clusters]
+    assert score_clusters(contingency(clusters, labels, 6, 4)) == pytest.approx(
+        {
+            "f1": 2 * joined / (2 * joined + wrongly_joined + wrongly_split),
+            "precision": joined / (joined + wrongly_joined),
+            "recall": joined / (joined + wrongly_split),
+            "entropy": np.mean(entropies),
+            "nmi": metrics.normalized_mutual_info_score(labels, clusters),
+        }
+    )
+
+
+def test_alignment_equals_the_cosine_of_the_full_kernel_matrices():
+    rng = np.random.default_rng(2)
+    first, second = rng.normal(size=(30, 4)) + 1, rng.normal(size=(30, 6))
+    centre = np.eye(30) - 1 / 30
+    kernels = [(centre @ view @ view.T @ centre).reshape(1, -1) for view in (first, second)]
+    assert kernel_alignment(first, second) == pytest.approx(1 - cdist(*kernels, "cosine").item())
