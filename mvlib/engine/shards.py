@@ -5,8 +5,9 @@ to each executor once, and freed afterwards. Functions must be pure, since a tas
 and must leave the block and the model unchanged.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 Block = TypeVar("Block", covariant=True)
 Other = TypeVar("Other")
@@ -14,15 +15,18 @@ Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 
-class Shards(Protocol[Block]):
+class Shards(ABC, Generic[Block]):
     """An ordered collection of blocks. Its memory is freed once nothing refers to it."""
 
+    @abstractmethod
     def __len__(self) -> int:
         """The number of blocks."""
 
+    @abstractmethod
     def map(self, function: Callable[..., Result], *shared: Any) -> "Shards[Result]":
         """Compute a new block from each block, now, and keep it."""
 
+    @abstractmethod
     def regroup(
         self,
         split: Callable[..., Iterable[tuple[int, Piece]]],
@@ -35,6 +39,7 @@ class Shards(Protocol[Block]):
         Pieces arrive in the order of their source blocks; a group may get none.
         """
 
+    @abstractmethod
     def sum(self, function: Callable[..., Result], *shared: Any) -> Result:
         """Add up one result per block, to the same bits on every engine and partitioning.
 
@@ -42,22 +47,27 @@ class Shards(Protocol[Block]):
         at most two results' worth.
         """
 
+    @abstractmethod
     def collect(self, function: Callable[..., Result], *shared: Any) -> list[Result]:
         """Bring one result per block to the driver. Together they must stay small."""
 
+    @abstractmethod
     def zip(self, other: "Shards[Other]") -> "Shards[tuple[Block, Other]]":
         """Pair the blocks of two collections of one length."""
 
+    @abstractmethod
     def numbered(self) -> "Shards[tuple[int, Block]]":
         """Pair each block with its position."""
 
 
-class Engine(Protocol):
+class Engine(ABC):
     name: str
 
     @property
+    @abstractmethod
     def cores(self) -> int:
         """How many blocks can be worked on at once."""
 
+    @abstractmethod
     def distribute(self, blocks: Sequence[Other]) -> Shards[Other]:
         """Shard blocks that the driver holds: file splits, or a small matrix's rows."""

@@ -17,6 +17,7 @@ from pyspark.serializers import BatchedSerializer, CPickleSerializer
 
 from mvlib import progress
 from mvlib.engine import tasks
+from mvlib.engine.shards import Engine, Shards
 from mvlib.engine.sums import join, total
 from mvlib.errors import MvlibError
 
@@ -25,7 +26,7 @@ MAX_BLOCKS_PER_TASK = 8
 MAX_DIRECT_SUBTOTALS = 2
 
 
-class SparkEngine:
+class SparkEngine(Engine):
     name = "spark"
 
     def __init__(self, context: SparkContext, partitions: int | None = None) -> None:
@@ -81,9 +82,7 @@ class _Recipe:
         engine.free_with(self, self.broadcast.destroy)
 
 
-class SparkShards:
-    """See `Shards`."""
-
+class SparkShards(Shards[Any]):
     def __init__(
         self,
         engine: SparkEngine,

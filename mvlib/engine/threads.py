@@ -9,6 +9,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from mvlib import progress
+from mvlib.engine.shards import Engine, Shards
 from mvlib.engine.sums import Subtotal, total
 
 
@@ -31,19 +32,21 @@ def run_in_order(
             yield running.popleft().result()
 
 
-class ThreadEngine:
+class ThreadEngine(Engine):
     name = "threads"
 
     def __init__(self, cores: int | None = None) -> None:
-        self.cores = cores or available_cores()
+        self._cores = cores or available_cores()
+
+    @property
+    def cores(self) -> int:
+        return self._cores
 
     def distribute(self, blocks: Sequence[Any]) -> "ThreadShards":
         return ThreadShards(self, list(blocks))
 
 
-class ThreadShards:
-    """See `Shards`."""
-
+class ThreadShards(Shards[Any]):
     def __init__(self, engine: ThreadEngine, blocks: list[Any]) -> None:
         self._engine = engine
         self._blocks = blocks
