@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,14 +13,14 @@ from mvlib.clustering import kmeans
 from mvlib.clustering.embeddings import Canonical, GraphAndCanonical
 from mvlib.clustering.model import assign, place, usable_rows
 from mvlib.clustering.scores import contingency, score_clusters
-from mvlib.clustering.space import Space, fit_space, fit_views
+from mvlib.clustering.space import Space, Views, fit_space, fit_views
 from mvlib.clustering.views import encode
 from mvlib.engine import Engine, Shards
 from mvlib.engine.blocks import stack_rows
 from mvlib.engine.keys import count_blocks
 from mvlib.kcca.matrices import present
 from mvlib.kcca.model import linked
-from mvlib.settings.cluster import ClusterSettings
+from mvlib.settings.cluster import ClusterSettings, ViewSettings
 from mvlib.settings.terms import TermSettings
 
 PAPER_KERNELS = "linear", "polynomial", "rbf"
@@ -37,7 +37,6 @@ METHODS: dict[str, dict[str, Any]] = {
     "kcca-kpca, rbf": {"method": "kcca-kpca", "kernel": "rbf"},
     "nearest-tags, rbf": {"method": "nearest-tags", "kernel": "rbf"},
     "cca-lsa, linear": {"method": "cca-lsa", "kernel": "linear"},
-    "default without tags": {},
     "default": {},
 }
 SIZES = 100, 200, 300, 400, 500, 600
@@ -53,6 +52,12 @@ BY_SHARE = (
 PAGES_FOR_ALIGNMENT = 4000
 
 
+class _Corpus(NamedTuple):
+    pages: pa.Table
+    shards: Shards[pa.Table]
+    views: Views
+
+
 @dataclass(frozen=True)
 class Comparison:
     """`pages` are labelled and in random order, so that any first few are a fair sample."""
@@ -65,33 +70,40 @@ class Comparison:
     seed: int
 
     def methods(self) -> Iterator[dict[str, Any]]:
-        """Table I."""
+        """Table I, and what the default makes of the text alone."""
+        corpus = self._corpus(self.pages)
         for name in progress.steps(list(METHODS)):
-            share = 0 if name == "default without tags" else 1
-            yield self._trial(name, _keep_tags(self.pages, share))[0]
+            yield self._trial(name, corpus)[0]
+        untagged = self._corpus(_keep_tags(self.pages, 0))
+        yield self._trial("default", untagged)[0] | {"method": "default without tags"}
 
     def sizes(self) -> Iterator[dict[str, Any]]:
         """Figure 3."""
         for size in progress.steps([size for size in SIZES if self.k <= size <= len(self.pages)]):
+            corpus = self._corpus(self.pages[:size])
             for name in BY_SIZE:
-                yield {"pages": size} | self._trial(name, self.pages[:size])[0]
+                if name != "tags" or len(corpus.views.tags.tags):
+                    yield {"pages": size} | self._trial(name, corpus)[0]
 
     def shares(self) -> Iterator[dict[str, Any]]:
         """Figure 4. The share is of the tagged pages."""
         for share in progress.steps(SHARES):
-            pages = _keep_tags(self.pages, share)
+            corpus = self._corpus(_keep_tags(self.pages, share))
             for name in BY_SHARE:
-                scores, space = self._trial(name, pages)
-                alignment = _alignment(space, pages, self.pages) if "nearest" not in name else None
+                scores, space = self._trial(name, corpus)
+                completes = METHODS[name].get("method", "kcca") == "kcca"
+                alignment = _alignment(space, corpus.pages, self.pages) if completes else None
                 yield {"share": share} | scores | {"alignment": alignment}
 
-    def _trial(self, name: str, pages: pa.Table) -> tuple[dict[str, Any], Space]:
+    def _corpus(self, pages: pa.Table) -> _Corpus:
+        parts = np.array_split(np.arange(len(pages)), count_blocks(pages["text"].nbytes))
+        shards = self.engine.distribute([pages.take(rows) for rows in parts])
+        return _Corpus(pages, shards, fit_views(shards, ViewSettings(), self.terms))
+
+    def _trial(self, name: str, corpus: _Corpus) -> tuple[dict[str, Any], Space]:
         """One embedding, and the mean and deviation of its scores over runs of k-means."""
-        settings = ClusterSettings(**METHODS[name])
-        shards = self._shard(pages)
-        space = fit_space(
-            shards, fit_views(shards, settings, self.terms), settings, self.seed
-        ).space
+        pages, shards, views = corpus
+        space = fit_space(shards, views, ClusterSettings(**METHODS[name]), self.seed).space
         positions = stack_rows(shards.collect(place, space))
         labels = pc.dictionary_encode(pages["label"].combine_chunks())
         runs = []
@@ -105,10 +117,6 @@ class Comparison:
             values = [run[score] for run in runs]
             scores |= {score: np.mean(values), f"{score}_deviation": np.std(values)}
         return scores, space
-
-    def _shard(self, pages: pa.Table) -> Shards[pa.Table]:
-        parts = np.array_split(np.arange(len(pages)), count_blocks(pages["text"].nbytes))
-        return self.engine.distribute([pages.take(rows) for rows in parts])
 
 
 def kernel_alignment(first: np.ndarray, second: np.ndarray) -> float:

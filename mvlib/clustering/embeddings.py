@@ -18,7 +18,7 @@ from mvlib.kcca.model import KernelCCA, linked
 from mvlib.settings.cluster import KernelSettings
 
 # The weight of the other views' projections, against 1 for the main view's.
-SIDE_WEIGHT = 2.0
+SIDE_WEIGHT = 4.0
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ def choose_k(points: Matrix) -> int:
     if gram.trace() < 1e-6 * len(gram):
         return 1
     # Unreduced term vectors have hundreds of dimensions, which says little about their clusters.
-    return round(min(1 + gram.trace() ** 2 / (gram**2).sum(), 1 + len(gram) ** 0.5))
+    return round(1 + min(gram.trace() ** 2 / (gram**2).sum(), len(gram) ** 0.5))
 
 
 def usable_rows(positions: Rows) -> Rows:

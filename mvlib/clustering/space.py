@@ -63,13 +63,9 @@ class FittedSpace(NamedTuple):
 
 def fit_views(pages: Shards[pa.Table], settings: ViewSettings, terms: TermSettings) -> Views:
     tags = TagView.fit(pages, "tags", settings.drop_tags)
-    vectors = None
-    if settings.vectors:
-        vectors = fit_column(pages, settings.vectors, terms)
-        if not isinstance(vectors, VectorView):
-            raise MvlibError(
-                f"The vectors in column {settings.vectors!r} must be lists of numbers."
-            )
+    vectors = fit_column(pages, settings.vectors, terms) if settings.vectors else None
+    if not isinstance(vectors, VectorView | None):
+        raise MvlibError(f"The vectors in column {settings.vectors!r} must be lists of numbers.")
     extra = [fit_column(pages, column, terms) for column in settings.views]
     return Views(TextView.fit(pages, "text", terms, tags), tags, vectors, extra)
 
@@ -93,7 +89,7 @@ def fit_space(
     unused = [view.column for number, view in enumerate(wanted) if number not in usable]
 
     is_cca = settings.method == "kcca" and len(views) > 1
-    held_out = _HeldOut.of(counts[usable[1:]] if is_cca else [], seed)
+    held_out = _HeldOut.of(counts[usable[1:]].tolist() if is_cca else [], seed)
     rows = rows.map(_training_rows, usable, held_out)
     embedding = fit_embedding(settings.method, rows, len(views), settings, seed)
 
@@ -127,7 +123,7 @@ class _HeldOut(NamedTuple):
     @classmethod
     def of(cls, counts: Sequence[int], seed: int) -> "_HeldOut":
         fewest, most = HELD_OUT_PAGES
-        if not len(counts) or HELD_OUT_SHARE * min(counts) < fewest:
+        if not counts or HELD_OUT_SHARE * min(counts) < fewest:
             return cls([], seed)
         return cls([min(HELD_OUT_SHARE, most / count) for count in counts], seed)
 

@@ -1,6 +1,6 @@
 """What the estimators share: a seed, threads, and a file."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -11,7 +11,10 @@ from mvlib.engine import ThreadEngine
 from mvlib.errors import MvlibError
 from mvlib.packing import pack, unpack
 from mvlib.runs.result import read_arrays, write_arrays
+from mvlib.settings.base import Settings
 from mvlib.storage import Location
+
+Group = TypeVar("Group", bound=Settings)
 
 
 class Estimator(BaseEstimator):
@@ -33,8 +36,19 @@ class Estimator(BaseEstimator):
         if kind != cls.__name__:
             raise MvlibError(f"{path} holds a {kind}. Open it with {kind}.load.")
         loaded = cls()
-        vars(loaded).update(state)
+        for name, value in state:
+            setattr(loaded, name, value)
         return loaded
+
+    def _checked(self, group: type[Group], **own_names: str) -> Group:
+        """The parameters as validated settings. `own_names` are scikit-learn's where they differ."""
+
+        def spell(setting: str) -> str:
+            return own_names.get(setting, setting)
+
+        return group.checked(
+            {name: getattr(self, spell(name)) for name in group.model_fields}, spell
+        )
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer) and self.random_state >= 0:

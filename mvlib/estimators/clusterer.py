@@ -24,7 +24,7 @@ _TERM_DEFAULTS = TermSettings()
 class Clusterer(ClusterMixin, Estimator):
     """Cluster a pandas or Arrow table of pages by its text and whatever tags it has.
 
-    Columns are found as `mvlib cluster` finds them, and with an id column the clusters are the same.
+    Columns are found as `mvlib cluster` finds them, and given ids, the clusters are the same.
 
     Parameters
     ----------
@@ -59,8 +59,8 @@ class Clusterer(ClusterMixin, Estimator):
         vectors: str | None = None,
         drop_tags: Sequence[str] = (),
         max_terms: int = _TERM_DEFAULTS.max_terms,
-        language: str | None = _TERM_DEFAULTS.language,
-        stop_words: Any = _TERM_DEFAULTS.stop_words,
+        language: str = _TERM_DEFAULTS.language,
+        stop_words: Sequence[str] = (),
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -85,8 +85,8 @@ class Clusterer(ClusterMixin, Estimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit to a table of pages. Labels, as `y` or as a column, are never used."""
         settings, terms = (
-            group.checked({n: getattr(self, _spell(n)) for n in group.model_fields}, _spell)
-            for group in (ClusterSettings, TermSettings)
+            self._checked(ClusterSettings, k="n_clusters"),
+            self._checked(TermSettings),
         )
         pages = pages_from_table(self._engine(), X, columns=settings.columns)
         clustering = fit_clustering(pages.shards, settings, terms, self._seed())
@@ -124,7 +124,3 @@ class Clusterer(ClusterMixin, Estimator):
         pages = page_table(X, columns=self.model_.columns)
         blocks = self._engine().distribute([pages[chunk] for chunk in chunks(len(pages))])
         return stack_rows(blocks.collect(place, self.model_.space))
-
-
-def _spell(setting: str) -> str:
-    return "n_clusters" if setting == "k" else setting

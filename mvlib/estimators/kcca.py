@@ -68,9 +68,7 @@ class KCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         A row of Y is missing if it is sparse and has no entries, if it is all NaN, or if `mask`,
         (n_rows,) or one per view, is False for it.
         """
-        settings = KernelSettings.checked(
-            {n: getattr(self, n) for n in KernelSettings.model_fields}
-        )
+        settings = self._checked(KernelSettings)
         if y is None:
             raise MvlibError("KCCA requires y to be passed, but the target y is None: fit(X, Y).")
         main = self._main_view(X, reset=True, ensure_min_samples=2)

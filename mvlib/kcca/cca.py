@@ -60,7 +60,7 @@ def solve(
 
     whiteners = [_whitener(own[view], bases[view], regularization) for view in views]
     crosses = [whiteners[0].T @ moments.covariance(0, view) @ whiteners[view] for view in views[1:]]
-    agreement = sum(cross @ cross.T for cross in crosses) / len(crosses)
+    agreement = np.mean([cross @ cross.T for cross in crosses], axis=0)
     if spread is not None:
         agreement += _in_basis(spread, whiteners[0])
     values, axes = top_eigenpairs(agreement, n_components)

@@ -35,34 +35,29 @@ def fit_kcca(
 
     With one view this is kernel PCA. `variance_weight` blends that into the CCA.
     """
-    counts = shards.sum(count_present)
-    n_rows, partial_views = counts[0], np.flatnonzero(counts < counts[0])
-    _check_memory(np.minimum(counts, settings.n_landmarks).sum(), settings.n_landmarks)
-    precise = settings.regularization < WEAK_RIDGE or n_rows <= settings.n_landmarks
-    dtype = np.float64 if precise and settings.kernel != "graph" else np.float32
+    counts = shards.sum(count_present).tolist()
+    partial_views = [view for view, count in enumerate(counts) if count < counts[0]]
+    _check_memory(counts, settings.n_landmarks)
     samples = [
-        sample_view(shards, view, count, seed, settings.n_landmarks).views[view].astype(dtype)
+        sample_view(shards, view, count, seed, settings.n_landmarks).views[view]
         for view, count in enumerate(counts)
     ]
 
     graph = None
+    bases: list[np.ndarray | None] = [None] * len(samples)
     if settings.kernel == "graph":
         graph = LandmarkGraph.fit(samples[0], settings.n_landmarks, settings.landmarks)
         shards = shards.map(linked, graph)
-        features = [
-            Features(projection=diffusion_map(shards.sum(_link_gram), settings.n_components))
-        ]
-        features += [_direction_features(sample, settings) for sample in samples[1:]]
+        main = Features(projection=diffusion_map(shards.sum(_link_gram), settings.n_components))
+        features = [main, *(_direction_features(sample, settings) for sample in samples[1:])]
     else:
+        precise = settings.regularization < WEAK_RIDGE or counts[0] <= settings.n_landmarks
+        samples = [sample.astype(np.float64 if precise else np.float32) for sample in samples]
         features = [
             nystroem(sample, settings.kernel, settings.n_landmarks, settings.landmarks)
             for sample in samples
         ]
-
-    completing = settings.completion != "none" and len(partial_views) > 0
-    affinity = _affinity(shards, settings, samples[0], features[0]) if completing else None
-    bases: list[np.ndarray | None] = [None] * len(features)
-    if not graph:
+        main = features[0]
         for view, sample in enumerate(samples):
             if not precise and view not in partial_views:
                 # Projecting the sums instead of the rows halves the arithmetic.
@@ -70,15 +65,18 @@ def fit_kcca(
                 features[view] = replace(features[view], projection=None)
             features[view] = features[view].centred_on(sample)
 
-    others = [View(view_features) for view_features in features]
-    for view in partial_views if affinity else ():
-        sums = completion_sums(shards, affinity, view, features[view])
-        others[view] = View(features[view], Completion.solve(affinity, sums, affinity.is_graph))
+    completions = {}
+    if partial_views and settings.completion != "none":
+        affinity = _affinity(shards, settings, samples[0], main)
+        for view in partial_views:
+            sums = completion_sums(shards, affinity, view, features[view])
+            completions[view] = Completion.solve(affinity, sums, rescale=affinity.is_graph)
 
-    featuriser = Featuriser(features[0], tuple(others[1:]))
+    others = (View(features[view], completions.get(view)) for view in range(1, len(features)))
+    featuriser = Featuriser(features[0], tuple(others))
     moments, overall = shards.sum(sum_by_chunks, _moments, featuriser, variance_weight > 0)
     if not moments.n_rows:
-        raise MvlibError("No row has all of the views, so they must be completed. Leave it on.")
+        raise MvlibError("No row has all of the views, so completion cannot be none.")
     spread = variance_weight * overall.covariance(0, 0) if overall else None
     directions, weights = cca.solve(
         moments, bases, settings.n_components, settings.regularization, spread
@@ -124,8 +122,8 @@ def sample_view(shards: Shards[Rows], view: int, count: int, seed: int, at_least
     return sample_rows(shards, count, max(SAMPLE_SIZE, at_least), seed, "landmarks", eligible)
 
 
-def _check_memory(n_columns: int, n_landmarks: int) -> None:
-    needed = COPIES_OF_COVARIANCE * 8 * int(n_columns) ** 2
+def _check_memory(counts: list[int], n_landmarks: int) -> None:
+    needed = COPIES_OF_COVARIANCE * 8 * sum(min(count, n_landmarks) for count in counts) ** 2
     if needed > machine_memory():
         raise MvlibError(
             f"{n_landmarks:,} landmarks need {needed / 1e9:,.0f} GB for their covariances, and the "
@@ -140,6 +138,7 @@ def _has_view(view: int, rows: Rows) -> np.ndarray:
 def _direction_features(sample: Matrix, settings: KernelSettings) -> Features:
     """Beside the graph kernel, a view gives its direction from the mean in a few coordinates."""
     count = max(1, min(settings.n_landmarks, sample.shape[0] // 2))
+    sample = sample.astype(np.float32)
     features = nystroem(sample, "linear", count, settings.landmarks, settings.n_components)
     return replace(features.centred_on(sample), unit_length=True)
 

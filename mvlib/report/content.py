@@ -1,6 +1,6 @@
 """What a report says, apart from how it looks. Every string is plain text, never markup."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -50,7 +50,7 @@ class Plot(NamedTuple):
     title: str
     x_label: str
     y_label: str
-    lines: dict[str, tuple[Sequence[float], Sequence[float]]]
+    lines: Mapping[str, tuple[Sequence[float], Sequence[float]]]
     note: str = ""
     log_x: bool = False
     log_y: bool = False

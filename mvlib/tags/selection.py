@@ -9,7 +9,7 @@ rank one, which makes pages like it worth less.
 import numpy as np
 
 from mvlib import progress
-from mvlib.engine.blocks import Rows, sample_rows
+from mvlib.engine.blocks import Matrix, Rows, sample_rows
 from mvlib.kcca.completion import LEAK, Completion
 from mvlib.kcca.fit import SAMPLE_SIZE
 from mvlib.kcca.matrices import by_chunks, present
@@ -28,11 +28,9 @@ def select_pages(graph: TagGraph, budget: int, seed: int) -> tuple[np.ndarray, n
 
     inverse = np.linalg.inv(graph.affinity.system(graph.sums, LEAK))  # S
     influence = inverse @ graph.sums.missing @ inverse  # SCS
-    doubt, reach = (
-        by_chunks(lambda z, form=form: (z * (z @ form)).sum(axis=1), links)
-        for form in (inverse, influence)
-    )
-    chosen, gains = [], []
+    doubt, reach = _quadratic(inverse, links), _quadratic(influence, links)
+    chosen: list[int] = []
+    gains = []
     for _ in progress.steps(range(min(budget, len(candidates)))):
         gain = variance * np.maximum(reach, 0) / (NOISE + doubt)
         gain[chosen] = -1
@@ -47,6 +45,10 @@ def select_pages(graph: TagGraph, budget: int, seed: int) -> tuple[np.ndarray, n
         reach = reach - 2 * (links @ shift) * (links @ pull)
         doubt = doubt - (NOISE + doubt[best]) * (links @ shift) ** 2
     return candidates.keys[chosen], np.array(gains)
+
+
+def _quadratic(form: np.ndarray, links: Matrix) -> np.ndarray:
+    return by_chunks(lambda z: (z * (z @ form)).sum(axis=1), links)
 
 
 def _is_candidate(rows: Rows) -> np.ndarray:

@@ -97,7 +97,8 @@ def _load_eight(typing_context: Any, data: Any, position: Any) -> Any:
 
 @inlined
 def _piece(data: np.ndarray, position: int, remaining: int) -> np.uint64:
-    return _load_eight(data, position) & _LOW_BYTES[np.uint64(min(remaining, 8))]
+    eight = _load_eight(data, position)  # type: ignore[call-arg]  # numba adds the first argument
+    return eight & _LOW_BYTES[np.uint64(min(remaining, 8))]
 
 
 @compiled
@@ -123,7 +124,7 @@ def _number(
             ) * _GOLDEN
         slot = (hashed ^ hashed >> _HALF) * _GOLDEN >> _HALF & last_slot
 
-        number = ABSENT
+        number: Any = ABSENT
         while number == ABSENT and slots[slot, 1]:
             if slots[slot, 0] == head and slots[slot, 1] >> _HALF == np.uint64(length):
                 number = np.int64(slots[slot, 1] & _LOW_HALF)

@@ -23,7 +23,7 @@ CHUNK_BYTES = 2**18
 # What a byte does.
 _GAP, _LETTER, _BREAK = 0, 1, 2
 _APOSTROPHE = ord("'")
-_KIND = np.full(256, _BREAK, np.uint8)
+_KIND = np.full(256, _BREAK, np.int8)
 _KIND[list(b" \t-")] = _GAP
 _KIND[list((string.ascii_letters + string.digits).encode())] = _LETTER
 _KIND[128:] = _LETTER
@@ -66,7 +66,7 @@ def _find_tokens(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, ...
         inside = 0
         for position in range(start, end):
             byte = data[np.uint64(position)]
-            kind = np.int64(_KIND[byte])
+            kind = _KIND[byte]
             if byte == _APOSTROPHE and inside and position + 1 < end:
                 kind = _LETTER if _KIND[data[position + 1]] == _LETTER else _BREAK
             edges[np.uint64(n_edges)] = position + breaks
