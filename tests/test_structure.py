@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from mvlib.commands import COMMANDS
+from tests import settings_reference
 
 ROOT = Path(__file__).parent.parent
 MATHS = ["text", "mpca", "kcca", "clustering", "tags"]
@@ -29,3 +30,7 @@ def test_the_command_line_starts_without_the_heavy_libraries():
 def test_every_command_has_a_script_for_spark_submit(command):
     usage = subprocess.check_output([sys.executable, ROOT / "jobs" / f"{command}.py", "--help"])
     assert usage.startswith(f"usage: mvlib {command}".encode())
+
+
+def test_the_settings_reference_is_current():
+    assert settings_reference.PAGE.read_text() == settings_reference.render()

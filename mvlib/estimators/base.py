@@ -41,7 +41,7 @@ class Estimator(BaseEstimator):
         return loaded
 
     def _checked(self, group: type[Group], **own_names: str) -> Group:
-        """The parameters as validated settings. `own_names` are scikit-learn's where they differ."""
+        """The parameters as validated settings. `own_names` are those that differ here."""
 
         def spell(setting: str) -> str:
             return own_names.get(setting, setting)

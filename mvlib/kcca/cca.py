@@ -1,7 +1,6 @@
 """Regularised CCA from covariances, on the driver."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,25 +9,37 @@ from mvlib.kcca.matrices import inverse_root, top_eigenpairs
 
 
 class Moments(NamedTuple):
-    """Of several views' features, side by side."""
+    """Of several views' features."""
 
     n_rows: int
-    sums: tuple[np.ndarray, ...]  # by view
-    products: np.ndarray
+    sums: tuple[np.ndarray, ...]
+    squares: tuple[np.ndarray, ...]  # FᵀF of each view
+    crosses: tuple[np.ndarray, ...]  # F₀ᵀF of each view but the first
 
     @classmethod
     def of(cls, views: Sequence[np.ndarray]) -> "Moments":
-        features = np.hstack(views)
+        """Products keep the features' precision; see `widened`."""
         sums = tuple(view.sum(axis=0, dtype=float) for view in views)
-        return cls(len(features), sums, (features.T @ features).astype(float))
+        squares = tuple(view.T @ view for view in views)
+        return cls(len(views[0]), sums, squares, tuple(views[0].T @ view for view in views[1:]))
+
+    def widened(self) -> "Moments":
+        """In float64, for adding up over any number of blocks."""
+        squares, crosses = (tuple(p.astype(float) for p in products) for products in self[2:])
+        return self._replace(squares=squares, crosses=crosses)
 
     def means(self) -> list[np.ndarray]:
         return [total / self.n_rows for total in self.sums]
 
-    def covariance(self, first: int, second: int) -> np.ndarray:
-        spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, self.sums)]))]
+    def covariance(self, view: int) -> np.ndarray:
+        return self._centred(self.squares[view], view, view)
+
+    def cross_covariance(self, view: int) -> np.ndarray:
+        """Between view 0 and `view`."""
+        return self._centred(self.crosses[view - 1], 0, view)
+
+    def _centred(self, products: np.ndarray, first: int, second: int) -> np.ndarray:
         means = self.means()
-        products = self.products[spans[first], spans[second]]
         return products / self.n_rows - np.outer(means[first], means[second])
 
 
@@ -53,13 +64,15 @@ def solve(
     view 0 that counts beside agreement, as in the combined CCA and LSA problem of section 7.2.1.
     """
     views = range(len(bases))
-    own = [moments.covariance(view, view) for view in views]
+    own = [moments.covariance(view) for view in views]
     if len(bases) == 1:
         _, axes = top_eigenpairs(_in_basis(own[0], bases[0]), n_components)
         return _standardised([axes if bases[0] is None else bases[0] @ axes], own)
 
     whiteners = [_whitener(own[view], bases[view], regularization) for view in views]
-    crosses = [whiteners[0].T @ moments.covariance(0, view) @ whiteners[view] for view in views[1:]]
+    crosses = [
+        whiteners[0].T @ moments.cross_covariance(view) @ whiteners[view] for view in views[1:]
+    ]
     agreement = np.mean([cross @ cross.T for cross in crosses], axis=0)
     if spread is not None:
         agreement += _in_basis(spread, whiteners[0])

@@ -26,7 +26,7 @@ class Features:
         values = self.kernel(rows) if self.kernel else rows
         values = dense(values if self.projection is None else values @ self.projection)
         if self.shift is not None:
-            values = values - self.shift
+            values = np.subtract(values, self.shift, out=None if values is rows else values)
         return unit_rows(values) if self.unit_length else values
 
     def centred_on(self, sample: Matrix) -> "Features":

@@ -7,6 +7,7 @@ view to complete, and one for the covariances.
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -74,10 +75,10 @@ def fit_kcca(
 
     others = (View(features[view], completions.get(view)) for view in range(1, len(features)))
     featuriser = Featuriser(features[0], tuple(others))
-    moments, overall = shards.sum(sum_by_chunks, _moments, featuriser, variance_weight > 0)
+    moments, overall = shards.sum(_moments, featuriser, variance_weight > 0)
     if not moments.n_rows:
         raise MvlibError("No row has all of the views, so completion cannot be none.")
-    spread = variance_weight * overall.covariance(0, 0) if overall else None
+    spread = variance_weight * overall.covariance(0) if overall else None
     directions, weights = cca.solve(
         moments, bases, settings.n_components, settings.regularization, spread
     )
@@ -157,11 +158,13 @@ def _link_gram(block: Rows) -> np.ndarray:
     return link_gram(block.views[0])
 
 
-def _moments(
-    rows: Rows, featuriser: Featuriser, overall: bool
-) -> tuple[cca.Moments, cca.Moments | None]:
+def _moments(block: Rows, featuriser: Featuriser, overall: bool) -> tuple[Any, Any]:
     """Of the rows that have every view and, if `overall`, of the main view on all rows."""
-    views = [featuriser(rows, view) for view in range(len(rows.views))]
-    whole = np.logical_and.reduce([present(features) for features in views])
-    paired = views if whole.all() else [features[whole] for features in views]
-    return cca.Moments.of(paired), cca.Moments.of(views[:1]) if overall else None
+
+    def of_chunk(rows: Rows) -> tuple[cca.Moments, cca.Moments | None]:
+        views = [featuriser(rows, view) for view in range(len(rows.views))]
+        whole = np.logical_and.reduce([present(features) for features in views])
+        paired = views if whole.all() else [features[whole] for features in views]
+        return cca.Moments.of(paired), cca.Moments.of(views[:1]) if overall else None
+
+    return tuple(moments and moments.widened() for moments in sum_by_chunks(block, of_chunk))

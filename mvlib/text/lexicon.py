@@ -7,11 +7,11 @@ import pyarrow as pa
 from numba import types
 from numba.extending import intrinsic
 
-from mvlib.jit import compiled, inlined
+from mvlib.jit import compiled
 from mvlib.strings import string_buffers, strings_from
 
-# Strings are read eight bytes at a time, so their buffer needs this many spare at its end.
-PADDING = 8
+# Strings are read sixteen bytes at a time, so their buffer needs this many spare at its end.
+PADDING = 16
 ABSENT = -1
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -40,8 +40,8 @@ class Lexicon:
         self._size = 0
         self._data = np.zeros(PADDING, np.uint8)
         self._offsets = np.zeros(1, np.int64)
-        # A slot is (first eight bytes, length << 32 | number): enough to settle most words.
-        self._slots = np.zeros((1, 2), np.uint64)
+        # A slot is (first eight bytes, next eight, length << 32 | number), which settles most words.
+        self._slots = np.zeros((1, 3), np.uint64)
         if strings is not None:
             self.add(Spans.of(strings))
 
@@ -72,7 +72,7 @@ class Lexicon:
         if n_slots > len(self._slots):
             known = Spans.of(self.strings())
             # Few collisions matter most while the table fits in the cache.
-            self._slots = np.zeros((2 ** max(n_slots, 2**15).bit_length(), 2), np.uint64)
+            self._slots = np.zeros((2 ** max(n_slots, 2**15).bit_length(), 3), np.uint64)
             self._size = 0
             _, self._size = self._number(known, True)
 
@@ -82,23 +82,24 @@ def with_room(array: np.ndarray, length: int) -> np.ndarray:
     return array if len(array) >= length else np.pad(array, (0, max(length, len(array))))
 
 
-@intrinsic
-def _load_eight(typing_context: Any, data: Any, position: Any) -> Any:
-    """data[position:position + 8] as one integer; numba has no unaligned load of its own."""
+def _load_bytes(typing_context: Any, data: Any, position: Any, count: Any) -> Any:
+    """Up to eight bytes from data[position:], as one integer. numba has no unaligned load."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(signature.args[0])(context, builder, arguments[0])
         pointer_type = context.get_value_type(types.uint64).as_pointer()
         address = builder.bitcast(builder.gep(array.data, [arguments[1]]), pointer_type)
-        return builder.load(address, align=1)
+        mask = context.compile_internal(builder, _mask, types.uint64(types.int64), arguments[2:])
+        return builder.and_(builder.load(address, align=1), mask)
 
-    return types.uint64(data, types.int64), generate
+    return types.uint64(data, types.int64, types.int64), generate
 
 
-@inlined
-def _piece(data: np.ndarray, position: int, remaining: int) -> np.uint64:
-    eight = _load_eight(data, position)  # type: ignore[call-arg]  # numba adds the first argument
-    return eight & _LOW_BYTES[np.uint64(min(remaining, 8))]
+def _mask(count: int) -> np.uint64:
+    return _LOW_BYTES[np.uint64(max(0, min(count, 8)))]
+
+
+_load: Any = intrinsic(_load_bytes)
 
 
 @compiled
@@ -112,34 +113,41 @@ def _number(
     n_known: int,
     add: bool,
 ) -> tuple[np.ndarray, int]:
-    numbers = np.empty(len(starts), np.int32)
+    # Hashing comes first and apart, so that a wrong guess about one probe cannot stall it.
+    keys = np.empty((len(starts), 3), np.uint64)
     last_slot = np.uint64(len(slots) - 1)
     for index in range(len(starts)):
         start, length = starts[index], ends[index] - starts[index]
-        head = _piece(data, start, length)
-        hashed = head * _GOLDEN
-        for step in range(8, length, 8):
-            hashed = (
-                hashed ^ hashed >> _HALF ^ _piece(data, start + step, length - step)
-            ) * _GOLDEN
-        slot = (hashed ^ hashed >> _HALF) * _GOLDEN >> _HALF & last_slot
+        first, second = _load(data, start, length), _load(data, start + 8, length - 8)
+        hashed = first * _GOLDEN ^ second
+        if length > 16:
+            for step in range(16, length, 8):
+                piece = _load(data, start + step, length - step)
+                hashed = (hashed ^ hashed >> _HALF) * _GOLDEN ^ piece
+        keys[index, 0], keys[index, 1] = first, second
+        keys[index, 2] = (hashed ^ hashed >> _HALF) * _GOLDEN >> _HALF & last_slot
 
+    numbers = np.empty(len(starts), np.int32)
+    for index in range(len(starts)):
+        start, length = starts[index], ends[index] - starts[index]
+        first, second, slot = keys[index, 0], keys[index, 1], keys[index, 2]
         number: Any = ABSENT
-        while number == ABSENT and slots[slot, 1]:
-            if slots[slot, 0] == head and slots[slot, 1] >> _HALF == np.uint64(length):
-                number = np.int64(slots[slot, 1] & _LOW_HALF)
-                for step in range(8, length, 8):
-                    known = _piece(known_data, known_offsets[number] + step, length - step)
-                    if known != _piece(data, start + step, length - step):
+        while number == ABSENT and slots[slot, 2]:
+            differs = (slots[slot, 0] ^ first) | (slots[slot, 1] ^ second)
+            if not differs | (slots[slot, 2] >> _HALF ^ np.uint64(length)):
+                number = np.int64(slots[slot, 2] & _LOW_HALF)
+                step = 16
+                while step < length and number != ABSENT:
+                    known = _load(known_data, known_offsets[number] + step, length - step)
+                    if known != _load(data, start + step, length - step):
                         number = ABSENT
-                        break
+                    step += 8
             slot = (slot + np.uint64(1)) & last_slot
 
         if add and number == ABSENT:
             number = n_known
             n_known += 1
-            slots[slot, 0] = head
-            slots[slot, 1] = length << 32 | number
+            slots[slot, 0], slots[slot, 1], slots[slot, 2] = first, second, length << 32 | number
             known_offsets[n_known] = known_offsets[number] + length
             for step in range(length):
                 known_data[known_offsets[number] + step] = data[start + step]

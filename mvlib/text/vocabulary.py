@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from mvlib.engine import Shards
 from mvlib.engine.keys import group_rows, hash_strings
 from mvlib.engine.leaders import Leaders
+from mvlib.jit import compiled
 from mvlib.text.lexicon import Lexicon, Spans, with_room
 from mvlib.text.scanner import Tokens, scan
 from mvlib.text.unicode import FOREIGN_DIGIT
@@ -39,10 +40,13 @@ class StringCounter:
     def __len__(self) -> int:
         return len(self._lexicon)
 
-    def add(self, spans: Spans, counts: np.ndarray | int = 1) -> None:
+    def add(self, spans: Spans, counts: np.ndarray | None = None) -> None:
+        """Count each string once, or `counts` times."""
         numbers = self._lexicon.add(spans)
         self._counts = with_room(self._counts, len(self))
-        np.add.at(self._counts, numbers, counts)
+        _add_at(
+            self._counts, numbers, np.ones(len(numbers), int) if counts is None else counts.copy()
+        )
 
     def table(self) -> pa.Table:
         return pa.table({"word": self._lexicon.strings(), "count": self._counts[: len(self)]})
@@ -101,3 +105,9 @@ def _best_of_group(size: int, pieces: list[pa.Table]) -> tuple[Leaders, int, int
     words, counts = counter.table().columns
     rows = pa.table({"group": np.zeros(len(words), np.int8), "score": counts, "id": words})
     return Leaders(rows, size), int(counts.to_numpy().sum()), len(words)
+
+
+@compiled
+def _add_at(totals: np.ndarray, numbers: np.ndarray, counts: np.ndarray) -> None:
+    for index in range(len(numbers)):
+        totals[numbers[index]] += counts[index]

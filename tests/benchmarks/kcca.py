@@ -1,0 +1,109 @@
+"""Seconds to fit RBF kernel CCA and project every page, beside scikit-learn's Nystroem.
+
+python -m tests.benchmarks.kcca DATA_DIR
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from scipy import linalg, sparse
+
+from tests.benchmarks.processes import run_python
+
+COPIES, N_LANDMARKS, N_COMPONENTS, RIDGE = 7, 2000, 10, 0.01
+
+
+def write_views(data, folder):
+    import pandas as pd
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    files = sorted((data / "tagged").glob("stackexchange*.parquet"))
+    pages = pd.concat(map(pd.read_parquet, files)).dropna()
+    options = {"sublinear_tf": True, "dtype": np.float32}
+    X = TfidfVectorizer(stop_words="english", min_df=2, **options).fit_transform(pages.text)
+    Y = TfidfVectorizer(analyzer=list, **options).fit_transform(pages.tags)
+    for name, view in (("X", X), ("Y", Y)):
+        view = sparse.csr_array(sparse.vstack([view] * COPIES))
+        sparse.save_npz(Path(folder, name), view, compressed=False)
+
+
+def with_estimator(X, Y):
+    from mvlib import KCCA
+
+    started = time.perf_counter()
+    model = KCCA(N_COMPONENTS, n_landmarks=N_LANDMARKS, regularization=RIDGE).fit(X, Y)
+    model.transform(X)
+    return time.perf_counter() - started, model.correlations_.mean()
+
+
+def with_spark(X, Y):
+    from mvlib.engine.blocks import shard_matrices
+    from mvlib.engine.launch import start_engine
+    from mvlib.kcca.fit import fit_ranked
+    from mvlib.settings.cluster import KernelSettings
+
+    settings = KernelSettings(
+        kernel="rbf",
+        landmarks="uniform",
+        n_landmarks=N_LANDMARKS,
+        n_components=N_COMPONENTS,
+        regularization=RIDGE,
+    )
+    with start_engine("spark", None, None) as engine:
+        shards = shard_matrices(engine, X, Y)[0].numbered()
+        shards = shards.regroup(lambda block: [block], lambda pieces: pieces[0], len(shards))
+        started = time.perf_counter()
+        model, correlations = fit_ranked(shards, settings, seed=0)
+        shards.map(lambda rows, fitted: fitted.variates(rows, range(1)), model)
+        return time.perf_counter() - started, correlations.mean()
+
+
+def with_scikit_learn(X, Y):
+    from sklearn.kernel_approximation import Nystroem
+    from sklearn.metrics import euclidean_distances
+
+    started = time.perf_counter()
+    features, whiteners = [], []
+    for view in (X, Y):
+        gamma = 0.5 / np.median(euclidean_distances(view[:: view.shape[0] // 1000])) ** 2
+        mapped = Nystroem(gamma=gamma, n_components=N_LANDMARKS, random_state=0).fit_transform(view)
+        mapped -= mapped.mean(axis=0)
+        values, vectors = linalg.eigh(mapped.T @ mapped)
+        features.append(mapped)
+        whiteners.append(vectors / np.sqrt(values.clip(0) + RIDGE * values[-1]))
+    left, _, right = linalg.svd(whiteners[0].T @ (features[0].T @ features[1]) @ whiteners[1])
+    u = features[0] @ (whiteners[0] @ left[:, :N_COMPONENTS])
+    v = features[1] @ (whiteners[1] @ right[:N_COMPONENTS].T)
+    return time.perf_counter() - started, np.corrcoef(u.T, v.T).diagonal(N_COMPONENTS).mean()
+
+
+CONTENDERS = {"scikit-learn": with_scikit_learn, "KCCA": with_estimator, "spark": with_spark}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", choices=CONTENDERS, help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    if given.only:
+        print(*CONTENDERS[given.only](*(sparse.load_npz(given.data / f"{v}.npz") for v in "XY")))
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        write_views(given.data, folder)
+        peer_seconds = None
+        for name in CONTENDERS:
+            _, memory, output = run_python("-m", __spec__.name, folder, "--only", name)
+            seconds, correlation = map(float, output.split())
+            peer_seconds = peer_seconds or seconds
+            print(
+                f"{name:<14}{seconds:6.1f} s  {peer_seconds / seconds:.1f}x  {memory:.1f} GB  "
+                f"mean correlation {correlation:.3f}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

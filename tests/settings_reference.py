@@ -1,0 +1,54 @@
+"""Write docs/settings.md from the declared settings: python -m tests.settings_reference"""
+
+import typing
+from pathlib import Path
+
+from mvlib.cli import flag
+from mvlib.commands import COMMANDS
+
+PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
+OPENING = """\
+# Commands and settings
+
+`spark-submit jobs/NAME.py ARGS` equals `mvlib NAME ARGS`. Exit status is 0 for a published result,
+1 for a fault in the input or surroundings, 2 for a bad setting and 130 for an interrupt.
+
+| Command | What it does |
+|---|---|
+"""
+
+
+def row(name, field):
+    declared = field.json_schema_extra
+    is_choice = typing.get_origin(field.annotation) is typing.Literal
+    value = (
+        ", ".join(typing.get_args(field.annotation)) if is_choice else declared["metavar"] or "N"
+    )
+    value = "" if field.annotation is bool else value
+    value += "…" if typing.get_origin(field.annotation) is list else ""
+    typed = value if declared["positional"] else f"{flag(name)} {value}".strip()
+    unset = field.default is None or field.default is False or field.default == []
+    default = "required" if field.is_required() else "" if unset else field.default
+    return f"| `{typed}` | {default} | {field.description} |".replace("|off", "\\|off")
+
+
+def render():
+    users = {}
+    for command, declared in COMMANDS.items():
+        for group in (*declared.groups, declared.job):
+            for name, field in group.model_fields.items():
+                users.setdefault(row(name, field), []).append(f"`{command}`")
+    sections = {}
+    for line, commands in users.items():
+        title = "every command" if len(commands) == len(COMMANDS) else ", ".join(commands)
+        sections.setdefault(title, []).append(line)
+
+    text = OPENING + "".join(f"| `{name}` | {c.summary} |\n" for name, c in COMMANDS.items())
+    for title, lines in sections.items():
+        text += f"\n## For {title}\n\n| Setting | Default | Meaning |\n|---|---|---|\n"
+        text += "\n".join(lines) + "\n"
+    return text
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render())
