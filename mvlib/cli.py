@@ -3,6 +3,7 @@
 import argparse
 import logging
 import sys
+import types
 import typing
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -65,20 +66,28 @@ def flag(setting: str) -> str:
     return f"-{setting}" if len(setting) == 1 else f"--{setting.replace('_', '-')}"
 
 
+def value_type(field: FieldInfo) -> Any:
+    """The type of a setting that is given: `int` for `int | None`."""
+    match typing.get_args(field.annotation):
+        case (given, types.NoneType):
+            return given
+    return field.annotation
+
+
 def _add_argument(section: Any, setting: str, field: FieldInfo) -> None:
     """Values stay strings here; the settings' own types convert and check them."""
     declared: Any = field.json_schema_extra
     has_default = not field.is_required() and field.default not in (None, False, (), [])
     help = f"{field.description} Default: {field.default}." if has_default else field.description
     options: dict[str, Any] = {"help": str(help).replace("%", "%%"), "default": argparse.SUPPRESS}
-    kind = typing.get_origin(field.annotation)
-    if field.annotation is bool:
+    annotation = value_type(field)
+    if annotation is bool:
         options["action"] = "store_true"
-    elif kind is typing.Literal:
-        options["choices"] = typing.get_args(field.annotation)
+    elif typing.get_origin(annotation) is typing.Literal:
+        options["choices"] = typing.get_args(annotation)
     else:
         options["metavar"] = declared["metavar"] or "N"
-    if kind in (list, tuple):
+    if typing.get_origin(annotation) is list:
         options |= {"nargs": "+", "action": "extend"}
     if declared["positional"]:
         section.add_argument(setting, **options)

@@ -3,7 +3,7 @@
 import typing
 from pathlib import Path
 
-from mvlib.cli import flag
+from mvlib.cli import flag, value_type
 from mvlib.commands import COMMANDS
 
 PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
@@ -19,13 +19,12 @@ OPENING = """\
 
 
 def row(name, field):
-    declared = field.json_schema_extra
-    is_choice = typing.get_origin(field.annotation) is typing.Literal
-    value = (
-        ", ".join(typing.get_args(field.annotation)) if is_choice else declared["metavar"] or "N"
-    )
-    value = "" if field.annotation is bool else value
-    value += "…" if typing.get_origin(field.annotation) is list else ""
+    declared, annotation = field.json_schema_extra, value_type(field)
+    value = "" if annotation is bool else declared["metavar"] or "N"
+    if typing.get_origin(annotation) is typing.Literal:
+        value = "{" + ", ".join(typing.get_args(annotation)) + "}"
+    if typing.get_origin(annotation) is list:
+        value += "…"
     typed = value if declared["positional"] else f"{flag(name)} {value}".strip()
     unset = field.default is None or field.default is False or field.default == []
     default = "required" if field.is_required() else "" if unset else field.default

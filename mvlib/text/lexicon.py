@@ -40,7 +40,7 @@ class Lexicon:
         self._size = 0
         self._data = np.zeros(PADDING, np.uint8)
         self._offsets = np.zeros(1, np.int64)
-        # A slot is (first eight bytes, next eight, length << 32 | number), which settles most words.
+        # A slot is (first eight bytes, next eight, length << 32 | number). Most words fit in one.
         self._slots = np.zeros((1, 3), np.uint64)
         if strings is not None:
             self.add(Spans.of(strings))

@@ -21,8 +21,10 @@ def count_with_duckdb(corpus, out):
         SET preserve_insertion_order = false;
         SET enable_progress_bar = false;
         CREATE VIEW pages AS
-            SELECT regexp_split_to_array(regexp_replace(lower(text), '{BREAK}', ' . ', 'g'), '{GAP}') w
-            FROM '{corpus}/*.parquet';
+            SELECT string_split(regexp_replace(marked, '{GAP}', ' ', 'g'), ' ') w FROM (
+                SELECT regexp_replace(lower(text), '{BREAK}', ' . ', 'g') marked
+                FROM '{corpus}/*.parquet'
+            );
         CREATE TABLE vocabulary AS
             SELECT word, count(*) n FROM (SELECT unnest(w) word FROM pages)
             WHERE word NOT IN ('', '.') GROUP BY word ORDER BY n DESC, word LIMIT {SIZE};
