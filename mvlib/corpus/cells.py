@@ -35,6 +35,13 @@ def as_strings(column: pa.Array) -> pa.Array:
         return pa.array(map(_spell, column.to_pylist()), pa.large_string())
 
 
+def as_plain(column: pa.Array) -> pa.Array:
+    """The same values, in a layout whose rows Arrow can pick and combine with other files'."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    return as_strings(column) if pa.types.is_string_view(column.type) else column
+
+
 def as_names(column: pa.Array) -> pa.Array:
     """Trimmed strings, null where blank."""
     return empty_to_null(pc.utf8_trim_whitespace(as_strings(column))).cast(pa.string())

@@ -40,17 +40,19 @@ class Ledger:
     guessed_encodings: dict[str, str] = field(default_factory=dict)  # each with its first file
 
     def __add__(self, other: "Ledger") -> "Ledger":
-        total = Ledger(
-            self.records + other.records,
-            self.set_aside + other.set_aside,
-            self.rejected + other.rejected,
-            dict(self.column_types),
-            self.punctuated_tags or other.punctuated_tags,
-            other.guessed_encodings | self.guessed_encodings,
-        )
-        for name, kind in other.column_types.items():
-            total.note_column(name, kind)
+        total = Ledger()
+        total.add(self)
+        total.add(other)
         return total
+
+    def add(self, other: "Ledger") -> None:
+        self.records += other.records
+        self.set_aside += other.set_aside
+        self.rejected += other.rejected
+        self.punctuated_tags |= other.punctuated_tags
+        self.guessed_encodings = other.guessed_encodings | self.guessed_encodings
+        for name, kind in other.column_types.items():
+            self.note_column(name, kind)
 
     def totals(self) -> "Ledger":
         """Without the list of rejections, which grows with the input."""

@@ -1,7 +1,7 @@
 """A split of files in any formats, as a stream of Arrow batches."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
@@ -15,11 +15,15 @@ from mvlib.corpus.files import InputFile
 from mvlib.corpus.ledger import OTHER_TYPE, Ledger
 from mvlib.corpus.reading import Batch, Part, Reading, Row
 from mvlib.corpus.records import INTERNAL, MADE_UP_ID, POSITION, SOURCE
+from mvlib.engine import Engine, ThreadEngine
 from mvlib.settings.corpus import InputSettings
 
 BATCH_BYTES = 2**24
 BYTES_PER_ROW = 400  # what Python spends on a row beside its text
 FILES_TRIED_EARLY = 8
+WORTH_A_PROCESS_BYTES = 2**24
+
+Records = Iterable[Row | Batch]
 
 
 @dataclass(frozen=True)
@@ -28,14 +32,28 @@ class Reader:
 
     settings: InputSettings
     columns: Columns
+    in_subprocess: bool = False
+
+    def suited_to(self, engine: Engine, files: Sequence[InputFile]) -> "Reader":
+        """Resiliparse holds the GIL, so threads alone would parse a crawl on one core."""
+        web = (f.size for f in files if named_format(f, self.settings) in ("html", "warc"))
+        has_threads = isinstance(engine, ThreadEngine) and engine.cores > 1
+        return replace(self, in_subprocess=has_threads and sum(web) > WORTH_A_PROCESS_BYTES)
+
+    def try_out(self, files: Sequence[InputFile]) -> None:
+        """Raise now, before an engine starts, what the names and some first records show."""
+        for file in files:
+            named_format(file, self.settings)
+        for file in files[:FILES_TRIED_EARLY]:
+            next(self._records(Part(file), Ledger()), None)
 
     def batches(self, split: Sequence[Part], ledger: Ledger) -> Iterator[pa.RecordBatch]:
         """The wanted columns, in the files' order. Small files share a batch."""
         rows: list[dict[str, Any]] = []
         size = 0
-        for part in split:
+        for part, records in zip(split, self._records_by_part(split, ledger), strict=True):
             source, label, partition = str(part.file), part.file.label, part.file.partition
-            for record in self._records(part, ledger):
+            for record in records:
                 if isinstance(record, Row):
                     position = record.position
                     made_up_id = f"{label}:{position}" if position else label
@@ -51,12 +69,20 @@ class Reader:
         if rows:
             yield self._batch_of(rows)
 
-    def try_out(self, files: Sequence[InputFile]) -> None:
-        """Raise now, before an engine starts, what the names and some first records show."""
-        for file in files:
-            named_format(file, self.settings)
-        for file in files[:FILES_TRIED_EARLY]:
-            next(self._records(Part(file), Ledger()), None)
+    def _records_by_part(self, split: Sequence[Part], ledger: Ledger) -> Iterable[Records]:
+        if not self.in_subprocess:
+            return (self._records(part, ledger) for part in split)
+        # Unlike multiprocessing's, these processes do not run the user's script again.
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        with ProcessPoolExecutor(1) as process:
+            records, account = process.submit(self._read_whole, split).result()
+        ledger.add(account)
+        return records
+
+    def _read_whole(self, split: Sequence[Part]) -> tuple[list[Records], Ledger]:
+        ledger = Ledger()
+        return [list(self._records(part, ledger)) for part in split], ledger
 
     def _records(self, part: Part, ledger: Ledger) -> Iterator[Row | Batch]:
         reading = Reading(part, self.settings, self.columns, ledger)

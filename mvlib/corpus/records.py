@@ -5,7 +5,7 @@ import functools
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mvlib.corpus.cells import as_names, as_text, empty_to_null, is_list, large
+from mvlib.corpus.cells import as_names, as_plain, as_text, empty_to_null, is_list, large
 from mvlib.corpus.columns import LABELS, PAGE_COLUMNS, SINGLE_TAG, Columns, Names, find
 from mvlib.corpus.ledger import Ledger
 from mvlib.corpus.tags import TAG_LIST, TagCells, split_cell
@@ -89,8 +89,7 @@ def records_of(
             ledger.note_column(name, pa.null())
     for name in columns.carried:
         for _, cells in find(batch, [name])[:1]:
-            is_coded = pa.types.is_dictionary(cells.type)
-            records[name] = cells.dictionary_decode() if is_coded else cells
+            records[name] = as_plain(cells)
             ledger.note_column(name, records[name].type)
     return pa.table(records)
 

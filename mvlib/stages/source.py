@@ -40,6 +40,7 @@ def read_pages(job: Job, settings: PageSettings, columns: Sequence[str] = ()) ->
     tag_files = find_files(settings.tags)
     _tag_reader(settings).try_out(tag_files)
     engine = _start(job, files + tag_files)
+    reader = reader.suited_to(engine, files)
 
     with job.phase("read", "Reading pages"):
         splits = plan_splits(engine, files, settings)
@@ -64,8 +65,9 @@ def read_texts(job: Job, settings: InputSettings) -> Texts:
     files = find_files(settings.paths, settings.crawl_prefix)
     reader = Reader(settings, Columns.of_text(settings))
     reader.try_out(files)
-    splits = plan_splits(_start(job, files), files, settings)
-    return Texts(splits.numbered(), TextReader(reader, job.result.place("rejected")))
+    engine = _start(job, files)
+    read = TextReader(reader.suited_to(engine, files), job.result.place("rejected"))
+    return Texts(plan_splits(engine, files, settings).numbered(), read)
 
 
 def account_for_texts(job: Job, settings: InputSettings, texts: Texts) -> None:

@@ -135,6 +135,15 @@ def test_one_bad_file_in_fifty_is_named_and_skipped_only_within_the_budget(inges
     assert "--skip-bad" in refusal("ingest", folder, "--skip-bad", 1)
 
 
+def test_a_crawl_reads_the_same_in_a_subprocess(write):
+    (file,) = find_files([str(write("a.warc", request("a") + response("a", PAGE)))])
+    results = []
+    for in_subprocess in (False, True):
+        reader, ledger = Reader(InputSettings(paths=[]), Columns(), in_subprocess), Ledger()
+        results.append((list(reader.batches([Part(file)], ledger)), ledger))
+    assert results[0] == results[1]
+
+
 def test_a_listing_names_files_under_a_prefix(ingest, refusal, write, tmp_path):
     write("bucket/crawl/a.warc", response("http://a/", "<p>a"))
     listing = write("warc.paths.gz", gzip.compress(b"crawl/a.warc\n"))

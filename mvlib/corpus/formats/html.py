@@ -82,7 +82,7 @@ def _check_nesting(html: str) -> None:
     for names, limit in MAX_TAGS_TIMES_DEPTH.items():
         if n_tags**2 > limit:
             slashes = re.findall(rf"(?i)<(/?)(?:{names})[\s/>]", html)
-            levels = np.cumsum([0, *(-1 if slash else 1 for slash in slashes)])
+            levels = np.cumsum(np.r_[0, 1 - 2 * np.fromiter(map(len, slashes), int)])
             depth = int(np.max(levels - np.minimum.accumulate(levels)))
             if depth * n_tags > limit:
                 raise Oversized(f"{n_tags:,} tags nested {depth:,} deep")
