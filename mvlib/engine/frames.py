@@ -34,6 +34,7 @@ class MemorySettings(NamedTuple):
 
 def memory_settings(context: SparkContext) -> MemorySettings:
     conf = context._jsc.sc().conf()
+    jvm: Any = context._jvm
 
     def size(key: str, default: str) -> int:
         return conf.getSizeAsMb(key, default) * 2**20
@@ -45,7 +46,7 @@ def memory_settings(context: SparkContext) -> MemorySettings:
     cores = conf.getInt("spark.executor.cores", 1) // conf.getInt("spark.task.cpus", 1)
     return MemorySettings(
         is_local=context._jsc.sc().isLocal(),
-        driver_heap=context._jvm.java.lang.Runtime.getRuntime().maxMemory(),  # type: ignore[union-attr]
+        driver_heap=jvm.java.lang.Runtime.getRuntime().maxMemory(),
         max_result=conf.getSizeAsBytes("spark.driver.maxResultSize", "1g"),
         executor=int(heap + overhead) + size("spark.executor.pyspark.memory", "0"),
         tasks_per_executor=max(cores, 1),
@@ -100,6 +101,16 @@ def computed_column(
         return function(table, *model.value).to_pandas()
 
     return F.pandas_udf(compute, result_type)(F.struct(*picked))  # type: ignore[call-overload]
+
+
+def replace_folder(context: SparkContext, draft: str, target: str) -> None:
+    """Move a finished `draft` over `target`, on whichever of Hadoop's file systems they are."""
+    jvm: Any = context._jvm
+    old, new = jvm.org.apache.hadoop.fs.Path(target), jvm.org.apache.hadoop.fs.Path(draft)
+    files = old.getFileSystem(context._jsc.hadoopConfiguration())
+    files.delete(old, True)
+    if not files.rename(new, old):
+        raise MvlibError(f"Cannot move the saved model from {draft} to {target}. Move it by hand.")
 
 
 def _picked(frame: DataFrame, columns: dict[str, str]) -> list[Column]:

@@ -4,31 +4,29 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.preprocessing import MultiLabelBinarizer
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from mvlib.engine import Shards, ThreadEngine
+from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows, shard_matrices, stack
 from mvlib.errors import MvlibError
+from mvlib.estimators.base import Estimator
 from mvlib.mpca import measures
 from mvlib.mpca.capacity import check_capacity
 from mvlib.mpca.counts import as_counts, content_keys
 from mvlib.mpca.estep import EVERYTHING, infer, proportions
 from mvlib.mpca.fit import Pass, default_facets, fit, take_census
 from mvlib.mpca.model import Model
-from mvlib.packing import pack, unpack
-from mvlib.runs.result import read_arrays, write_arrays
 from mvlib.settings.facets import MpcaSettings
-from mvlib.storage import Location
 
 _DEFAULTS = MpcaSettings()
 # Where scikit-learn has its own name for a setting.
 _PARAMETERS = {"k": "n_components", "max_passes": "max_iter", "tolerance": "tol"}
 
 
-class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Explain each row of counts as a mixture of a few facets.
 
     Parameters
@@ -37,6 +35,7 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     facets_per_item : a ceiling on the mean effective facets of a row. None is the plain model.
     entropic_weight : the entropic prior's weight λ per token; overrides `facets_per_item`.
     alpha, term_prior : the priors m ~ Dirichlet(alpha) and Ω_k ~ Dirichlet(term_prior * f).
+        None is the paper's 2, or n_features if supervised.
     updates : "accelerated" (mini-batches, then over-relaxed steps) or "batch" (plain EM).
     max_iter, tol : stop after this many passes, or once perplexity changes by less than `tol`.
     supervised : learn one facet per label of `y`, in place of `n_components` facets.
@@ -54,6 +53,8 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     trace_, n_iter_, converged_ : a line per pass, their number, and whether `tol` was reached.
     """
 
+    _stored_classes = (Model, Pass)
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -61,7 +62,7 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         facets_per_item: float | Literal["off"] | None = _DEFAULTS.facets_per_item,
         entropic_weight: float | None = None,
         alpha: float = _DEFAULTS.alpha,
-        term_prior: float = _DEFAULTS.term_prior,
+        term_prior: float | None = None,
         updates: str = _DEFAULTS.updates,
         max_iter: int = _DEFAULTS.max_passes,
         tol: float = _DEFAULTS.tolerance,
@@ -100,7 +101,7 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         found = fit(items, census, n_facets, settings, self._seed())
 
         self.model_ = found.model
-        self.trace_ = found.trace
+        self.trace_ = tuple(found.trace)
         self.n_iter_ = len(found.trace)
         self.converged_ = found.converged
         self.perplexity_ = found.summary.perplexity
@@ -118,8 +119,8 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self.model_.entropic_weight
 
     def transform(self, X: Any) -> np.ndarray:
-        """Proportions, (n_items, n_components). A row of zeros gets the prior's: all equal."""
-        return proportions(self.memberships(X))
+        """Proportions, (n_items, n_components). A row of zeros gets the prior's mean."""
+        return proportions(self.memberships(X), self.model_)
 
     def memberships(self, X: Any) -> sparse.csr_array:
         """The proportions as a sparse matrix, in which a row of zeros stays empty."""
@@ -140,22 +141,6 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Held-out log likelihood per token, for model selection. Higher is better."""
         return -float(np.log(self.perplexity(X)))
 
-    def save(self, path: Any) -> None:
-        """Write one .npz file, with no pickle in it, to a path or URI."""
-        check_is_fitted(self)
-        state = vars(self) | {"random_state": self._seed(), "trace_": tuple(self.trace_)}
-        if hasattr(self, "feature_names_in_"):
-            state["feature_names_in_"] = self.feature_names_in_.astype(str)
-        write_arrays(Location.of(path), pack(tuple(state.items())))
-
-    @classmethod
-    def load(cls, path: Any) -> Self:
-        """Read what `save` wrote."""
-        loaded = cls()
-        vars(loaded).update(unpack(read_arrays(Location.of(path)), [Model]))
-        loaded.trace_ = [Pass(*line) for line in loaded.trace_]
-        return loaded
-
     @property
     def _n_features_out(self) -> int:
         return self.model_.n_facets
@@ -174,14 +159,6 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if self.facets_per_item is None:
             values["facets_per_item"] = "off"
         return MpcaSettings.checked(values, spell)
-
-    def _seed(self) -> int:
-        if isinstance(self.random_state, int | np.integer) and self.random_state >= 0:
-            return int(self.random_state)
-        return int(check_random_state(self.random_state).randint(2**31))
-
-    def _engine(self) -> ThreadEngine:
-        return ThreadEngine(self.n_jobs if self.n_jobs and self.n_jobs > 0 else None)
 
     def _counts(self, X: Any, reset: bool) -> sparse.csr_array:
         X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float32)

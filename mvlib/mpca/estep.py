@@ -1,7 +1,7 @@
 """The E-step over one block of items. Training, final memberships and new items all use it.
 
 A block is `Rows` whose first view is the counts, (n_items, n_terms). In a supervised fit its
-second view marks each item's labels, (n_items, n_facets). Every item starts from even proportions,
+second view marks each item's labels, (n_items, n_facets). Every item starts from the prior's mean,
 so its answer depends on its own counts and the model alone.
 """
 
@@ -69,22 +69,38 @@ class Census(NamedTuple):
     """What a fit needs to know of its items beforehand. It adds up over blocks."""
 
     n_items: int
+    squared_lengths: float
     term_counts: np.ndarray
+    label_counts: np.ndarray | None  # items per label, in a supervised fit
+
+    @property
+    def n_tokens(self) -> float:
+        return float(self.term_counts.sum())
+
+    @property
+    def effective_items(self) -> float:
+        """Kish's sample size: how many items of equal length would carry as much evidence."""
+        return self.n_tokens**2 / self.squared_lengths
 
 
 def count_items(block: Rows) -> Census:
-    counts = _select(block.views[0], _training_rows(block))
-    n_terms = counts.shape[1]
-    totals = np.bincount(counts.indices, counts.data, n_terms).astype(float)
-    return Census(np.count_nonzero(has_entries(counts)), totals)
+    counts, *labels = block.views
+    used = _training_rows(block).astype(float)
+    label_counts = used @ labels[0].sign() if labels else None
+    return Census(int(used.sum()), used @ lengths(counts) ** 2, used @ counts, label_counts)
 
 
-def e_step(block: Rows, model: Model, batch: Batch) -> tuple[Summary, np.ndarray]:
-    """Also returns the expected counts Σ_i r_ji γ_jki, float32 (n_terms, n_facets)."""
+def e_step(
+    block: Rows, model: Model, batch: Batch, pivot: float | None = None
+) -> tuple[Summary, np.ndarray]:
+    """Also returns the expected counts Σ_i r_ji γ_jki, float32 (n_terms, n_facets).
+
+    Given a `pivot`, an item of L tokens counts in them as if it had √(L pivot).
+    """
     counts, *labels = block.views
     expected = np.zeros(model.omega.shape, np.float32)
     wanted = _training_rows(block) & batch.holds(block.keys)
-    return _infer(counts, model, wanted, expected, *labels)[1], expected
+    return _infer(counts, model, wanted, expected, pivot, *labels)[1], expected
 
 
 def summarise(block: Rows, model: Model, batch: Batch = EVERYTHING) -> Summary:
@@ -97,19 +113,19 @@ def infer(counts: sparse.csr_array, model: Model) -> sparse.csr_array:
     return _infer(counts, model, np.ones(counts.shape[0], bool))[0]
 
 
-def proportions(memberships: sparse.csr_array) -> np.ndarray:
-    """Dense memberships. An item with no counts keeps the prior's mean, which is even."""
+def proportions(memberships: sparse.csr_array, model: Model) -> np.ndarray:
+    """Dense memberships. An item with no counts keeps the prior's mean."""
     dense = memberships.toarray()
-    dense[~has_entries(memberships)] = 1 / dense.shape[1]
+    dense[~has_entries(memberships)] = model.alpha / model.alpha.sum(dtype=float)
     return dense
 
 
 def as_csr(matrix: sparse.csr_array) -> Csr:
     """One type whatever SciPy chose, so numba compiles once; unsigned indices need no check."""
     return Csr(
-        np.require(matrix.indptr, np.int64, "CW"),
-        np.require(matrix.indices, np.int32, "CW").view(np.uint32),
-        np.require(matrix.data, np.float32, "CW"),
+        np.require(matrix.indptr, np.int64, ["C", "W"]),
+        np.require(matrix.indices, np.int32, ["C", "W"]).view(np.uint32),
+        np.require(matrix.data, np.float32, ["C", "W"]),
     )
 
 
@@ -118,21 +134,21 @@ def _training_rows(block: Rows) -> np.ndarray:
     return np.logical_and.reduce([has_entries(view) for view in block.views])
 
 
-def _select(matrix: sparse.csr_array, wanted: np.ndarray) -> sparse.csr_array:
-    return matrix if wanted.all() else matrix[wanted]
-
-
 def _infer(
     counts: sparse.csr_array,
     model: Model,
     wanted: np.ndarray,
     expected: np.ndarray | None = None,
+    pivot: float | None = None,
     labels: sparse.csr_array | None = None,
 ) -> tuple[sparse.csr_array, Summary]:
     n_facets, shape = model.n_facets, (counts.shape[0], model.n_facets)
     if expected is None:
         expected = np.zeros((0, n_facets), np.float32)
-    data = as_csr(counts), as_csr(sparse.csr_array(shape) if labels is None else labels)
+    if labels is None:
+        labels = sparse.csr_array(shape)
+    n_tokens = lengths(counts)
+    data = np.sqrt(n_tokens * pivot) if pivot else n_tokens, as_csr(counts), as_csr(labels)
     parameters = model.omega, model.alpha, float(model.entropic_weight), Sweeps(*model.sweeps)
     scratch = _scratch(n_facets, np.diff(counts.indptr).max(initial=0))
 
@@ -152,7 +168,7 @@ def _infer(
     starts = packed.indptr[np.searchsorted(rows, np.arange(shape[0] + 1))]
     summary = Summary(
         n_items=len(rows),
-        n_tokens=lengths(counts)[rows].sum(),
+        n_tokens=n_tokens[rows].sum(),
         log_likelihood=log_likelihood,
         entropy=-(weights * np.log(weights)).sum(),
         sizes=np.bincount(facets, weights, n_facets).astype(float),

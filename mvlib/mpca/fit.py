@@ -4,7 +4,8 @@ Between passes the whole state is the model and the trace.
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -12,22 +13,31 @@ import numpy as np
 from mvlib import progress
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
+from mvlib.engine.sums import add
 from mvlib.errors import MvlibError
 from mvlib.mpca import mstep, sparsity
 from mvlib.mpca.estep import EVERYTHING, Batch, Census, Summary, count_items, e_step, summarise
+from mvlib.mpca.kernels import Sweeps
 from mvlib.mpca.model import Model
 from mvlib.settings.facets import MpcaSettings
 
+TERM_PRIOR = 2.0  # the paper's
 MINI_BATCH_PASSES = 2
 MAX_MINI_BATCHES = 8
 # A mini-batch with fewer items per facet than this would starve some of them.
 MIN_ITEMS_PER_FACET = 20
+# Where a few items hold most tokens, as words do, those few would take a facet each while hundreds
+# of facets die. So in these first passes an item weighs only the square root of its length.
+LEVELLED_PASSES = 4
 # The entropic prior starts after this many passes.
 PLAIN_PASSES = 2
+# An item that is to end with N facets chooses them among its best N times this.
+SHORTLIST_FACTOR = 16
 CALIBRATION_ITEMS = 20_000
 
 
-class Pass(NamedTuple):
+@dataclass(frozen=True)
+class Pass:
     """One line of the training trace. Its figures are those of the pass's E-steps."""
 
     number: int
@@ -61,46 +71,67 @@ def fit(
     items: Shards[Rows], census: Census, n_facets: int, settings: MpcaSettings, seed: int
 ) -> Fit:
     """Fit a model to blocks of counts, and of labels if it is supervised (see `estep`)."""
-    frequencies = census.term_counts / census.term_counts.sum()
-    alpha = np.full(n_facets, settings.alpha, np.float32)
-    model = Model(mstep.random_start(frequencies, n_facets, seed), alpha)
+    frequencies = census.term_counts / census.n_tokens
+    alpha, prior = _priors(census, n_facets, settings)
+    sweeps = Sweeps(shortlist=round(SHORTLIST_FACTOR * (sparsity.target_of(settings) or 0)))
+    model = Model(mstep.random_start(frequencies, n_facets, seed), alpha, sweeps=sweeps)
+    accelerated = settings.updates == "accelerated"
+    items_per_facet = census.effective_items / n_facets
+    is_levelled = accelerated and items_per_facet < 1
+    n_levelled = min(LEVELLED_PASSES, settings.max_passes // 2) if is_levelled else 0
     trace: list[Pass] = []
-    converged = False
     for number in progress.steps(range(1, settings.max_passes + 1)):
-        batches = _batches(number, census.n_items // n_facets, settings, seed)
-        summaries = []
-        for batch in batches:
-            summary, expected = items.sum(e_step, model, batch)
-            summaries.append(summary)
-            prior = settings.term_prior * (batch.end - batch.start) * frequencies
-            omega = mstep.estimate(expected, prior)
-            if batch != EVERYTHING:
-                model = replace(model, omega=mstep.step_halfway(model.omega, omega))
-        summary = Summary(*map(sum, zip(*summaries, strict=True)))
+        batches = _batches(number, items_per_facet, settings, seed)
+        pivot = census.n_tokens / census.n_items if number <= n_levelled else None
+        omega, summary = _make_pass(items, model, batches, pivot, prior * frequencies)
         weight = model.entropic_weight
         trace.append(
             Pass(number, len(batches), weight, summary.perplexity, summary.facets_per_item)
         )
-
         if number >= PLAIN_PASSES:
             weight = sparsity.steer(weight, summary.facets_per_item, settings)
         converged = weight == model.entropic_weight and _has_settled(trace, settings.tolerance)
-        if batches == [EVERYTHING]:
-            last = converged or number == settings.max_passes
-            if settings.updates == "accelerated" and not last:
-                omega = mstep.step_beyond(model.omega, omega)
-            model = replace(model, omega=omega)
-        model = model.with_weight(weight)
+        is_last = converged or number == settings.max_passes
+        if accelerated and len(batches) == 1 and not is_last:
+            omega = mstep.step_beyond(model.omega, omega)
+        model = replace(model, omega=omega, entropic_weight=weight)
         if converged:
             break
-    return Fit(
-        *_finish(items, model, census.n_items, settings, seed), trace, converged, frequencies
-    )
+    model, summary = _finish(items, model, census.n_items, settings, seed)
+    return Fit(model, summary, trace, converged, frequencies)
 
 
-def _batches(number: int, items_per_facet: int, settings: MpcaSettings, seed: int) -> list[Batch]:
+def _priors(census: Census, n_facets: int, settings: MpcaSettings) -> tuple[np.ndarray, float]:
+    """α, and the weight of the prior on Ω.
+
+    A label's facet cannot choose its items, and may have very few. So it is smoothed as in naive
+    Bayes, and a common label starts ahead of a rare one.
+    """
+    if census.label_counts is None:
+        return np.full(n_facets, settings.alpha, np.float32), settings.term_prior or TERM_PRIOR
+    sizes = np.maximum(census.label_counts, 1)
+    alpha = (settings.alpha * sizes / sizes.mean()).astype(np.float32)
+    return alpha, settings.term_prior or len(census.term_counts)
+
+
+def _make_pass(
+    items: Shards[Rows], model: Model, batches: list[Batch], pivot: float | None, prior: np.ndarray
+) -> tuple[np.ndarray, Summary]:
+    """Ω after an E-step and an M-step on each batch, and the summary of those E-steps."""
+    summaries = []
+    for batch in batches:
+        summary, expected = items.sum(e_step, model, batch, pivot)
+        summaries.append(summary)
+        omega = mstep.estimate(expected, (batch.end - batch.start) * prior)
+        if len(batches) > 1:
+            omega = mstep.step_halfway(model.omega, omega)
+        model = replace(model, omega=omega)
+    return model.omega, reduce(add, summaries)
+
+
+def _batches(number: int, items_per_facet: float, settings: MpcaSettings, seed: int) -> list[Batch]:
     """The items behind each M-step of a pass. Early on, many rough steps beat one exact one."""
-    n = min(items_per_facet // MIN_ITEMS_PER_FACET, MAX_MINI_BATCHES)
+    n = min(int(items_per_facet / MIN_ITEMS_PER_FACET), MAX_MINI_BATCHES)
     if n < 2 or number > MINI_BATCH_PASSES or settings.updates == "batch":
         return [EVERYTHING]
     return [Batch(i / n, (i + 1) / n, seed, f"pass {number}") for i in range(n)]
@@ -108,7 +139,7 @@ def _batches(number: int, items_per_facet: int, settings: MpcaSettings, seed: in
 
 def _has_settled(trace: list[Pass], tolerance: float) -> bool:
     """Whether perplexity has all but stopped moving, and is not just leaving the random start."""
-    if len(trace) < 4:
+    if len(trace) < LEVELLED_PASSES + 3:
         return False
     before, last = np.abs(np.diff(np.log([line.perplexity for line in trace[-3:]])))
     return bool(last < tolerance and last <= before < 2 * tolerance)

@@ -35,10 +35,10 @@ class Csr(NamedTuple):
 class Sweeps(NamedTuple):
     """How much work one item gets."""
 
-    wide: int = 3  # of Theorem 1, over every facet
+    wide: int = 2  # of Theorem 1, over every facet
     narrow: int = 12  # of Theorem 1, over the live facets; at least 1
     entropic: int = 12  # of the entropic update, if its weight is above 0
-    shortlist: int = 48  # most live facets of an item that is headed for the entropic update
+    shortlist: int = 0  # most facets that stay live after the wide sweeps; 0 for no limit
 
 
 class Scratch(NamedTuple):
@@ -52,6 +52,7 @@ class Scratch(NamedTuple):
 @vectorised
 def infer_items(
     rows: np.ndarray,
+    masses: np.ndarray,
     counts: Csr,
     labels: Csr,
     omega: np.ndarray,
@@ -64,8 +65,8 @@ def infer_items(
 ) -> float:
     """Fill `memberships` for these `rows`, none of them empty, and return their log likelihood.
 
-    An item with `labels` may use those facets alone. Its expected counts are added to `expected`,
-    which is (n_terms, n_facets) like `omega`, or has no rows if they are not wanted.
+    An item with `labels` may use those facets alone. Its expected counts, scaled to a total of
+    `masses[row]`, are added to `expected`: (n_terms, n_facets), or with no rows if not wanted.
     """
     n_sweeps = sweeps.narrow + (sweeps.entropic if entropic_weight else 0)
     theta, share, live, ratio, table = scratch
@@ -83,20 +84,18 @@ def infer_items(
         n_live = n_labels if n_labels else len(alpha)
         for k in range(n_live):
             live[k] = labels.columns[first_label + k] if n_labels else k
-            theta[k] = share[k] = 1 / n_live
+            theta[k], share[k] = alpha[live[k]], 1 / n_live
         for _ in range(0 if n_labels else sweeps.wide):
             _wide_sweep(terms, r, length, omega, theta, share)
             _dirichlet_update(n_live, live, share, length, alpha, theta)
-        least = _shortlist(
-            n_live, share, negligible, sweeps.shortlist if entropic_weight else n_live
-        )
+        least = _shortlist(n_live, share, negligible, sweeps.shortlist or n_live)
         n_live = _prune(n_live, live, share, least, theta)
         _gather(n_live, live, terms, omega, table)
 
         for sweep in range(1, n_sweeps + 1):
             _narrow_sweep(n_live, live, r, length, table, theta, ratio, share)
             if sweep == n_sweeps and len(expected):
-                _add_expected(n_live, live, terms, length, table, theta, ratio, expected)
+                _add_expected(n_live, live, terms, masses[row], table, theta, ratio, expected)
             if sweep < sweeps.narrow:
                 _dirichlet_update(n_live, live, share, length, alpha, theta)
             elif sweep == sweeps.narrow:
@@ -146,7 +145,7 @@ def entropic_update(n_live: int, share: np.ndarray, weight: float, m: np.ndarray
 
 @inlined
 def exp_digamma(x: float32) -> float32:
-    """exp(ψ(x)) to five digits, and never below 1e-11, from arithmetic that SIMD can do.
+    """exp(ψ(x)) within 0.02%, and never below 1e-11, from arithmetic that SIMD can do.
 
     ψ(x) = ψ(x + 2) - 1/x - 1/(x + 1), and at x + 2 a continued fraction is accurate.
     """
@@ -252,14 +251,14 @@ def _add_expected(
     n_live: int,
     live: np.ndarray,
     terms: np.ndarray,
-    length: float32,
+    mass: float,
     table: np.ndarray,
     theta: np.ndarray,
     ratio: np.ndarray,
     expected: np.ndarray,
 ) -> None:
     for k in range(n_live):
-        facet, weight = live[k], theta[k] * length
+        facet, weight = live[k], float32(theta[k] * mass)
         for j in range(len(terms)):
             expected[terms[j], facet] += weight * table[facet, j] * ratio[j]
 
@@ -280,7 +279,7 @@ def _shortlist(n_live: int, share: np.ndarray, low: float, size: int) -> float:
     """The share, at least `low`, that about `size` facets reach. Ties stay in."""
     high = 1.0
     for _ in range(12 if n_live > size else 0):
-        middle = float32(math.sqrt(low * high))
+        middle = math.sqrt(low * high)
         above = 0
         for k in range(n_live):
             above += share[k] >= middle

@@ -95,7 +95,7 @@ def _count_meetings(
     by_rank = [holders[terms] for terms in top.T]
     alone = np.diff(holders.indptr)[top].astype(float)
     together = [np.diff(by_rank[a].multiply(by_rank[b]).indptr) for a, b in pairs]
-    return np.count_nonzero(has_entries(counts)), alone, np.array(together, float).T
+    return int(has_entries(counts).sum()), alone, np.array(together, float).T
 
 
 def _complete(block: Rows, model: Model, batch: Batch, seed: int) -> tuple[float, float]:

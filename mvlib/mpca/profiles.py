@@ -16,6 +16,8 @@ from mvlib.mpca.fit import Fit
 from mvlib.mpca.model import Model
 from mvlib.naming import distinct_names
 
+# The column of a page's first words, named so that none of the user's can clash with it.
+OPENING = "mvlib opening"
 TERMS_PER_FACET = 10
 MEMBERS_PER_FACET = {"words": 15, "pages": 5}
 # A word that ranks far below a facet's best member would only blur its name.
@@ -25,7 +27,7 @@ MIN_NAMING_SCORE = 0.25
 class Assigned(NamedTuple):
     """A block of items with their facets."""
 
-    about: pa.Table  # id, opening (a page's first words), then the columns that the user keeps
+    about: pa.Table  # id, the columns that the user keeps, and OPENING
     lengths: np.ndarray
     n_terms: np.ndarray  # distinct, per item
     memberships: sparse.csr_array
@@ -99,7 +101,7 @@ def profile_facets(
 def facets_table(profiles: list[Profile]) -> pa.Table:
     strings = pa.list_(pa.string())
     types = [pa.string(), pa.string(), pa.int32(), "float64", "int64", "float64", "float64"]
-    rows = [profile._replace(members=[m.id for m in profile.members]) for profile in profiles]
+    rows = [(*profile[:-1], [member.id for member in profile.members]) for profile in profiles]
     columns = map(pa.array, zip(*rows, strict=True), [*types, strings, strings])
     numbers = np.arange(len(profiles), dtype=np.int32)
     return pa.table([numbers, *columns], ["facet", *Profile._fields])
@@ -114,8 +116,8 @@ def _leading_members(block: Assigned, size: int) -> Leaders:
     ranking = pa.table({"group": facets.astype(np.int32), "score": scores, "id": rows})
     # Rows are in the order of their ids, so only the winners' strings need to be fetched.
     best = Leaders(ranking.append_column("weight", pa.array(weights)), size).rows
-    shown = block.about.select(["id", "opening"]).take(best["id"])
-    best = best.set_column(2, "id", shown["id"]).append_column("opening", shown["opening"])
+    shown = block.about.select(["id", OPENING]).take(best["id"])
+    best = best.set_column(2, "id", shown["id"]).append_column("opening", shown[OPENING])
     return Leaders(best, size)
 
 

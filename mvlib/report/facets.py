@@ -130,9 +130,10 @@ def _link(anchor: str | None) -> str | None:
 
 def _plots(fit: Fit) -> list[Plot]:
     passes = [line.number for line in fit.trace]
-    perplexity = {"training": (passes, [line.perplexity for line in fit.trace])}
-    facets = {"training": (passes[1:], [line.facets_per_item for line in fit.trace[1:]])}
+    perplexity = passes, [line.perplexity for line in fit.trace]
+    # The first pass meets random facets, and would dwarf the rest.
+    facets = passes[1:], [line.facets_per_item for line in fit.trace[1:]]
     return [
-        Plot("Convergence", "Pass", "Training perplexity", perplexity),
-        Plot("Sparsity", "Pass", "Effective facets per item", facets),
+        Plot("Convergence", "Pass", "Training perplexity", {"perplexity": perplexity}),
+        Plot("Sparsity", "Pass", "Effective facets per item", {"facets": facets}),
     ]

@@ -15,9 +15,10 @@ class TrainingSettings(Settings):
     alpha: float = setting(
         0.1, help="Dirichlet prior on an item's proportions (α), per facet.", ge=1e-6, le=1e6
     )
-    term_prior: float = setting(
-        2.0,
-        help="Pseudo-counts per facet, spread like the corpus's terms (the 2 of 2f).",
+    term_prior: float | None = setting(
+        None,
+        help="Pseudo-counts per facet, spread like the corpus's terms. If unset: the paper's 2, "
+        "or as many as there are terms if supervised.",
         ge=1e-6,
         le=1e12,
     )

@@ -1,11 +1,10 @@
 """`mvlib facets`: a few named facets for each word or page."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from mvlib.corpus.counts import Counts
 from mvlib.corpus.pages import Pages
@@ -16,6 +15,7 @@ from mvlib.mpca import measures
 from mvlib.mpca.capacity import check_capacity
 from mvlib.mpca.estep import Batch
 from mvlib.mpca.fit import Fit, default_facets, fit, take_census
+from mvlib.mpca.labels import flat_labels, label_matrix
 from mvlib.mpca.model import Model
 from mvlib.mpca.profiles import Assigned, Profile, assign, facets_table, profile_facets
 from mvlib.packing import pack, unpack
@@ -30,8 +30,6 @@ from mvlib.stages.items import (
     Items,
     count_known_terms,
     count_terms,
-    label_matrix,
-    label_names,
     read_input,
     with_labels,
 )
@@ -79,9 +77,7 @@ def find_facets(
 ) -> tuple[Fit, list[Profile], Shards[Assigned]]:
     """Fit, write and describe the facets of pages or counts that are already loaded."""
     items = count_terms(job, source, terms)
-    labels = label_names(items) if settings.supervised else None
-    if labels and items.pages:
-        items = with_labels(items, items.pages, labels)
+    items, labels = with_labels(items) if settings.supervised else (items, None)
     with job.phase("fit", "Fitting facets"):
         fitted = _fit(job, items, len(labels) if labels else settings.k, settings)
     model = fitted.model
@@ -161,7 +157,7 @@ def _metrics(fitted: Fit, profiles: list[Profile]) -> dict[str, Any]:
         "dead_facets": statuses.count("dead"),
         "duplicate_facets": statuses.count("duplicate"),
         "converged": fitted.converged,
-        "trace": [line._asdict() for line in fitted.trace],
+        "trace": list(map(asdict, fitted.trace)),
     }
 
 
@@ -197,6 +193,5 @@ def _score_top_labels(block: tuple[Assigned, pa.Table], names: list[str]) -> tup
     """How many labelled pages lead with one of their labels, and how many there are."""
     assigned, pages = block
     rows, facets, _ = ranked_facets(assigned, least=np.inf)
-    n_right = label_matrix(pages, names)[rows, facets].astype(bool).sum()
-    sizes = pc.list_value_length(pages["labels"]).fill_null(0).to_numpy()
-    return int(n_right), int(np.count_nonzero(sizes))
+    n_right = np.count_nonzero(label_matrix(pages, names)[rows, facets]) if len(rows) else 0
+    return int(n_right), int(np.count_nonzero(np.diff(flat_labels(pages)[1])))

@@ -1,6 +1,5 @@
 """The items that get facets, pages or words, as rows of counts: from any input that has them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +14,8 @@ from mvlib.engine.blocks import Rows
 from mvlib.engine.keys import hash_strings
 from mvlib.errors import MvlibError
 from mvlib.mpca.counts import as_counts
+from mvlib.mpca.labels import label_matrix, label_names
+from mvlib.mpca.profiles import OPENING
 from mvlib.naming import opening
 from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.corpus import PageSettings
@@ -25,10 +26,6 @@ from mvlib.stages.source import read_counts, read_pages
 from mvlib.text.bigrams import Bigrams
 from mvlib.text.lexicon import ABSENT
 from mvlib.text.terms import Terms, count_matrix, fit_terms
-from mvlib.text.vocabulary import most_frequent
-
-# Each label becomes a facet, so a column with more values is surely something else.
-MAX_LABELS = 20_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class Items:
     of: str  # words or pages
     n_items: int
     rows: Shards[Rows]
-    about: Shards[pa.Table]  # id, opening, then the kept columns
+    about: Shards[pa.Table]  # id, the kept columns and OPENING
     terms: list[str]  # the name of each column of counts
     spellings: pa.Table  # (word, term): the column that each word counts towards
     pages: Pages | None = None
@@ -96,27 +93,12 @@ def count_known_terms(job: Job, source: Pages | Counts, spellings: pa.Table) -> 
         return _from_counts(source, terms.names, spellings, renumbering)
 
 
-def label_names(items: Items) -> list[str]:
-    """The labels that the items have, commonest first."""
-    found = items.pages and most_frequent(items.pages.shards, _count_labels, MAX_LABELS)
-    if not found or not 0 < found.n_distinct <= MAX_LABELS:
-        raise MvlibError(
-            f"--supervised needs pages with up to {MAX_LABELS:,} distinct labels, and the input "
-            f"has {found.n_distinct if found else 0:,}. Name their column with --label-column."
-        )
-    return found.table["word"].to_pylist()
-
-
-def with_labels(items: Items, pages: Pages, names: list[str]) -> Items:
-    """Add the view that marks which of `names` each page has."""
-    return replace(items, rows=items.rows.zip(pages.shards).map(_add_labels, names))
-
-
-def label_matrix(pages: pa.Table, names: list[str]) -> sparse.csr_array:
-    labels = pages["labels"].combine_chunks()
-    columns = pc.index_in(labels.flatten().cast(pa.string()), pa.array(names)).fill_null(ABSENT)
-    ends = np.cumsum(pc.list_value_length(labels).fill_null(0).to_numpy())
-    return count_matrix(columns.to_numpy(), np.append(0, ends), len(names))
+def with_labels(items: Items) -> tuple[Items, list[str]]:
+    """Add the view that marks each page's labels. Also returns their names."""
+    if not items.pages:
+        raise MvlibError("--supervised needs pages with labels, and counts have none.")
+    names = label_names(items.pages.shards, "--label-column")
+    return replace(items, rows=items.rows.zip(items.pages.shards).map(_add_labels, names)), names
 
 
 def _from_pages(pages: Pages, terms: Terms) -> Items:
@@ -142,18 +124,11 @@ def _renumber(block: CountBlock, renumbering: sparse.csr_array | None) -> Rows:
 
 
 def _about_pages(pages: pa.Table, kept: list[str]) -> pa.Table:
-    columns = [pages["id"], opening(pages["text"]), *(pages[name] for name in kept)]
-    return pa.table(columns, ["id", "opening", *(f"kept {name}" for name in kept)])
+    return pages.select(["id", *kept]).append_column(OPENING, opening(pages["text"]))
 
 
 def _about_ids(block: CountBlock) -> pa.Table:
-    return pa.table({"id": block.ids, "opening": pa.repeat("", len(block.ids))})
-
-
-def _count_labels(pages: pa.Table) -> Iterator[pa.Table]:
-    labels = pc.list_flatten(pages["labels"])
-    counted = pc.value_counts(labels.filter(pc.not_equal(labels, "")))
-    yield pa.table(counted.flatten(), ["word", "count"])
+    return pa.table({"id": block.ids, OPENING: pa.repeat("", len(block.ids))})
 
 
 def _add_labels(block: tuple[Rows, pa.Table], names: list[str]) -> Rows:

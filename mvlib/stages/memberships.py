@@ -6,11 +6,12 @@ import pyarrow.compute as pc
 
 from mvlib.engine import Shards
 from mvlib.mpca.counts import has_entries
-from mvlib.mpca.profiles import Assigned
+from mvlib.mpca.profiles import OPENING, Assigned
 from mvlib.settings.corpus import ExportSettings
 from mvlib.stages.export import write_export
 from mvlib.stages.items import Items
 from mvlib.stages.job import Job
+from mvlib.stages.tables import with_kept
 
 OK, NO_WORDS = "ok", "no usable words"
 # A list of an item's facets that is meant for reading stops here.
@@ -41,8 +42,8 @@ def ranked_facets(block: Assigned, least: float = 0) -> tuple[np.ndarray, np.nda
 
 def _memberships(block: Assigned, kept: list[str]) -> pa.Table:
     rows, facets, weights = ranked_facets(block)
-    about = block.about.drop_columns("opening").take(rows)
-    return _per_item(about, {"facet": facets, "weight": weights}, kept)
+    about = block.about.drop_columns(OPENING).take(rows)
+    return with_kept(about, pa.table({"facet": facets, "weight": weights}), kept)
 
 
 def _items(block: Assigned, names: list[str], kept: list[str]) -> pa.Table:
@@ -61,7 +62,7 @@ def _items(block: Assigned, names: list[str], kept: list[str]) -> pa.Table:
         "effective_facets": pa.array(np.exp(entropies.sum(axis=1)), mask=is_empty),
         "tokens": block.lengths.round().astype(np.int64),
     }
-    return _per_item(block.about, results, kept)
+    return with_kept(block.about, pa.table(results), kept)
 
 
 def _exported(block: Assigned, names: list[str]) -> pa.Table:
@@ -74,11 +75,6 @@ def _exported(block: Assigned, names: list[str]) -> pa.Table:
     table = table.set_column(3, "weight", pc.round(table["weight"], 3))
     table = table.rename_columns({"name": "facet_name", "weight": "facet_weight"})
     return table.add_column(4, "all_facets", listed)
-
-
-def _per_item(about: pa.Table, results: dict, kept: list[str]) -> pa.Table:
-    own = {f"input_{name}" if name in results else name: about[f"kept {name}"] for name in kept}
-    return pa.table({"id": about["id"]} | results | own)
 
 
 def _count_empty(block: Assigned) -> int:

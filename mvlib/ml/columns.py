@@ -1,0 +1,84 @@
+"""DataFrame columns, as `engine.frames` delivers them, to matrices and back."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.ml.linalg import VectorUDT
+from pyspark.sql import DataFrame
+from pyspark.sql.types import ArrayType, NumericType, StringType
+from scipy import sparse
+
+from mvlib.engine import Shards
+from mvlib.errors import MvlibError
+
+
+def is_text(frame: DataFrame, column: str) -> bool:
+    """Whether a column holds text or lists of words. If not, it holds numbers that make rows."""
+    if column not in frame.columns:
+        raise MvlibError(f"The DataFrame has no column {column!r}, only {frame.columns}.")
+    kind = frame.schema[column].dataType
+    element = kind.elementType if isinstance(kind, ArrayType) else None
+    if isinstance(element or kind, StringType):
+        return True
+    if isinstance(kind, VectorUDT) or isinstance(element, NumericType):
+        return False
+    raise MvlibError(
+        f"The column {column!r} is of type {kind.simpleString()}. Give text, an array or a Vector."
+    )
+
+
+def as_texts(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A list of words becomes one text."""
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        return column
+    return pa.chunked_array(
+        [[" ".join(filter(None, w or [])) for w in column.to_pylist()]], "string"
+    )
+
+
+def width_of(blocks: Shards[pa.Table], column: str) -> int:
+    """The length of the longest array or Vector."""
+    return max(blocks.collect(lambda block: int(_widths(block[column]).max(initial=0))))
+
+
+def as_matrix(column: pa.ChunkedArray, width: int) -> sparse.csr_array:
+    """A row per array or Vector. A null makes an empty row."""
+    widths = _widths(column)
+    if len(wrong := widths[(widths != width) & (widths > 0)]):
+        raise MvlibError(f"A row has {wrong[0]:,} numbers, where {width:,} are expected.")
+    cells = column.combine_chunks()
+    values = _values(cells)
+    sizes = _sizes(values)
+    starts = np.append(0, np.cumsum(sizes))
+    columns = np.arange(starts[-1]) - np.repeat(starts[:-1], sizes)
+    if pa.types.is_struct(cells.type):
+        indices = pc.struct_field(cells, "indices")
+        columns[np.repeat(_sizes(indices) > 0, sizes)] = indices.flatten().to_numpy()
+    numbers = values.flatten().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    if not np.isfinite(numbers).all():
+        raise MvlibError("A row holds NaN, null or infinity. Drop such rows, or fill them in.")
+    return sparse.csr_array((numbers, columns, starts), shape=(len(cells), width))
+
+
+def as_lists(matrix: np.ndarray) -> pa.Array:
+    """An array<double> per row, which `pyspark.ml.functions.array_to_vector` makes a Vector."""
+    starts = matrix.shape[1] * np.arange(len(matrix) + 1)
+    return pa.LargeListArray.from_arrays(starts, matrix.astype(float).ravel())
+
+
+def _widths(column: Any) -> np.ndarray:
+    sizes = _sizes(_values(column))
+    if not pa.types.is_struct(column.type):
+        return sizes
+    return np.maximum(sizes, pc.struct_field(column, "size").fill_null(0).to_numpy())
+
+
+def _values(column: Any) -> Any:
+    """A Vector is a struct of `values` and, if it is sparse, `indices` and `size`."""
+    return pc.struct_field(column, "values") if pa.types.is_struct(column.type) else column
+
+
+def _sizes(lists: Any) -> np.ndarray:
+    return pc.list_value_length(lists).fill_null(0).to_numpy()

@@ -1,0 +1,136 @@
+"""Multinomial PCA as a `pyspark.ml` estimator and model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from pyspark.ml import Estimator
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import DataFrame
+from scipy import sparse
+
+from mvlib.engine.blocks import Rows
+from mvlib.engine.frames import computed_column, engine_of, keys_of, shard_frame
+from mvlib.errors import MvlibError
+from mvlib.ml.base import FittedStage, Stage, params
+from mvlib.ml.columns import as_lists, as_matrix, as_texts, is_text, width_of
+from mvlib.mpca.capacity import check_capacity
+from mvlib.mpca.counts import as_counts
+from mvlib.mpca.estep import infer, proportions
+from mvlib.mpca.fit import default_facets, fit, take_census
+from mvlib.mpca.labels import label_matrix, label_names
+from mvlib.mpca.measures import top_terms
+from mvlib.mpca.model import Model
+from mvlib.naming import distinct_names
+from mvlib.settings.facets import MpcaSettings
+from mvlib.settings.terms import TermSettings
+from mvlib.text.terms import Terms, fit_terms
+
+TERMS_PER_NAME = 10
+
+
+@dataclass(frozen=True)
+class FittedFacets:
+    model: Model
+    names: tuple[str, ...]
+    spellings: pa.Table | None  # None if it was fitted to counts
+    perplexity: float
+    facets_per_item: float
+
+
+@params(
+    MpcaSettings,
+    TermSettings,
+    inputCol=("features", "Text, an array of words, or counts as an array or a Vector."),
+    outputCol=("facets", "The Vector of proportions."),
+    labelsCol=(None, "A label or an array of labels. If set, there is one facet per label."),
+    seed=(0, "Decides every random choice."),
+)
+class _MpcaParams(Stage):
+    pass
+
+
+class MPCA(_MpcaParams, Estimator):
+    """Its Params are the flags of `mvlib facets` in camel case; see `explainParams()`."""
+
+    def _fit(self, dataset: DataFrame) -> "MPCAModel":
+        settings = self.settings(MpcaSettings)
+        columns = {"input": self.getOrDefault("inputCol")}
+        of_text = is_text(dataset, columns["input"])
+        if labels_column := self.getOrDefault("labelsCol"):
+            columns["labels"] = labels_column
+        engine = engine_of(dataset)
+        blocks = shard_frame(engine, dataset, columns)
+        terms = fit_terms(blocks, self.settings(TermSettings), _texts) if of_text else None
+        n_terms = width_of(blocks, "input") if terms is None else len(terms)
+        labels = label_names(blocks, "labelsCol") if labels_column else []
+
+        items = blocks.map(_rows, terms, n_terms, labels)
+        census = take_census(items)
+        n_facets = len(labels) or settings.k or default_facets(census.n_items)
+        check_capacity(engine, n_terms, n_facets, "k")
+        found = fit(items, census, n_facets, settings, self.getOrDefault("seed"))
+
+        words = terms.names if terms else list(map(str, range(n_terms)))
+        ranked = top_terms(found.model.omega, TERMS_PER_NAME, found.frequencies)
+        names = labels or distinct_names([[words[term] for term in row] for row in ranked])
+        spellings = terms.to_table() if terms else None
+        measured = found.summary.perplexity, found.summary.facets_per_item
+        return MPCAModel.of(self, FittedFacets(found.model, tuple(names), spellings, *measured))
+
+
+class MPCAModel(_MpcaParams, FittedStage):
+    """Adds each row's proportions. A row with no usable words gets the prior's mean."""
+
+    _stored_classes = (FittedFacets, Model)
+    fitted: FittedFacets
+
+    @property
+    def components(self) -> np.ndarray:
+        """Ω, (n_facets, n_terms)."""
+        return self.fitted.model.omega.T
+
+    @property
+    def names(self) -> list[str]:
+        """Each facet's label, or its most telling terms."""
+        return list(self.fitted.names)
+
+    @property
+    def vocabulary(self) -> list[str] | None:
+        """The term of each column of `components`, if the input was text."""
+        terms = self._terms()
+        return terms.names if terms else None
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        column, terms = self.getOrDefault("inputCol"), self._terms()
+        if is_text(dataset, column) != bool(terms):
+            wanted = "text" if terms else "counts"
+            raise MvlibError(f"The model was fitted to {wanted}, so {column!r} must hold {wanted}.")
+        weights = computed_column(
+            dataset, {"input": column}, "array<double>", _proportions, terms, self.fitted.model
+        )
+        return dataset.withColumn(self.getOrDefault("outputCol"), array_to_vector(weights))
+
+    def _terms(self) -> Terms | None:
+        spellings = self.fitted.spellings
+        return None if spellings is None else Terms.from_table(spellings)
+
+
+def _texts(block: pa.Table) -> pa.ChunkedArray:
+    return as_texts(block["input"])
+
+
+def _counts(block: pa.Table, terms: Terms | None, n_terms: int) -> sparse.csr_array:
+    counts = as_matrix(block["input"], n_terms) if terms is None else terms.count(_texts(block))
+    if (counts.data < 0).any():
+        raise MvlibError("A row holds a negative number. MPCA needs counts, such as of words.")
+    return as_counts(counts)
+
+
+def _rows(block: pa.Table, terms: Terms | None, n_terms: int, labels: list[str]) -> Rows:
+    counts = _counts(block, terms, n_terms)
+    return Rows(keys_of(block), (counts, label_matrix(block, labels)) if labels else (counts,))
+
+
+def _proportions(block: pa.Table, terms: Terms | None, model: Model) -> pa.Array:
+    return as_lists(proportions(infer(_counts(block, terms, len(model.omega)), model), model))

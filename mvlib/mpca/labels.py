@@ -1,0 +1,50 @@
+"""The labels of a supervised fit, from tables whose column `labels` holds one or a list."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from mvlib.engine import Shards
+from mvlib.errors import MvlibError
+from mvlib.text.lexicon import ABSENT
+from mvlib.text.terms import count_matrix
+from mvlib.text.vocabulary import most_frequent
+
+# Each label becomes a facet, so a column with more values is surely something else.
+MAX_LABELS = 20_000
+
+
+def label_names(tables: Shards[pa.Table], setting: str) -> list[str]:
+    """Commonest first. `setting` is how the user names the column."""
+    found = most_frequent(tables, _count_labels, MAX_LABELS)
+    if not 0 < found.n_distinct <= MAX_LABELS:
+        raise MvlibError(
+            f"Supervised facets need 1 to {MAX_LABELS:,} distinct labels, and the input has "
+            f"{found.n_distinct:,}. Name their column with {setting}."
+        )
+    return found.table["word"].to_pylist()
+
+
+def label_matrix(table: pa.Table, names: list[str]) -> sparse.csr_array:
+    """(n_rows, len(names)), with an entry for each of a row's labels."""
+    labels, starts = flat_labels(table)
+    columns = pc.index_in(labels, pa.array(names)).fill_null(ABSENT).to_numpy()
+    return count_matrix(columns, starts, len(names))
+
+
+def flat_labels(table: pa.Table) -> tuple[pa.Array, np.ndarray]:
+    """All labels as strings, and where each row's start."""
+    labels = table["labels"].combine_chunks()
+    sizes = np.ones(len(labels), int)
+    if pa.types.is_nested(labels.type):
+        labels, sizes = labels.flatten(), pc.list_value_length(labels).fill_null(0).to_numpy()
+    return labels.cast(pa.string()), np.append(0, np.cumsum(sizes))
+
+
+def _count_labels(table: pa.Table) -> Iterator[pa.Table]:
+    labels, _ = flat_labels(table)
+    counted = pc.value_counts(labels.filter(pc.not_equal(labels, "")))
+    yield pa.table(counted.flatten(), ["word", "count"])
