@@ -1,11 +1,12 @@
 """Regularised CCA from covariances, on the driver."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from mvlib.kcca.matrices import inverse_root, top_eigenpairs
+from mvlib.kcca.matrices import dense, inverse_root, top_eigenpairs
 
 
 class Moments(NamedTuple):
@@ -14,14 +15,15 @@ class Moments(NamedTuple):
     n_rows: int
     sums: tuple[np.ndarray, ...]
     squares: tuple[np.ndarray, ...]  # FᵀF of each view
-    crosses: tuple[np.ndarray, ...]  # F₀ᵀF of each view but the first
+    crosses: tuple[np.ndarray, ...]  # FᵀF₀ of each view but the first
 
     @classmethod
-    def of(cls, views: Sequence[np.ndarray]) -> "Moments":
-        """Products keep the features' precision; see `widened`."""
-        sums = tuple(view.sum(axis=0, dtype=float) for view in views)
-        squares = tuple(view.T @ view for view in views)
-        return cls(len(views[0]), sums, squares, tuple(views[0].T @ view for view in views[1:]))
+    def of(cls, views: Sequence[Any]) -> "Moments":
+        """Products of centred, dense features keep their precision; see `widened`."""
+        exact = [view.astype(float) if sparse.issparse(view) else view for view in views]
+        sums = tuple(view.sum(axis=0, dtype=float) for view in exact)
+        squares = tuple(dense(view.T @ view) for view in exact)
+        return cls(len(views[0]), sums, squares, tuple(view.T @ views[0] for view in views[1:]))
 
     def widened(self) -> "Moments":
         """In float64, for adding up over any number of blocks."""
@@ -36,7 +38,7 @@ class Moments(NamedTuple):
 
     def cross_covariance(self, view: int) -> np.ndarray:
         """Between view 0 and `view`."""
-        return self._centred(self.crosses[view - 1], 0, view)
+        return self._centred(self.crosses[view - 1].T, 0, view)
 
     def _centred(self, products: np.ndarray, first: int, second: int) -> np.ndarray:
         means = self.means()

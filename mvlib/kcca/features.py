@@ -1,8 +1,10 @@
 """Nyström features: coordinates whose dot products approximate a view's kernel."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from mvlib.engine.blocks import Matrix
 from mvlib.kcca.kernels import Kernel
@@ -11,6 +13,9 @@ from mvlib.kcca.matrices import CHUNK_ROWS, dense, inverse_root, top_eigenpairs,
 
 # A ridge on the landmarks' kernel matrix, whose weakest directions would magnify float32 rounding.
 FLOAT32_JITTER = 1e-5
+# Sparse products beat dense ones up to about this share of entries.
+MAX_SPLIT_FILL = 0.08
+ROWS_FOR_FILL = 500
 
 
 @dataclass(frozen=True)
@@ -21,10 +26,18 @@ class Features:
     projection: np.ndarray | None = None
     shift: np.ndarray | None = None
     unit_length: bool = False
+    is_split: bool = False  # whether the kernel's values come as `Kernel.split` gives them
 
-    def __call__(self, rows: Matrix) -> np.ndarray:
-        values = self.kernel(rows) if self.kernel else rows
-        values = dense(values if self.projection is None else values @ self.projection)
+    def __call__(self, rows: Matrix) -> Any:
+        """Dense, except for split values that have no projection."""
+        values: Any = rows
+        if self.kernel:
+            values = self.kernel.split(rows) if self.is_split else self.kernel(rows)
+        if self.projection is not None:
+            values = values @ self.projection
+        elif self.is_split:
+            return values
+        values = dense(values)
         if self.shift is not None:
             values = np.subtract(values, self.shift, out=None if values is rows else values)
         return unit_rows(values) if self.unit_length else values
@@ -32,7 +45,19 @@ class Features:
     def centred_on(self, sample: Matrix) -> "Features":
         """Remove most of the mean, so that sums of products do not cancel later."""
         values = self(sample[:CHUNK_ROWS])
+        if sparse.issparse(values):
+            return self
         return replace(self, shift=values.mean(axis=0, dtype=float).astype(values.dtype))
+
+    def split_if_sparse(self, sample: Matrix) -> "Features":
+        """The same features, cheaper if rows seldom overlap with a landmark, as tags do."""
+        if not (self.kernel and sparse.issparse(sample)) or self.projection is None:
+            return self
+        values = self.kernel.split(sample[:ROWS_FOR_FILL])
+        if values.nnz > MAX_SPLIT_FILL * np.prod(values.shape):
+            return self
+        projection = np.vstack([self.kernel.baseline @ self.projection, self.projection])
+        return replace(self, projection=projection, is_split=True)
 
 
 def nystroem(

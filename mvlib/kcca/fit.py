@@ -60,6 +60,8 @@ def fit_kcca(
         ]
         main = features[0]
         for view, sample in enumerate(samples):
+            if view:
+                features[view] = features[view].split_if_sparse(sample)
             if not precise and view not in partial_views:
                 # Projecting the sums instead of the rows halves the arithmetic.
                 bases[view] = features[view].projection

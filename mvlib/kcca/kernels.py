@@ -40,12 +40,30 @@ class Kernel:
 
     def __call__(self, rows: Matrix) -> np.ndarray:
         """(n_rows, n_landmarks) values, with the precision of the landmarks."""
+        is_rbf = self.name == "rbf"
+        return self._curve(self.squared_distances(rows) if is_rbf else self._products(rows))
+
+    def split(self, rows: Matrix) -> sparse.csr_array:
+        """The values as a sparse matrix S, (n_rows, 1 + n_landmarks), for sparse landmarks.
+
+        Where a row and a landmark share no column, their value is a row's factor, S[:, 0], times
+        the landmark's, `baseline`. The rest of S is what shared columns add to that.
+        """
+        rows = sparse.csr_array(rows, dtype=self.landmarks.dtype)
+        cells = (rows @ self.landmarks.T).tocoo()
+        factors, inputs = np.ones(rows.shape[0], rows.dtype), cells.data
         if self.name == "rbf":
-            values = self.squared_distances(rows)
-            values *= -0.5 / self.scale
-            return np.exp(values, out=values)
-        values = self._products(rows)
-        return values if self.name == "linear" else (values / self.scale + 1) ** POLYNOMIAL_DEGREE
+            own, theirs = squared_norms(rows), squared_norms(self.landmarks)
+            inputs = own[cells.row] + theirs[cells.col] - 2 * cells.data
+            factors = self._curve(own)
+        cells.data = self._curve(inputs) - factors[cells.row] * self.baseline[cells.col]
+        first = sparse.csr_array(np.maximum(factors, np.finfo(rows.dtype).tiny)[:, None])
+        return sparse.hstack([first, cells.tocsr()], format="csr")
+
+    @property
+    def baseline(self) -> np.ndarray:
+        """The values of a row of zeros."""
+        return self._curve(squared_norms(self.landmarks) * (self.name == "rbf"))
 
     def squared_distances(self, rows: Matrix) -> np.ndarray:
         landmarks = self.landmarks
@@ -60,6 +78,13 @@ class Kernel:
         squares += squared_norms(rows)[:, None]
         squares += squared_norms(landmarks)
         return squares
+
+    def _curve(self, inputs: np.ndarray) -> np.ndarray:
+        """From squared distances (rbf) or dot products to values. Overwrites `inputs`."""
+        if self.name == "rbf":
+            inputs *= -0.5 / self.scale
+            return np.exp(inputs, out=inputs)
+        return inputs if self.name == "linear" else (inputs / self.scale + 1) ** POLYNOMIAL_DEGREE
 
     def _products(self, rows: Matrix) -> np.ndarray:
         dtype = self.landmarks.dtype

@@ -10,7 +10,7 @@ from mvlib.kcca.completion import Affinity, Completion
 from mvlib.kcca.features import Features
 from mvlib.kcca.graph import LandmarkGraph
 from mvlib.kcca.kernels import Kernel
-from mvlib.kcca.matrices import by_chunks, present, reciprocal
+from mvlib.kcca.matrices import by_chunks, dense, present, reciprocal
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class View:
         has_view = present(rows)
         if has_view.all():
             return self.features(rows)
-        known = self.features(rows[np.flatnonzero(has_view)])
+        known = dense(self.features(rows[np.flatnonzero(has_view)]))
         values = np.full((len(has_view), known.shape[1]), np.nan, known.dtype)
         values[has_view] = known
         if self.completion:

@@ -40,6 +40,27 @@ def test_a_few_landmarks_come_close_to_the_exact_solver(landmarks):
     assert np.all(np.abs((model.transform(X) * projections).mean(axis=0)) > 0.995)
 
 
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize(("ridge", "tolerance"), [(0.001, 1e-7), (0.01, 1e-3)])  # float64, float32
+def test_sparse_tags_give_what_their_dense_form_does(kernel, gaps, ridge, tolerance):
+    rng = np.random.default_rng(0)
+    tags = rng.integers(300, size=1500)
+    X = rng.normal(size=(300, 6))[tags] + 0.3 * rng.normal(size=(1500, 6))
+    Y = np.eye(300)[tags] * rng.integers(1, 4, (1500, 1))
+    mask = rng.random(1500) < (0.7 if gaps else 1)
+    fits = [
+        KCCA(3, kernel=kernel, n_landmarks=200, regularization=ridge).fit(X, y, mask)
+        for y in (Y, sparse.csr_array(Y))
+    ]
+    assert fits[1].model_.featuriser.others[0].features.is_split
+    assert_allclose(fits[1].correlations_, fits[0].correlations_, atol=tolerance)
+    expected = fits[0].transform(X, Y)[1]
+    assert_equal_up_to_sign(
+        fits[1].transform(X, sparse.csr_array(Y))[1], expected, atol=50 * tolerance
+    )
+
+
 def test_unregularised_linear_cca_is_exact_on_badly_scaled_columns():
     X, Y = reference.two_views(50, seed=3)
     X, Y = X * [1e-4, 1, 1e5, 30] + 1e3, Y * [1e4, 1e-3, 1]
