@@ -4,6 +4,7 @@ An RDD holds (position, block) pairs, and each partition a run of consecutive bl
 """
 
 import json
+import pickle
 import re
 import weakref
 from collections import deque
@@ -12,7 +13,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from pyspark import RDD, Broadcast, SparkContext, StorageLevel
+from pyspark import RDD, Broadcast, SparkContext, StorageLevel, cloudpickle
 from pyspark.serializers import BatchedSerializer, CPickleSerializer
 
 from mvlib import progress
@@ -74,11 +75,18 @@ class SparkEngine(Engine):
         return sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages)
 
 
+class _Shared(tuple):
+    """Arrives as a plain tuple. Unlike a bare broadcast it may hold closures, as on threads."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (cloudpickle.dumps(tuple(self)),)
+
+
 class _Recipe:
     """Keeps a broadcast alive while a lost block might have to be computed again from it."""
 
     def __init__(self, engine: SparkEngine, shared: tuple[Any, ...]) -> None:
-        self.broadcast: Broadcast[Any] = engine.context.broadcast(shared)
+        self.broadcast: Broadcast[Any] = engine.context.broadcast(_Shared(shared))
         engine.free_with(self, self.broadcast.destroy)
 
 
@@ -151,7 +159,7 @@ class SparkShards(Shards[Any]):
 
     @contextmanager
     def _results(self, function: Callable[..., Any], shared: tuple[Any, ...]) -> Iterator[RDD]:
-        broadcast = self._engine.context.broadcast(shared)
+        broadcast = self._engine.context.broadcast(_Shared(shared))
         try:
             with self._engine.action():
                 yield self._apply(function, broadcast)

@@ -12,10 +12,10 @@ from mvlib.engine.blocks import Matrix, Rows, shard_matrices, stack
 from mvlib.errors import MvlibError
 from mvlib.estimators.base import Estimator
 from mvlib.kcca.fit import fit_ranked
-from mvlib.kcca.matrices import present
 from mvlib.kcca.model import KCCA_CLASSES, linked
-from mvlib.settings.cluster import KernelSettings
+from mvlib.settings.cluster import KccaSettings
 
+_DEFAULTS = KccaSettings()
 _FLOATS = [np.float64, np.float32]
 
 
@@ -43,13 +43,13 @@ class KCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def __init__(
         self,
-        n_components: int = 10,
+        n_components: int = _DEFAULTS.n_components,
         *,
-        kernel: str = "rbf",
-        n_landmarks: int = 2000,
-        landmarks: str = "uniform",
-        regularization: float = 0.01,
-        completion: str = "graph",
+        kernel: str = _DEFAULTS.kernel,
+        n_landmarks: int = _DEFAULTS.n_landmarks,
+        landmarks: str = _DEFAULTS.landmarks,
+        regularization: float = _DEFAULTS.regularization,
+        completion: str = _DEFAULTS.completion,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -68,13 +68,11 @@ class KCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         A row of Y is missing if it is sparse and has no entries, if it is all NaN, or if `mask`,
         (n_rows,) or one per view, is False for it.
         """
-        settings = self._checked(KernelSettings)
+        settings = self._checked(KccaSettings)
         if y is None:
             raise MvlibError("KCCA requires y to be passed, but the target y is None: fit(X, Y).")
         main = self._main_view(X, reset=True, ensure_min_samples=2)
         others = _other_views(y, mask, main.shape[0])
-        if (fewest := min(present(view).sum() for view in others)) < 1:
-            raise MvlibError(f"Y is present in {fewest} rows. Give it for some rows at least.")
         shards, _ = shard_matrices(self._engine(), main, *others)
         self.model_, self.correlations_ = fit_ranked(shards, settings, self._seed())
         self.y_widths_ = tuple(view.shape[1] for view in others)

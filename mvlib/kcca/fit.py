@@ -38,6 +38,8 @@ def fit_kcca(
     """
     counts = shards.sum(count_present).tolist()
     partial_views = [view for view, count in enumerate(counts) if count < counts[0]]
+    if not all(counts):
+        raise MvlibError(f"View {counts.index(0)} is missing from every row. Give it for some.")
     _check_memory(counts, settings.n_landmarks)
     samples = [
         sample_view(shards, view, count, seed, settings.n_landmarks).views[view]

@@ -1,5 +1,7 @@
 """`pyspark.ml` stages: DataFrames in and out, on the caller's own Spark session."""
 
+from mvlib.ml.clusterer import Clusterer, ClustererModel
+from mvlib.ml.kcca import KCCA, KCCAModel
 from mvlib.ml.mpca import MPCA, MPCAModel
 
-__all__ = ["MPCA", "MPCAModel"]
+__all__ = ["KCCA", "MPCA", "Clusterer", "ClustererModel", "KCCAModel", "MPCAModel"]

@@ -4,6 +4,8 @@ from typing import Literal
 
 from mvlib.settings.base import Settings, setting
 
+KernelName = Literal["graph", "linear", "polynomial", "rbf"]
+Strategy = Literal["kmeans", "uniform", "pgso"]
 Method = Literal[
     "kcca", "words", "tags", "bag", "concatenation", "kpca", "kcca-kpca", "nearest-tags", "cca-lsa"
 ]
@@ -12,13 +14,13 @@ Method = Literal[
 class KernelSettings(Settings):
     """Kernel CCA"""
 
-    kernel: Literal["graph", "linear", "polynomial", "rbf"] = setting(
+    kernel: KernelName = setting(
         "graph", help="graph follows chains of similar pages; the others are the paper's."
     )
     n_landmarks: int = setting(
         1000, help="Landmarks per view; at least 3 per cluster are taken.", ge=1
     )
-    landmarks: Literal["kmeans", "uniform", "pgso"] = setting(
+    landmarks: Strategy = setting(
         "kmeans", help="Random pages moved by k-means, left as they are, or Gram-Schmidt pivots."
     )
     n_components: int = setting(
@@ -32,6 +34,16 @@ class KernelSettings(Settings):
         help="Complete missing tags on the landmark graph, on the kernel itself as the paper "
         "does, or fit to tagged pages alone.",
     )
+
+
+class KccaSettings(KernelSettings):
+    """For kernel CCA on its own: the paper's kernel, and a ridge that favours correlation."""
+
+    kernel: KernelName = setting("rbf", help="linear, polynomial, rbf or graph.")
+    n_landmarks: int = setting(2000, help="Landmarks per view.", ge=1)
+    landmarks: Strategy = setting("uniform", help="uniform, kmeans or pgso.")
+    n_components: int = setting(10, help="Pairs of canonical directions.", ge=1)
+    regularization: float = setting(0.01, help="The ridge, over the top eigenvalue.", ge=0)
 
 
 class ViewSettings(Settings):

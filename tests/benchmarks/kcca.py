@@ -43,14 +43,10 @@ def with_spark(X, Y):
     from mvlib.engine.blocks import shard_matrices
     from mvlib.engine.launch import start_engine
     from mvlib.kcca.fit import fit_ranked
-    from mvlib.settings.cluster import KernelSettings
+    from mvlib.settings.cluster import KccaSettings
 
-    settings = KernelSettings(
-        kernel="rbf",
-        landmarks="uniform",
-        n_landmarks=N_LANDMARKS,
-        n_components=N_COMPONENTS,
-        regularization=RIDGE,
+    settings = KccaSettings(
+        n_landmarks=N_LANDMARKS, n_components=N_COMPONENTS, regularization=RIDGE
     )
     with start_engine("spark", None, None) as engine:
         shards = shard_matrices(engine, X, Y)[0].numbered()

@@ -31,7 +31,7 @@ def spread(engine, n_blocks):
 
 def test_map_zip_and_numbering_keep_blocks_in_order(engine):
     blocks = spread(engine, 5)
-    pairs = blocks.zip(blocks.map(lambda block, power: block**power, 2)).numbered()
+    pairs = blocks.zip(blocks.map(lambda block, shared: shared(block), lambda n: n * n)).numbered()
     assert pairs.collect(lambda pair: pair) == [(n, (n, n * n)) for n in range(5)]
 
 

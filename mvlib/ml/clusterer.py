@@ -1,0 +1,106 @@
+"""Tag-aware clustering as a `pyspark.ml` estimator and model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+from pyspark.ml import Estimator
+from pyspark.ml.functions import vector_to_array
+from pyspark.ml.linalg import VectorUDT
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import ArrayType
+
+from mvlib.clustering.model import (
+    MODEL_CLASSES,
+    ClusterModel,
+    clusters_table,
+    fit_clustering,
+    place,
+)
+from mvlib.corpus.pages import page_table
+from mvlib.engine.frames import KEY, computed_column, engine_of, shard_frame
+from mvlib.errors import MvlibError
+from mvlib.ml.base import FittedStage, Stage, params
+from mvlib.ml.columns import is_text
+from mvlib.settings.cluster import ClusterSettings
+from mvlib.settings.terms import TermSettings
+
+
+@dataclass(frozen=True)
+class FittedClusters:
+    model: ClusterModel
+    clusters: pa.Table
+
+
+@params(
+    ClusterSettings,
+    TermSettings,
+    textCol=("text", "The pages' text."),
+    tagsCol=("tags", "Arrays of tags, null for untagged pages. The column may be absent."),
+    idCol=("id", "Ids or URLs, which make the result that of `mvlib cluster`. May be absent."),
+    predictionCol=("cluster", "The cluster; -1 for a page with no usable words or tags."),
+    seed=(0, "Decides every random choice."),
+)
+class _ClusterParams(Stage):
+    def _page_columns(
+        self, frame: DataFrame, others: list[str]
+    ) -> tuple[DataFrame, dict[str, str]]:
+        """The frame with its Vectors as arrays, and which of its columns is which."""
+        columns = {name: name for name in others} | {"text": self.getOrDefault("textCol")}
+        for name, param in (("tags", "tagsCol"), ("id", "idCol")):
+            # A named column must be there for the fit; new pages may well come without it.
+            is_required = isinstance(self, Estimator) and self.isSet(param)
+            if (own := self.getOrDefault(param)) and (is_required or own in frame.columns):
+                columns[name] = own
+        if "tags" in columns and not (
+            is_text(frame, tags := columns["tags"])
+            and isinstance(frame.schema[tags].dataType, ArrayType)
+        ):
+            raise MvlibError(f"{tags!r} must hold arrays of tags. See pyspark.sql.functions.split.")
+        for name in set(others) & set(frame.columns):
+            if isinstance(frame.schema[name].dataType, VectorUDT):
+                columns[name] = f"{name} as an array"
+                array = F.when(frame[name].isNotNull(), vector_to_array(frame[name]))
+                frame = frame.withColumn(columns[name], array)
+        return frame, columns
+
+
+class Clusterer(_ClusterParams, Estimator):
+    """Its Params are the flags of `mvlib cluster` in camel case; see `explainParams()`."""
+
+    def _fit(self, dataset: DataFrame) -> "ClustererModel":
+        settings, terms = self.settings(ClusterSettings), self.settings(TermSettings)
+        blocks = shard_frame(engine_of(dataset), *self._page_columns(dataset, settings.columns))
+        pages = blocks.map(_pages, settings.columns)
+        found = fit_clustering(pages, settings, terms, self.getOrDefault("seed"))
+        return ClustererModel.of(self, FittedClusters(found.model, clusters_table(found.profiles)))
+
+
+class ClustererModel(_ClusterParams, FittedStage):
+    """Adds each page's cluster, tagged or not."""
+
+    _stored_classes = (FittedClusters, *MODEL_CLASSES)
+    fitted: FittedClusters
+
+    @property
+    def clusters(self) -> Any:
+        """A pandas DataFrame of each cluster's name, size, terms, tags and typical pages."""
+        return self.fitted.clusters.to_pandas()
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        model = self.fitted.model
+        frame, columns = self._page_columns(dataset, model.columns)
+        clusters = computed_column(frame, columns, "int", _predict, model)
+        name = self.getOrDefault("predictionCol")
+        return frame.withColumn(name, clusters).drop(*set(frame.columns) - set(dataset.columns))
+
+
+def _pages(block: pa.Table, others: list[str]) -> pa.Table:
+    if KEY in block.column_names and "id" not in block.column_names:
+        block = block.append_column("id", block[KEY].cast(pa.string()))
+    return page_table(block, columns=others)
+
+
+def _predict(block: pa.Table, model: ClusterModel) -> pa.ChunkedArray:
+    return model.assignments(place(_pages(block, model.columns), model.space))["cluster"]

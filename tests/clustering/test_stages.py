@@ -1,0 +1,62 @@
+"""The pyspark.ml stages of clustering and of kernel CCA."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from pyspark.ml import Pipeline, PipelineModel
+from pyspark.ml.linalg import Vectors
+from sklearn.metrics import normalized_mutual_info_score as nmi
+
+import mvlib
+from mvlib import MvlibError, ml
+from tests.clustering.planted import planted_pages
+from tests.kcca import reference
+
+pytestmark = pytest.mark.spark
+
+
+def test_a_saved_pipeline_gives_the_estimators_clusters(spark, tmp_path):
+    pages = planted_pages(on_topic=0.25)
+    frame = spark.createDataFrame(pages, "id string, body string, tags array<string>, label string")
+    Pipeline(stages=[ml.Clusterer(k=4, textCol="body")]).fit(frame).save(str(tmp_path / "model"))
+    loaded = PipelineModel.load(str(tmp_path / "model"))
+
+    expected = mvlib.Clusterer(4).fit(pages)
+    assert loaded.transform(frame).toPandas().cluster.tolist() == expected.labels_.tolist()
+    assert loaded.stages[0].clusters.name.tolist() == expected.clusters_.name.tolist()
+    untagged = loaded.transform(frame.select("body")).toPandas()
+    assert untagged.cluster.tolist() == expected.predict(pages[["text"]]).tolist()
+
+
+def test_a_vector_column_can_be_the_main_view(spark):
+    rng = np.random.default_rng(0)
+    vectors = np.eye(5)[np.arange(200) % 2] + rng.normal(0, 0.05, (200, 5))
+    rows = [("some words", None if n == 0 else Vectors.dense(v)) for n, v in enumerate(vectors)]
+    frame = spark.createDataFrame(rows, ["text", "embedding"])
+    clustered = ml.Clusterer(k=2, vectors="embedding").fit(frame).transform(frame)
+    assert clustered.columns == ["text", "embedding", "cluster"]
+    blank, *clusters = (row.cluster for row in clustered.collect())
+    assert (blank, nmi(clusters, np.arange(1, 200) % 2)) == (-1, 1)
+
+
+def test_a_named_column_that_is_absent_is_refused(spark):
+    frame = spark.createDataFrame([("red fox",)], ["text"])
+    with pytest.raises(MvlibError, match="no column 'keywords'"):
+        ml.Clusterer(tagsCol="keywords").fit(frame)
+
+
+def test_the_kcca_stage_equals_linear_cca_on_the_rows_with_both_views(spark, tmp_path):
+    X, Y = reference.two_views(120, seed=0)
+    known = np.arange(120) % 3 > 0
+    rows = [
+        (Vectors.dense(x), y.tolist() if k else None) for x, y, k in zip(X, Y, known, strict=True)
+    ]
+    frame = spark.createDataFrame(rows, ["features", "other"])
+    settings = {"nComponents": 3, "kernel": "linear", "regularization": 0, "completion": "none"}
+    ml.KCCA(viewCols=["other"], **settings).fit(frame).save(str(tmp_path / "model"))
+    model = ml.KCCAModel.load(str(tmp_path / "model"))
+
+    expected = reference.linear_correlations(X[known], Y[known])
+    assert_allclose(model.correlations, expected)
+    projections = np.array([row.projection for row in model.transform(frame).collect()])
+    assert_allclose(reference.linear_correlations(projections[known, :1], Y[known]), expected[:1])
