@@ -22,7 +22,7 @@ DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
 FILE_FAULTS: tuple[Any, ...] = (OSError, EOFError, isal_zlib.error, pa.ArrowInvalid)
 # What editors and spreadsheets save. Rarer encodings would mostly be wrong guesses.
 ENCODINGS = (
-    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("cp932", "cp949", "gb18030", "big5hkscs"),
 )
@@ -50,17 +50,9 @@ def read_head(location: Location, n_bytes: int) -> bytes:
         return stream.read(n_bytes)
 
 
-def encoding_of(sample: bytes, declared: str | None = None) -> str:
-    """UTF-8 if the bytes mostly are, whatever is `declared`; otherwise that, or chardet's guess."""
-    # To chardet, one stray byte rules UTF-8 out. And it would cost as much as parsing the page.
-    text = sample.decode(errors="replace")
-    n_faults = text.count("\ufffd")
-    if b"\0" not in sample[:4] and (not n_faults or len(sample) - len(text) > n_faults):
-        return "utf-8-sig"
-    if declared and declared != "utf-8":
-        return declared
+def encoding_of(sample: bytes) -> str:
+    import chardet  # slow to import, and Parquet has no use for it
 
-    import chardet
-
-    guess = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample))
-    return guess["encoding"] or "utf-8-sig"
+    guess = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample) + 1)
+    # A file that starts in plain ASCII may go on in UTF-8.
+    return "utf-8-sig" if guess["encoding"] in (None, "ascii", "utf-8") else guess["encoding"]

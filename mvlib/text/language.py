@@ -4,12 +4,12 @@ import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import Stemmer
 
 from mvlib.errors import MvlibError
 from mvlib.settings.terms import LANGUAGE_CODES, TermSettings
-from mvlib.storage import Location
 
 # Stop words are 30 to 50% of prose in their own language, and up to 15% in a related one.
 MIN_STOP_SHARE = 0.18
@@ -72,6 +72,6 @@ def _own_stop_words(entries: Iterable[str]) -> list[str]:
 
 def _read(path: str) -> str:
     try:
-        return Location.of(path).read_bytes().decode("utf-8-sig")
+        return Path(path).expanduser().read_text("utf-8-sig")
     except (OSError, UnicodeError) as error:
         raise MvlibError(f"Cannot read the stop words in {path}, as UTF-8 text: {error}") from None

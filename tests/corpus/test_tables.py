@@ -110,10 +110,15 @@ def test_a_cut_compressed_file_is_named(refusal, write, name):
     assert name in refusal("ingest", write(name, SAVED[name][:-5]))
 
 
-def test_a_stray_byte_in_utf8_is_shown_rather_than_misread(refusal, write):
-    message = refusal("ingest", write("mixed.csv", sheet().encode() + b"4,caf\xe9 noir\n"))
+def test_bytes_that_do_not_fit_the_encoding_are_shown(refusal, write):
+    file = write("mixed.csv", sheet().encode() + b"4,caf\xe9 noir\n")
+    message = refusal("ingest", file, "--encoding", "utf-8")
     assert "caf\\xe9" in message
     assert "--encoding" in message
+
+
+def test_a_guessed_encoding_is_named(mvlib, write):
+    assert "as Windows-125" in mvlib("ingest", write("a.csv", sheet().encode("cp1252"))).summary
 
 
 def test_an_array_streams_across_chunks(ingest, write, monkeypatch):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from resiliparse.extract.html2text import extract_plain_text
-from resiliparse.parse.encoding import map_encoding_to_html5
+from resiliparse.parse.encoding import bytes_to_str, detect_encoding
 from resiliparse.parse.html import HTMLTree
 from resiliparse.parse.html.exception import HTMLParserException
 
@@ -13,7 +13,6 @@ from mvlib.corpus.formats import bookmarks
 from mvlib.corpus.ledger import OVERSIZED
 from mvlib.corpus.reading import Reading, Row
 from mvlib.corpus.records import DOCUMENT
-from mvlib.corpus.streams import encoding_of
 
 MAX_PAGE_BYTES = 2**24  # Common Crawl cuts pages at 5 MiB
 MAX_TAGS = 2**20
@@ -23,7 +22,6 @@ BLOCKS = "div|[oud]l|table|blockquote|section|article|main|aside|nav|header|foot
 INLINE = "span|font|[abiu]|em|strong|small"
 MAX_TAGS_TIMES_DEPTH = {BLOCKS: 2**26, INLINE: 2**32}
 HEAD_BYTES = 4096
-CHARSET = re.compile(rb"""charset\s*=[\s"']*([\w-]+)""", re.IGNORECASE)
 # Main content this short, of a page that long, means that extraction missed it.
 FEW_WORDS, MANY_WORDS = 20, 100
 
@@ -46,12 +44,11 @@ def read(reading: Reading) -> Iterator[Row]:
         yield Row(None, {DOCUMENT: text}, len(text))
 
 
-def decode(content: bytes, content_type: str = "") -> str:
+def decode(content: bytes) -> str:
     if len(content) > MAX_PAGE_BYTES:
         raise Oversized(f"over {MAX_PAGE_BYTES >> 20} MiB")
-    label = CHARSET.search(content_type.encode() + b" " + content[:HEAD_BYTES])
-    declared = label and map_encoding_to_html5(label[1].decode(), fallback_utf8=False)
-    return content.decode(encoding_of(content, declared or None), errors="replace")
+    others = (detect_encoding(content, from_html_meta=meta) for meta in (True, False))
+    return bytes_to_str(content, "utf-8", errors="replace", fallback_encodings=others)
 
 
 def text_of(html: str, all_text: bool) -> str:

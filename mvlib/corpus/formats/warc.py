@@ -107,7 +107,7 @@ def _text_of(record: WarcRecord, url: str, raw: bytes, all_text: bool) -> str:
     body = _body_of(record, raw) if is_http else record.reader.read()
     if not media_type and not re.match(SIGNATURES["html"], body[:1024]):
         raise NoPage("neither HTML nor text")
-    content = html.decode(body, content_type)
+    content = html.decode(body)
     return content.strip() if media_type == "text/plain" else html.text_of(content, all_text)
 
 
