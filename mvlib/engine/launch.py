@@ -17,6 +17,7 @@ from mvlib.errors import MvlibError
 THREADS_SHARE_OF_MEMORY = 1 / 64
 # The rest is for the Python workers, which do the arithmetic.
 JVM_SHARE_OF_MEMORY = 1 / 3
+SCHEDULER_LOG = "org.apache.spark.scheduler.TaskSchedulerImpl"
 JAVA_VERSIONS = {3: (8, 11, 17), 4: (17, 21, 25)}  # by Spark's major version
 
 
@@ -74,8 +75,6 @@ def _start_spark(master: str | None, verbose: bool) -> Any:
     from pyspark import SparkConf, SparkContext, __version__
 
     defaults = {"spark.app.name": "mvlib", "spark.ui.showConsoleProgress": "false"}
-    if not verbose:
-        defaults["spark.log.level"] = "FATAL"
     if not _submitted():
         check_java(__version__)
         master = master or f"local[{available_cores()}]"
@@ -90,7 +89,20 @@ def _start_spark(master: str | None, verbose: bool) -> Any:
     conf = SparkConf()  # now holds what spark-submit was given, which wins
     for key, value in defaults.items():
         conf.setIfMissing(key, value)
-    return SparkContext(conf=conf)
+    jvm: Any = SparkContext._jvm
+    log4j = jvm.org.apache.logging.log4j
+    if verbose or conf.contains("spark.log.level") or _has_own_log_settings(log4j):
+        return SparkContext(conf=conf)
+    # Failures arrive as exceptions. But only the scheduler can say that a job has no executors.
+    context = SparkContext(conf=conf.set("spark.log.level", "FATAL"))
+    log4j.core.config.Configurator.setLevel(SCHEDULER_LOG, log4j.Level.WARN)
+    return context
+
+
+def _has_own_log_settings(log4j: Any) -> bool:
+    source = log4j.LogManager.getContext(False).getConfiguration().getConfigurationSource()
+    file = source.getLocation()
+    return file is not None and not file.endswith("log4j2-defaults.properties")
 
 
 def _local_defaults() -> dict[str, str]:

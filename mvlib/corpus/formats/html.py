@@ -47,7 +47,7 @@ def read(reading: Reading) -> Iterator[Row]:
 def decode(content: bytes) -> str:
     if len(content) > MAX_PAGE_BYTES:
         raise Oversized(f"over {MAX_PAGE_BYTES >> 20} MiB")
-    others = (detect_encoding(content, from_html_meta=meta) for meta in (True, False))
+    others = (str(detect_encoding(content, from_html_meta=meta)) for meta in (True, False))
     return bytes_to_str(content, "utf-8", errors="replace", fallback_encodings=others)
 
 
