@@ -36,7 +36,17 @@ class Batch(NamedTuple):
         return (self.start <= drawn) & (drawn < self.end)
 
 
-EVERYTHING = Batch()
+class Levelling(NamedTuple):
+    """In the expected counts, an item of L tokens weighs pivot (L / pivot)^power."""
+
+    power: float = 1.0
+    pivot: float = 1.0
+
+    def masses(self, n_tokens: np.ndarray) -> np.ndarray:
+        return self.pivot * (n_tokens / self.pivot) ** self.power
+
+
+EVERYTHING, BY_LENGTH = Batch(), Levelling()
 
 
 class Summary(NamedTuple):
@@ -91,16 +101,13 @@ def count_items(block: Rows) -> Census:
 
 
 def e_step(
-    block: Rows, model: Model, batch: Batch, pivot: float | None = None
+    block: Rows, model: Model, batch: Batch, levelling: Levelling = BY_LENGTH
 ) -> tuple[Summary, np.ndarray]:
-    """Also returns the expected counts Σ_i r_ji γ_jki, float32 (n_terms, n_facets).
-
-    Given a `pivot`, an item of L tokens counts in them as if it had √(L pivot).
-    """
+    """Also returns the expected counts Σ_i r_ji γ_jki, float32 (n_terms, n_facets)."""
     counts, *labels = block.views
     expected = np.zeros(model.omega.shape, np.float32)
     wanted = _training_rows(block) & batch.holds(block.keys)
-    return _infer(counts, model, wanted, expected, pivot, *labels)[1], expected
+    return _infer(counts, model, wanted, expected, levelling, *labels)[1], expected
 
 
 def summarise(block: Rows, model: Model, batch: Batch = EVERYTHING) -> Summary:
@@ -139,7 +146,7 @@ def _infer(
     model: Model,
     wanted: np.ndarray,
     expected: np.ndarray | None = None,
-    pivot: float | None = None,
+    levelling: Levelling = BY_LENGTH,
     labels: sparse.csr_array | None = None,
 ) -> tuple[sparse.csr_array, Summary]:
     n_facets, shape = model.n_facets, (counts.shape[0], model.n_facets)
@@ -148,7 +155,7 @@ def _infer(
     if labels is None:
         labels = sparse.csr_array(shape)
     n_tokens = lengths(counts)
-    data = np.sqrt(n_tokens * pivot) if pivot else n_tokens, as_csr(counts), as_csr(labels)
+    data = levelling.masses(n_tokens), as_csr(counts), as_csr(labels)
     parameters = model.omega, model.alpha, float(model.entropic_weight), Sweeps(*model.sweeps)
     scratch = _scratch(n_facets, np.diff(counts.indptr).max(initial=0))
 

@@ -16,19 +16,13 @@ from mvlib.engine.blocks import Rows
 from mvlib.engine.sums import add
 from mvlib.errors import MvlibError
 from mvlib.mpca import mstep, sparsity
-from mvlib.mpca.estep import EVERYTHING, Batch, Census, Summary, count_items, e_step, summarise
+from mvlib.mpca.estep import Batch, Census, Summary, count_items, e_step, summarise
 from mvlib.mpca.kernels import Sweeps
 from mvlib.mpca.model import Model
+from mvlib.mpca.schedule import LEVELLED_PASSES, Plan, Schedule
 from mvlib.settings.facets import MpcaSettings
 
 TERM_PRIOR = 2.0  # the paper's
-MINI_BATCH_PASSES = 2
-MAX_MINI_BATCHES = 8
-# A mini-batch with fewer items per facet than this would starve some of them.
-MIN_ITEMS_PER_FACET = 20
-# Where a few items hold most tokens, as words do, those few would take a facet each while hundreds
-# of facets die. So in these first passes an item weighs only the square root of its length.
-LEVELLED_PASSES = 4
 # The entropic prior starts after this many passes.
 PLAIN_PASSES = 2
 # An item that is to end with N facets chooses them among its best N times this.
@@ -75,24 +69,20 @@ def fit(
     alpha, prior = _priors(census, n_facets, settings)
     sweeps = Sweeps(shortlist=round(SHORTLIST_FACTOR * (sparsity.target_of(settings) or 0)))
     model = Model(mstep.random_start(frequencies, n_facets, seed), alpha, sweeps=sweeps)
-    accelerated = settings.updates == "accelerated"
-    items_per_facet = census.effective_items / n_facets
-    is_levelled = accelerated and items_per_facet < 1
-    n_levelled = min(LEVELLED_PASSES, settings.max_passes // 2) if is_levelled else 0
+    schedule = Schedule(census, n_facets, settings, seed)
     trace: list[Pass] = []
     for number in progress.steps(range(1, settings.max_passes + 1)):
-        batches = _batches(number, items_per_facet, settings, seed)
-        pivot = census.n_tokens / census.n_items if number <= n_levelled else None
-        omega, summary = _make_pass(items, model, batches, pivot, prior * frequencies)
+        plan = schedule.plan(number)
+        omega, summary = _make_pass(items, model, plan, prior * frequencies)
         weight = model.entropic_weight
         trace.append(
-            Pass(number, len(batches), weight, summary.perplexity, summary.facets_per_item)
+            Pass(number, len(plan.batches), weight, summary.perplexity, summary.facets_per_item)
         )
         if number >= PLAIN_PASSES:
             weight = sparsity.steer(weight, summary.facets_per_item, settings)
         converged = weight == model.entropic_weight and _has_settled(trace, settings.tolerance)
         is_last = converged or number == settings.max_passes
-        if accelerated and len(batches) == 1 and not is_last:
+        if plan.over_relaxed and not is_last:
             omega = mstep.step_beyond(model.omega, omega)
         model = replace(model, omega=omega, entropic_weight=weight)
         if converged:
@@ -115,26 +105,18 @@ def _priors(census: Census, n_facets: int, settings: MpcaSettings) -> tuple[np.n
 
 
 def _make_pass(
-    items: Shards[Rows], model: Model, batches: list[Batch], pivot: float | None, prior: np.ndarray
+    items: Shards[Rows], model: Model, plan: Plan, prior: np.ndarray
 ) -> tuple[np.ndarray, Summary]:
     """Ω after an E-step and an M-step on each batch, and the summary of those E-steps."""
     summaries = []
-    for batch in batches:
-        summary, expected = items.sum(e_step, model, batch, pivot)
+    for batch in plan.batches:
+        summary, expected = items.sum(e_step, model, batch, plan.levelling)
         summaries.append(summary)
         omega = mstep.estimate(expected, (batch.end - batch.start) * prior)
-        if len(batches) > 1:
+        if len(plan.batches) > 1:
             omega = mstep.step_halfway(model.omega, omega)
         model = replace(model, omega=omega)
     return model.omega, reduce(add, summaries)
-
-
-def _batches(number: int, items_per_facet: float, settings: MpcaSettings, seed: int) -> list[Batch]:
-    """The items behind each M-step of a pass. Early on, many rough steps beat one exact one."""
-    n = min(int(items_per_facet / MIN_ITEMS_PER_FACET), MAX_MINI_BATCHES)
-    if n < 2 or number > MINI_BATCH_PASSES or settings.updates == "batch":
-        return [EVERYTHING]
-    return [Batch(i / n, (i + 1) / n, seed, f"pass {number}") for i in range(n)]
 
 
 def _has_settled(trace: list[Pass], tolerance: float) -> bool:

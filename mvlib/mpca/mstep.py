@@ -10,7 +10,7 @@ from mvlib.jit import vectorised
 # No term is impossible in any facet, and no product in the E-step is a slow subnormal float.
 MIN_PROBABILITY = float32(1e-15)
 # Each facet starts as the corpus's term frequencies, each changed by up to this share.
-START_NOISE = 0.5
+START_NOISE = 0.2
 MAX_RATIO = float32(4)
 
 

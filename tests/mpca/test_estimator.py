@@ -133,3 +133,13 @@ def test_bad_parameters_are_refused_with_the_way_out(counts, parameters, message
 def test_a_matrix_of_zeros_is_refused():
     with pytest.raises(MvlibError, match="no item has any counts"):
         MPCA(2).fit(np.zeros((5, 4)))
+
+
+def test_a_few_huge_items_do_not_starve_the_topics_of_the_rest():
+    counts, topics, _ = reference.planted(n_items=500, n_topics=10, length=2000, mixing=0.05)
+    counts = sparse.diags_array(1 + 1e5 * (np.arange(500) < 3)) @ counts
+    levelled, plain = (
+        MPCA(20, updates=updates).fit(counts) for updates in ("accelerated", "batch")
+    )
+    errors = [reference.distances(model.components_, topics).mean() for model in (levelled, plain)]
+    assert errors[0] < errors[1]

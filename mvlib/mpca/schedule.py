@@ -1,0 +1,52 @@
+"""How each pass departs from plain EM, to reach a better model in fewer passes."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mvlib.mpca.estep import BY_LENGTH, EVERYTHING, Batch, Census, Levelling
+from mvlib.settings.facets import TrainingSettings
+
+MINI_BATCH_PASSES = 2
+MAX_MINI_BATCHES = 8
+# A mini-batch with fewer items per facet than this would starve some of them.
+MIN_ITEMS_PER_FACET = 20
+LEVELLED_PASSES = 4
+
+
+class Plan(NamedTuple):
+    """One pass. By default, of plain EM."""
+
+    batches: tuple[Batch, ...] = (EVERYTHING,)  # the items behind each M-step
+    levelling: Levelling = BY_LENGTH
+    over_relaxed: bool = False
+
+
+@dataclass(frozen=True)
+class Schedule:
+    census: Census
+    n_facets: int
+    settings: TrainingSettings
+    seed: int
+
+    def plan(self, number: int) -> Plan:
+        """The plan for a pass; they are numbered from 1."""
+        census = self.census
+        # Labels leave little to search for, and a mini-batch would miss the rare ones.
+        if self.settings.updates == "batch" or census.label_counts is not None:
+            return Plan()
+
+        # Where a few items hold most tokens, as words do, those few would take a facet each while
+        # hundreds of facets die. So all items start out equal, and gain their weight by degrees.
+        items_per_facet = census.effective_items / self.n_facets
+        n_levelled = min(LEVELLED_PASSES, self.settings.max_passes // 2)
+        if items_per_facet < 1 and number <= n_levelled:
+            levelling = Levelling((number - 1) / n_levelled, census.n_tokens / census.n_items)
+            return Plan(levelling=levelling, over_relaxed=True)
+
+        # Early on, many rough steps beat one exact one.
+        n = min(int(items_per_facet / MIN_ITEMS_PER_FACET), MAX_MINI_BATCHES)
+        if n > 1 and number <= MINI_BATCH_PASSES:
+            return Plan(
+                tuple(Batch(i / n, (i + 1) / n, self.seed, f"pass {number}") for i in range(n))
+            )
+        return Plan(over_relaxed=True)
