@@ -10,6 +10,7 @@ _HOMES = {
     "MPCA": "mvlib.estimators.mpca",
     "KCCA": "mvlib.estimators.kcca",
     "Clusterer": "mvlib.estimators.clusterer",
+    "Taxonomy": "mvlib.estimators.taxonomy",
     "MvlibError": "mvlib.errors",
 }
 __all__ = list(_HOMES)

@@ -7,6 +7,7 @@ from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.cluster import ClusterSettings, CompareSettings, TagSettings
 from mvlib.settings.corpus import ExportSettings, InputSettings, PageSettings
 from mvlib.settings.facets import ApplySettings, FacetSettings, StudySettings
+from mvlib.settings.taxonomy import TaxonomySettings
 from mvlib.settings.terms import TermSettings
 
 
@@ -32,8 +33,12 @@ COMMANDS = {
         "Cluster pages by their text and tags.",
         (PageSettings, ClusterSettings, TermSettings, ExportSettings),
     ),
+    "taxonomy": Command(
+        "Sort pages into a tree of named subjects.",
+        (PageSettings, TaxonomySettings, TermSettings, ExportSettings),
+    ),
     "apply": Command(
-        "Give new pages the facets or clusters of a saved model.",
+        "Give new pages the facets, clusters or subjects of a saved model.",
         (ApplySettings, PageSettings, ExportSettings),
     ),
     "tags": Command(

@@ -1,18 +1,26 @@
 """Clustering from end to end, for the command, the estimator and the Spark stage alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
 from mvlib.clustering import kmeans
-from mvlib.clustering.embeddings import Embedding
+from mvlib.clustering.embeddings import Concatenation, Embedding
 from mvlib.clustering.kmeans import Assignment
-from mvlib.clustering.profiles import Census, Profile, profile_clusters, take_census
+from mvlib.clustering.profiles import (
+    Census,
+    Headcount,
+    Profile,
+    count_heads,
+    profile_clusters,
+    take_census,
+)
 from mvlib.clustering.space import FittedSpace, Space, Views, fit_space, fit_views
-from mvlib.clustering.views import PageView
+from mvlib.clustering.views import PageView, TagView, TextView, encode
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Matrix, Rows
 from mvlib.errors import MvlibError
@@ -20,6 +28,7 @@ from mvlib.kcca.matrices import dense
 from mvlib.kcca.model import KCCA_CLASSES
 from mvlib.settings.cluster import ClusterSettings
 from mvlib.settings.terms import TermSettings
+from mvlib.sites import Distinct, SiteLines, distinct_pages
 
 UNASSIGNED = -1
 OK, NOTHING_USABLE = "ok", "no usable words or tags"
@@ -30,15 +39,35 @@ Placed = tuple[pa.Table, Rows]  # pages, and their positions
 
 
 @dataclass(frozen=True)
+class PageSpace(Space):
+    """A space in which a site's menus and footers do not move its pages."""
+
+    site_lines: SiteLines
+    with_words: bool  # whether positions have a third view: the main one's sparse unit rows
+
+    def __call__(self, pages: pa.Table) -> Rows:
+        pages = self.site_lines.strip(pages)
+        positions = super().__call__(pages)
+        if not self.with_words:
+            return positions
+        words = sparse.csr_array(Concatenation()(encode(pages, self.views[:1])))
+        return Rows(positions.keys, (*positions.views, words))
+
+    @property
+    def columns(self) -> list[str]:
+        """The input columns that it reads, apart from text and tags."""
+        return [view.column for view in self.views if view.column not in ("text", "tags")]
+
+
+@dataclass(frozen=True)
 class ClusterModel:
-    space: Space
+    space: PageSpace
     centres: np.ndarray
     names: tuple[str, ...]
 
     @property
     def columns(self) -> list[str]:
-        """The input columns that it reads, apart from text and tags."""
-        return [view.column for view in self.space.views if view.column not in ("text", "tags")]
+        return self.space.columns
 
     def assignments(self, positions: Rows) -> pa.Table:
         cluster, _, strength = assign(positions, self.centres)
@@ -61,42 +90,76 @@ class ClusterModel:
         return pa.ListArray.from_arrays(offsets, points.astype(np.float32).ravel())
 
 
-MODEL_CLASSES = (ClusterModel, Space, *get_args(PageView), *get_args(Embedding), *KCCA_CLASSES)
+SPACE_CLASSES = (PageSpace, SiteLines, *get_args(PageView), *get_args(Embedding), *KCCA_CLASSES)
+MODEL_CLASSES = (ClusterModel, *SPACE_CLASSES)
+
+
+class Positioned(NamedTuple):
+    """A corpus in the space that was fitted to it."""
+
+    space: PageSpace
+    fitted: FittedSpace
+    views: Views
+    distinct: Distinct
+    placed: Shards[Placed]  # every page
+    examples: Shards[Placed]  # the distinct pages
+    usable: Shards[Rows]  # the examples' positions that mean anything
+    n_usable: int
 
 
 class Clustering(NamedTuple):
     model: ClusterModel
-    placed: Shards[Placed]
     profiles: list[Profile]
     alternatives: list[list[Profile]]  # a coarser and a finer clustering, if k was not given
-    fitted: FittedSpace
-    views: Views
+    corpus: Positioned
+
+    @property
+    def placed(self) -> Shards[Placed]:
+        return self.corpus.placed
 
 
 def fit_clustering(
     pages: Shards[pa.Table], settings: ClusterSettings, terms: TermSettings, seed: int
 ) -> Clustering:
-    _check_size(settings.k, pages.sum(len))
-    settings = _with_room_for_k(settings)
-    views = fit_views(pages, settings, terms)
-    fitted = fit_space(pages, views, settings, seed)
-    positions = pages.map(place, fitted.space)
-    usable = positions.map(usable_rows)
-    n_usable = usable.sum(len)
-    sample = kmeans.sample_positions(usable, n_usable, settings.k or 1, seed)
-
+    corpus = position_pages(pages, settings, terms, seed)
+    sample = kmeans.sample_positions(corpus.usable, corpus.n_usable, settings.k or 1, seed)
     k = settings.k or choose_k(sample.views[0])
-    choices = [kmeans.fit_kmeans(usable, n_usable, sample, k, seed)]
+    choices = [kmeans.fit_kmeans(corpus.usable, corpus.n_usable, sample, k, seed)]
     for other in () if settings.k else (k // 2, 2 * k):
         if 1 < other <= len(sample):
             choices.append(kmeans.largest_first(kmeans.race(sample, other, seed, restarts=3)[0]))
 
-    placed = pages.zip(positions)
-    text = views.text.without_tags()
-    censuses = placed.sum(_censuses, choices, views._replace(text=text))
-    profiles, *alternatives = (profile_clusters(census, text, views.tags) for census in censuses)
-    model = ClusterModel(fitted.space, choices[0], tuple(profile.name for profile in profiles))
-    return Clustering(model, placed, profiles, alternatives, fitted, views)
+    text, tags = corpus.views.text.without_tags(), corpus.views.tags
+    censuses = corpus.examples.sum(_censuses, choices, text, tags)
+    headcounts = corpus.placed.sum(_headcounts, choices)
+    profiles, *alternatives = (
+        profile_clusters(census, heads, text, tags)
+        for census, heads in zip(censuses, headcounts, strict=True)
+    )
+    model = ClusterModel(corpus.space, choices[0], tuple(profile.name for profile in profiles))
+    return Clustering(model, profiles, alternatives, corpus)
+
+
+def position_pages(
+    pages: Shards[pa.Table],
+    settings: ClusterSettings,
+    terms: TermSettings,
+    seed: int,
+    with_words: bool = False,
+) -> Positioned:
+    """Fit a space to the distinct pages, with room for `settings.k` clusters, and place all."""
+    _check_size(settings.k, pages.sum(len))
+    settings = _with_room_for_k(settings)
+    distinct = distinct_pages(pages, ["tags", *settings.columns])
+    views = fit_views(distinct.pages, settings, terms)
+    fitted = fit_space(distinct.pages, views, settings, seed)
+    space = PageSpace(fitted.space.views, fitted.space.embedding, distinct.site_lines, with_words)
+
+    positions = distinct.pages.map(place, replace(space, site_lines=SiteLines()))
+    examples = distinct.pages.zip(positions)
+    placed = examples if distinct.pages is pages else pages.zip(pages.map(place, space))
+    usable = positions.map(usable_rows)
+    return Positioned(space, fitted, views, distinct, placed, examples, usable, usable.sum(len))
 
 
 def place(pages: pa.Table, space: Space) -> Rows:
@@ -155,9 +218,15 @@ def _with_room_for_k(settings: ClusterSettings) -> ClusterSettings:
     return settings.model_copy(update={"n_components": n_components, "n_landmarks": n_landmarks})
 
 
-def _censuses(placed: Placed, choices: list[np.ndarray], views: Views) -> tuple[Census, ...]:
+def _censuses(
+    placed: Placed, choices: list[np.ndarray], text: TextView, tags: TagView
+) -> tuple[Census, ...]:
     pages, positions = placed
     return tuple(
-        take_census(pages, assign(positions, centres), len(centres), views.text, views.tags)
+        take_census(pages, *assign(positions, centres)[:2], len(centres), [text.count, tags.count])
         for centres in choices
     )
+
+
+def _headcounts(placed: Placed, choices: list[np.ndarray]) -> tuple[Headcount, ...]:
+    return tuple(count_heads(assign(placed[1], centres), len(centres)) for centres in choices)

@@ -9,11 +9,14 @@ import pyarrow.compute as pc
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from mvlib.clustering.model import MODEL_CLASSES, clusters_table, fit_clustering, place
+from mvlib.clustering.model import MODEL_CLASSES, Placed, clusters_table, fit_clustering, place
 from mvlib.corpus.pages import page_table, pages_from_table
+from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows, stack_rows
 from mvlib.estimators.base import Estimator
 from mvlib.kcca.matrices import chunks
+from mvlib.report.content import Report, Table
+from mvlib.report.notebook import ShowsSummary
 from mvlib.settings.cluster import ClusterSettings
 from mvlib.settings.terms import TermSettings
 
@@ -21,7 +24,27 @@ _DEFAULTS = ClusterSettings()
 _TERM_DEFAULTS = TermSettings()
 
 
-class Clusterer(ClusterMixin, Estimator):
+class PageEstimator(ShowsSummary, ClusterMixin, Estimator):
+    """An estimator whose `model_` has a `space` in which it places a table's pages."""
+
+    model_: Any
+
+    def _positions(self, X: Any) -> Rows:
+        check_is_fitted(self)
+        pages = page_table(X, columns=self.model_.space.columns)
+        blocks = self._engine().distribute([pages[chunk] for chunk in chunks(len(pages))])
+        return stack_rows(blocks.collect(place, self.model_.space))
+
+    @staticmethod
+    def _in_order_of(X: Any, placed: Shards[Placed]) -> Rows:
+        """The positions that fitting gave to the rows of `X`."""
+        blocks = placed.collect(lambda block: (block[0]["id"], block[1]))
+        ids = pa.chunked_array([chunk for ids, _ in blocks for chunk in ids.chunks], pa.string())
+        places = pc.index_in(page_table(X)["id"], ids).to_numpy()
+        return stack_rows([rows for _, rows in blocks])[places]
+
+
+class Clusterer(PageEstimator):
     """Cluster a pandas or Arrow table of pages by its text and whatever tags it has.
 
     Columns are found as `mvlib cluster` finds them, and given ids, the clusters are the same.
@@ -92,12 +115,9 @@ class Clusterer(ClusterMixin, Estimator):
         clustering = fit_clustering(pages.shards, settings, terms, self._seed())
         self.model_ = clustering.model
         self._clusters = clusters_table(clustering.profiles)
-        self._correlations = tuple(clustering.fitted.held_out_correlations.items())
+        self._correlations = tuple(clustering.corpus.fitted.held_out_correlations.items())
 
-        blocks = clustering.placed.collect(lambda placed: (placed[0]["id"], placed[1]))
-        ids = pa.chunked_array([chunk for ids, _ in blocks for chunk in ids.chunks], pa.string())
-        places = pc.index_in(page_table(X)["id"], ids).to_numpy()
-        assigned = self.model_.assignments(stack_rows([rows for _, rows in blocks])[places])
+        assigned = self.model_.assignments(self._in_order_of(X, clustering.placed))
         self.labels_ = assigned["cluster"].to_numpy().copy()
         self.strengths_ = assigned["strength"].to_numpy().copy()
         return self
@@ -119,8 +139,10 @@ class Clusterer(ClusterMixin, Estimator):
         """Each row's position in the space that was clustered, of length 1."""
         return self._positions(X).views[0]
 
-    def _positions(self, X: Any) -> Rows:
-        check_is_fitted(self)
-        pages = page_table(X, columns=self.model_.columns)
-        blocks = self._engine().distribute([pages[chunk] for chunk in chunks(len(pages))])
-        return stack_rows(blocks.collect(place, self.model_.space))
+    def _summary(self) -> Report:
+        rows = [
+            (row["cluster"], row["name"], row["size"], ", ".join(row["terms"]))
+            for row in self._clusters.to_pylist()
+        ]
+        table = Table("Clusters", ["Cluster", "Name", "Pages", "Terms"], rows)
+        return Report(f"{len(rows):,} clusters of {len(self.labels_):,} pages", sections=[table])

@@ -2,9 +2,12 @@
 
 from typing import Any
 
-from mvlib.clustering.model import Clustering
+import numpy as np
+
+from mvlib.clustering.model import Clustering, Placed, Positioned, assign
 from mvlib.clustering.profiles import Profile
 from mvlib.report.content import Card, Cards, Item, Plot, Report, Table
+from mvlib.report.pagemap import Sketch, drawn_rows, map_pages
 from mvlib.settings.cluster import ClusterSettings
 
 SCORE_NAMES = {
@@ -17,37 +20,66 @@ SCORE_NAMES = {
 
 
 def describe_clustering(
-    report: Report, clustering: Clustering, settings: ClusterSettings, metrics: dict[str, Any]
+    report: Report,
+    clustering: Clustering,
+    settings: ClusterSettings,
+    metrics: dict[str, Any],
+    seed: int,
 ) -> None:
-    profiles = clustering.profiles
+    profiles, corpus = clustering.profiles, clustering.corpus
     report.title = f"{len(profiles):,} clusters of {metrics['pages']:,} pages"
-    report.facts["Tagged"] = f"{metrics['tagged_pages'] / metrics['pages']:.0%}"
-    if metrics["unassigned_pages"]:
-        report.facts["Without usable words or tags"] = metrics["unassigned_pages"]
+    describe_corpus(report, corpus, metrics)
     if "nmi" in metrics:
         report.facts["NMI with the labels"] = f"{metrics['nmi']:.3f}"
     if not settings.k:
         report.facts["k, chosen from the data"] = len(profiles)
-    report.warnings += _warnings(clustering, settings, metrics["tagged_pages"])
+    elif len(profiles) < settings.k:
+        report.warnings.append(f"Too few pages differ to make {settings.k:,} clusters.")
     report.highlights = [f"{n:>3} {p.size:>9,}  {p.name}" for n, p in enumerate(profiles)]
 
+    cards = [_card(*pair) for pair in enumerate(profiles)]
+    sketches = corpus.examples.collect(_sketch, clustering.model.centres, corpus.n_usable, seed)
+    sizes = [(card.link, profile.size) for card, profile in zip(cards, profiles, strict=True)]
     note = "Strength is 0 for a page on the border between two clusters, and 1 at a centre."
-    report.sections.append(Cards("Clusters", [_card(*pair) for pair in enumerate(profiles)], note))
+    report.sections += [
+        Table("Overview", ["Cluster", "Pages"], sizes),
+        map_pages(sketches, dict(enumerate(cards)), seed),
+        Cards("Clusters", cards, note),
+    ]
     for other in clustering.alternatives:
         kind = "coarser" if len(other) < len(profiles) else "finer"
         report.facts[f"A {kind} choice"] = f"-k {len(other)}"
         rows = [(profile.name, profile.size) for profile in other]
         report.sections.append(Table(f"A {kind} choice: -k {len(other)}", ["Name", "Pages"], rows))
-    if correlations := metrics["held_out_correlations"]:
-        lines = {view: (range(1, len(r) + 1), r) for view, r in correlations.items()}
-        note = "On pages kept out of the fit. Near 0, a view says nothing that the text bears out."
-        report.sections.append(
-            Plot("Canonical correlations", "Component", "Correlation", lines, note)
-        )
+    report.sections += correlation_plots(corpus)
     if "nmi" in metrics:
         scores = [(title, metrics[name]) for name, title in SCORE_NAMES.items()]
         note = "The fit never sees the labels. For entropy, lower is better."
         report.sections.append(Table("Agreement with the labels", ["Score", "Value"], scores, note))
+
+
+def describe_corpus(report: Report, corpus: Positioned, metrics: dict[str, Any]) -> None:
+    """What the fit had to go by, and what it left aside."""
+    report.facts["Tagged"] = f"{metrics['tagged_pages'] / metrics['pages']:.0%}"
+    if metrics["unassigned_pages"]:
+        report.facts["Without usable words or tags"] = metrics["unassigned_pages"]
+    report.facts |= corpus.distinct.facts
+    report.warnings += [
+        f"Too few pages share anything in {column!r}, so the model does not use it."
+        if metrics["tagged_pages"] or column != "tags"
+        else "No page has tags, so the model does not use them."
+        for column in corpus.fitted.unused_columns
+    ]
+
+
+def correlation_plots(corpus: Positioned) -> list[Plot]:
+    """One, or none if there was no second view to hold out."""
+    correlations = corpus.fitted.held_out_correlations
+    lines = {view: (range(1, len(r) + 1), r) for view, r in correlations.items()}
+    note = "On pages kept out of the fit. Near 0, a view says nothing that the text bears out."
+    return (
+        [Plot("Canonical correlations", "Component", "Correlation", lines, note)] if lines else []
+    )
 
 
 def _card(number: int, profile: Profile) -> Card:
@@ -60,13 +92,8 @@ def _card(number: int, profile: Profile) -> Card:
     )
 
 
-def _warnings(clustering: Clustering, settings: ClusterSettings, n_tagged: int) -> list[str]:
-    warnings = [
-        f"Too few pages share anything in {column!r}, so the clusters do not use it."
-        if n_tagged or column != "tags"
-        else "No page has tags, so the clusters do not use them."
-        for column in clustering.fitted.unused_columns
-    ]
-    if settings.k and len(clustering.profiles) < settings.k:
-        warnings.append(f"Too few pages differ to make {settings.k:,} clusters.")
-    return warnings
+def _sketch(placed: Placed, centres: np.ndarray, n_pages: int, seed: int) -> Sketch:
+    pages, positions = placed
+    rows = drawn_rows(positions.keys, positions.views[1], n_pages, seed)
+    clusters = assign(positions[rows], centres).cluster
+    return Sketch.of(pages.take(rows), positions.views[0][rows], clusters)

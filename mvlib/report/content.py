@@ -28,12 +28,43 @@ class Card(NamedTuple):
     inline: dict[str, Sequence[Item]]  # label -> short items, run together
     stacked: dict[str, Sequence[Item]]  # label -> long items, one a line
 
+    @property
+    def link(self) -> Item:
+        return Item(self.title, href=f"#{self.anchor}")
+
 
 class Cards(NamedTuple):
     """A searchable grid of cards."""
 
     title: str
     cards: Sequence[Card]
+    note: str = ""
+
+
+class Branch(NamedTuple):
+    depth: int  # from 1
+    size: int
+    card: Card
+
+
+class Outline(NamedTuple):
+    """A searchable, collapsible tree. Each branch is followed by those below it."""
+
+    title: str
+    branches: Sequence[Branch]
+    note: str = ""
+
+
+class Region(NamedTuple):
+    """One group's dots on a map, each (x, y, the page's first words) with x and y from 0 to 1."""
+
+    label: Item
+    dots: Sequence[tuple[float, float, str]]
+
+
+class PageMap(NamedTuple):
+    title: str
+    regions: Sequence[Region]
     note: str = ""
 
 
@@ -56,6 +87,9 @@ class Plot(NamedTuple):
     log_y: bool = False
 
 
+Section = Cards | Outline | PageMap | Table | Plot
+
+
 @dataclass
 class Report:
     """The terminal shows the title, facts, warnings and highlights; the page shows the sections."""
@@ -64,5 +98,5 @@ class Report:
     facts: dict[str, str | int | float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     highlights: list[str] = field(default_factory=list)
-    sections: list[Cards | Table | Plot] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
     appendix: list[Table] = field(default_factory=list)  # shown last: what was read and skipped

@@ -1,30 +1,35 @@
-"""A report as one offline HTML page, and as a few lines for the terminal."""
+"""A report as one offline HTML page, as a fragment for a notebook, and for the terminal."""
 
-import base64
-import io
+from dataclasses import replace
+from typing import Any
 
 import jinja2
 
-from mvlib.report.content import Cards, Item, Plot, Report
+from mvlib.report.content import Cards, Item, Outline, Report, Section, Table
+from mvlib.report.pagemap import place_labels
+from mvlib.report.plots import plot_image
 
+MAX_BYTES = 9_500_000
 MAX_HIGHLIGHTS = 12
+# Users' words, tags and ids may have any length.
+MAX_CHARACTERS = 300
+MAX_LINK_CHARACTERS = 2000
+SHORTENED = " Only the first are shown, to keep this page small; the result's tables have them all."
+_LISTS: dict[type, str] = {Cards: "cards", Outline: "branches", Table: "rows"}
 
 
 def render_html(report: Report) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("mvlib.report", "templates"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters |= {"figure": _figure, "image": _image}
-    environment.tests |= {
-        "cards": lambda section: isinstance(section, Cards),
-        "plot": lambda section: isinstance(section, Plot),
-        "item": lambda cell: isinstance(cell, Item),
-    }
-    return environment.get_template("report.html").render(report=report)
+    """The page. While it is too large, its longest list loses a third."""
+    while len((page := _render("report.html", report)).encode()) > MAX_BYTES:
+        longest = max(report.sections, key=_length)
+        sections = [_shortened(s) if s is longest else s for s in report.sections]
+        report = replace(report, sections=sections)
+    return page
+
+
+def render_fragment(report: Report) -> str:
+    """The facts, tables and outlines, with no script and no style that could touch a notebook."""
+    return _render("fragment.html", report)
 
 
 def render_summary(report: Report) -> str:
@@ -40,34 +45,53 @@ def render_summary(report: Report) -> str:
     return "".join(c if c.isprintable() or c == "\n" else " " for c in "\n".join(lines))
 
 
+def _render(template: str, report: Report) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("mvlib.report", "templates"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters |= {
+        "clip": _clip,
+        "figure": _figure,
+        "image": plot_image,
+        "kind": lambda part: type(part).__name__.lower(),
+        "labels": place_labels,
+    }
+    anchors = _anchors(report)
+    environment.tests["linked"] = lambda item: _is_linked(item, anchors)
+    return environment.get_template(template).render(report=report)
+
+
+def _anchors(report: Report) -> set[str]:
+    cards = [card for s in report.sections if isinstance(s, Cards) for card in s.cards]
+    cards += [b.card for s in report.sections if isinstance(s, Outline) for b in s.branches]
+    return {f"#{card.anchor}" for card in cards}
+
+
+def _is_linked(item: Item, anchors: set[str]) -> bool:
+    """A link to a card that found no room is shown as text."""
+    href = item.href or ""
+    return href in anchors if href.startswith("#") else 0 < len(href) <= MAX_LINK_CHARACTERS
+
+
+def _length(section: Section) -> int:
+    return len(repr(section)) if type(section) in _LISTS else 0
+
+
+def _shortened(section: Any) -> Section:
+    field = _LISTS[type(section)]
+    entries, note = getattr(section, field), section.note.removesuffix(SHORTENED) + SHORTENED
+    return section._replace(note=note, **{field: entries[: 2 * len(entries) // 3]})
+
+
+def _clip(text: str, length: int = MAX_CHARACTERS) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
 def _figure(value: str | float) -> str:
     if isinstance(value, str):
-        return value
+        return _clip(value)
     return f"{value:,.0f}" if value == round(value) or abs(value) >= 100 else f"{value:.3g}"
-
-
-def _image(plot: Plot) -> str:
-    """The plot as a data URI; inside an image, nothing in its labels can run."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "mvlib", "text.parse_math": False}):
-        figure = Figure(figsize=(6.4, 3.4), layout="constrained")
-        axes = figure.add_subplot(xlabel=plot.x_label, ylabel=plot.y_label)
-        for label, (x, y) in plot.lines.items():
-            axes.plot(x, y, marker=".", label=label)
-        for axis, scale, is_log in (
-            (axes.xaxis, axes.set_xscale, plot.log_x),
-            (axes.yaxis, axes.set_yscale, plot.log_y),
-        ):
-            if is_log:
-                scale("log")
-                axis.set_major_formatter("{x:,.10g}")
-                axis.set_minor_formatter("")
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.25)
-        if len(plot.lines) > 1:
-            figure.legend(loc="outside right upper", frameon=False, fontsize="small")
-        svg = io.BytesIO()
-        figure.savefig(svg, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

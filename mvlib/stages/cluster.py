@@ -57,12 +57,13 @@ def cluster(
     _write_pages(job, pages, clustering.placed, model, export)
     job.result.write_table("clusters", clusters_table(clustering.profiles))
     write_arrays(job.result.place("model") / "clusters.npz", pack(model))
-    job.metrics |= {
+    job.metrics |= clustering.corpus.distinct.metrics | {
         "tagged_pages": pages.n_tagged,
         "clusters": len(model.names),
-        "held_out_correlations": clustering.fitted.held_out_correlations,
+        "held_out_correlations": clustering.corpus.fitted.held_out_correlations,
     }
-    describe_clustering(job.report, clustering, settings, job.metrics)
+    with job.phase("report", "Drawing the map"):
+        describe_clustering(job.report, clustering, settings, job.metrics, job.seed)
 
 
 def apply(job: Job, model_folder: Location, source: PageSettings, export: ExportSettings) -> None:
@@ -76,18 +77,32 @@ def apply(job: Job, model_folder: Location, source: PageSettings, export: Export
     job.report.facts["Without usable words or tags"] = job.metrics["unassigned_pages"]
 
 
+def scored_labels(pages: Pages) -> pa.Array:
+    """The labels to score against; none if the column holds no labelling."""
+    labels = most_frequent(pages.shards, _count_labels, MAX_LABELS)
+    names = labels.table["word"].combine_chunks()
+    return names if 1 < labels.n_distinct <= MAX_LABELS else names[:0]
+
+
+def tally_labels(
+    pages: pa.Table, groups: np.ndarray, n_groups: int, labels: pa.Array
+) -> tuple[int, np.ndarray]:
+    """How many pages are in no group, and the contingency table."""
+    numbers = pc.index_in(pages["label"], labels).fill_null(-1).to_numpy()
+    return int((groups == UNASSIGNED).sum()), contingency(groups, numbers, n_groups, len(labels))
+
+
 def _write_pages(
     job: Job, pages: Pages, placed: Shards[Placed], model: ClusterModel, export: ExportSettings
 ) -> None:
     with job.phase("write", "Writing tables"):
         job.result.write_shards("assignments", placed, _assignments, model, pages.kept)
         job.result.write_shards("embeddings", placed, _embeddings, model, pages.kept)
-        labels = most_frequent(pages.shards, _count_labels, MAX_LABELS)
-        names = labels.table["word"].combine_chunks()
-        n_unassigned, table = placed.sum(_tally, model.centres, names)
+        labels = scored_labels(pages)
+        n_unassigned, table = placed.sum(_tally, model.centres, labels)
     write_export(job, export, placed, _assignments, model, [], pages=pages)
     job.metrics |= {"pages": pages.n_pages, "unassigned_pages": n_unassigned}
-    if 1 < labels.n_distinct <= MAX_LABELS:
+    if len(labels):
         job.metrics |= score_clusters(table)
 
 
@@ -106,10 +121,6 @@ def _count_labels(pages: pa.Table) -> Iterator[pa.Table]:
     yield pa.table(pc.value_counts(labels).flatten(), ["word", "count"])
 
 
-def _tally(placed: Placed, centres: np.ndarray, names: pa.Array) -> tuple[int, np.ndarray]:
+def _tally(placed: Placed, centres: np.ndarray, labels: pa.Array) -> tuple[int, np.ndarray]:
     pages, positions = placed
-    clusters = assign(positions, centres).cluster
-    labels = pc.index_in(pages["label"], names).fill_null(-1).to_numpy()
-    return int((clusters == UNASSIGNED).sum()), contingency(
-        clusters, labels, len(centres), len(names)
-    )
+    return tally_labels(pages, assign(positions, centres).cluster, len(centres), labels)

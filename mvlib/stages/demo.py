@@ -1,4 +1,4 @@
-"""`mvlib demo`: bigrams, facets and clusters of SciPy's documentation."""
+"""`mvlib demo`: bigrams, facets, clusters and a taxonomy of SciPy's documentation."""
 
 from mvlib.corpus.pages import pages_from_table
 from mvlib.demo_pages import demo_pages
@@ -7,8 +7,9 @@ from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.cluster import ClusterSettings
 from mvlib.settings.corpus import ExportSettings, InputSettings
 from mvlib.settings.facets import FacetSettings
+from mvlib.settings.taxonomy import TaxonomySettings
 from mvlib.settings.terms import TermSettings
-from mvlib.stages import bigrams, cluster, facets
+from mvlib.stages import bigrams, cluster, facets, taxonomy
 from mvlib.stages.job import Job
 
 N_FACETS = 30
@@ -29,6 +30,8 @@ def run(job: Job) -> None:
         facets.find_facets(faceted, pages, few_facets, terms, words, export)
     with job.part("cluster", [clusters, terms]) as clustered:
         cluster.cluster(clustered, pages, clusters, terms, export)
+    with job.part("taxonomy", [tree := TaxonomySettings(), terms]) as sorted_:
+        taxonomy.build_taxonomy(sorted_, pages, tree, terms, export)
 
     job.report.title = f"{pages.n_pages:,} pages of SciPy's documentation"
     job.report.facts |= {
@@ -36,7 +39,8 @@ def run(job: Job) -> None:
         "NMI of clusters with subpackages": clustered.metrics["nmi"],
     }
     rows = []
-    for name, part in (("bigrams", counted), ("facets", faceted), ("cluster", clustered)):
+    parts = {"bigrams": counted, "facets": faceted, "cluster": clustered, "taxonomy": sorted_}
+    for name, part in parts.items():
         title, highlights = part.report.title, part.report.highlights[:HIGHLIGHTS_PER_PART]
         job.report.highlights += [title, *highlights]
         rows.append((Item(title, href=f"{name}/report.html"), f"mvlib {name}"))

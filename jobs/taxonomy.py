@@ -1,0 +1,5 @@
+"""`mvlib taxonomy` for spark-submit."""
+
+from mvlib.cli import submit
+
+submit("taxonomy")

@@ -1,0 +1,104 @@
+"""`mvlib taxonomy`: a tree of named subjects, with each page in a few of its leaves."""
+
+import numpy as np
+import pyarrow as pa
+
+from mvlib.clustering.model import Placed, place
+from mvlib.corpus.pages import Pages
+from mvlib.engine import Shards
+from mvlib.packing import pack, unpack
+from mvlib.report.taxonomy import describe_taxonomy
+from mvlib.runs.result import read_arrays, write_arrays
+from mvlib.settings.corpus import ExportSettings, PageSettings
+from mvlib.settings.taxonomy import TaxonomySettings
+from mvlib.settings.terms import TermSettings
+from mvlib.stages.cluster import scored_labels, tally_labels
+from mvlib.stages.export import check_export, write_export
+from mvlib.stages.job import Job
+from mvlib.stages.source import read_pages
+from mvlib.stages.tables import with_kept
+from mvlib.storage import Location
+from mvlib.taxonomy.model import MODEL_CLASSES, TaxonomyModel, best_leaves, fit_taxonomy
+from mvlib.taxonomy.nodes import nested, nodes_table
+from mvlib.taxonomy.scores import dendrogram_purity, nmi_by_depth
+from mvlib.taxonomy.tree import Tree
+
+MODEL_FILE = "taxonomy.npz"
+
+
+def run(
+    job: Job,
+    source: PageSettings,
+    settings: TaxonomySettings,
+    terms: TermSettings,
+    export: ExportSettings,
+) -> None:
+    check_export(job, export, source.paths)
+    build_taxonomy(job, read_pages(job, source, settings.columns), settings, terms, export)
+
+
+def build_taxonomy(
+    job: Job, pages: Pages, settings: TaxonomySettings, terms: TermSettings, export: ExportSettings
+) -> None:
+    with job.phase("fit", "Growing the tree"):
+        fitted = fit_taxonomy(pages.shards, settings, terms, job.seed)
+    model, nodes, corpus = fitted
+    _write_pages(job, pages, corpus.placed, model, export)
+    job.result.write_table("nodes", nodes_table(nodes))
+    job.result.place("taxonomy.json").write_json(nested(nodes))
+    write_arrays(job.result.place("model") / MODEL_FILE, pack(model))
+    job.metrics |= corpus.distinct.metrics | {
+        "tagged_pages": pages.n_tagged,
+        "nodes": len(nodes),
+        "leaves": len(model.tree.leaves),
+        "held_out_correlations": corpus.fitted.held_out_correlations,
+    }
+    with job.phase("report", "Drawing the map"):
+        describe_taxonomy(job.report, fitted, settings, job.metrics, job.seed)
+
+
+def apply(job: Job, model_folder: Location, source: PageSettings, export: ExportSettings) -> None:
+    model: TaxonomyModel = unpack(read_arrays(model_folder / "model" / MODEL_FILE), MODEL_CLASSES)
+    check_export(job, export, source.paths)
+    pages = read_pages(job, source, model.space.columns)
+    with job.phase("assign", "Assigning pages"):
+        placed = pages.shards.zip(pages.shards.map(place, model.space))
+    _write_pages(job, pages, placed, model, export)
+    job.report.title = f"{pages.n_pages:,} pages placed in {len(model.tree.leaves):,} leaves"
+    job.report.facts["Without usable words or tags"] = job.metrics["unassigned_pages"]
+
+
+def _write_pages(
+    job: Job, pages: Pages, placed: Shards[Placed], model: TaxonomyModel, export: ExportSettings
+) -> None:
+    with job.phase("write", "Writing tables"):
+        n_rows = job.result.write_shards("memberships", placed, _memberships, model, pages.kept)
+        job.result.write_shards("assignments", placed, _assignments, model, pages.kept)
+        labels = scored_labels(pages)
+        n_unassigned, table = placed.sum(_tally, model.tree, labels)
+    write_export(job, export, placed, _assignments, model, [], pages=pages)
+    job.metrics |= {
+        "pages": pages.n_pages,
+        "unassigned_pages": n_unassigned,
+        "leaves_per_page": n_rows / max(pages.n_pages - n_unassigned, 1),
+    }
+    if len(labels):
+        job.metrics["nmi_by_depth"] = nmi_by_depth(model.tree, table)
+        job.metrics["dendrogram_purity"] = dendrogram_purity(model.tree.parents, table)
+
+
+def _memberships(placed: Placed, model: TaxonomyModel, kept: list[str]) -> pa.Table:
+    pages, positions = placed
+    cells = model.memberships(positions).tocoo()
+    results = pa.table({"node": cells.col.astype(np.int32), "weight": cells.data})
+    return with_kept(pages.select(["id", *kept]).take(cells.row), results, kept)
+
+
+def _assignments(placed: Placed, model: TaxonomyModel, kept: list[str]) -> pa.Table:
+    pages, positions = placed
+    return with_kept(pages, model.assignments(positions), kept)
+
+
+def _tally(placed: Placed, tree: Tree, labels: pa.Array) -> tuple[int, np.ndarray]:
+    pages, positions = placed
+    return tally_labels(pages, best_leaves(positions, tree), len(tree), labels)

@@ -1,0 +1,1 @@
+"""A named tree of subjects: k-means within k-means, in the space that `clustering` fits."""

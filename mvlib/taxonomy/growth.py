@@ -1,0 +1,132 @@
+"""Growing the tree: its shape from a sample, then its centres from passes over all pages."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from mvlib import progress
+from mvlib.clustering import kmeans
+from mvlib.clustering.model import choose_k
+from mvlib.engine import Shards
+from mvlib.engine.blocks import Rows, stack
+from mvlib.kcca.matrices import group_sums, reciprocal, scale_rows, sum_by_chunks
+from mvlib.settings.taxonomy import TaxonomySettings
+from mvlib.taxonomy.lenses import Lens, fit_lenses
+from mvlib.taxonomy.tree import ROOT, Tree, offsets_to
+
+# As many as a reader takes in at a glance.
+MAX_TOP_NODES, MAX_CHILDREN = 20, 8
+# `choose_k` overlooks small subjects, so these multiples of it are tried for the top level.
+TOP_FACTORS = 1, 1.2, 1.5
+MAX_DEFAULT_LEAVES = 400
+MIN_PAGES_PER_LEAF = 4
+# A child with less than this share of a leaf's pages is a few strays, not a subject.
+MIN_CHILD = 0.25
+RESTARTS = 4
+PASSES = 3
+# A centre keeps its largest entries, so that the tree's size does not follow the vocabulary's.
+MAX_CENTRE_ENTRIES = 1000
+
+
+def count_leaves(settings: TaxonomySettings, n_pages: int) -> int:
+    wanted = settings.leaves or min(round(3 * n_pages**0.5), MAX_DEFAULT_LEAVES)
+    return max(1, min(wanted, n_pages // MIN_PAGES_PER_LEAF))
+
+
+def fit_tree(positions: Shards[Rows], n_rows: int, settings: TaxonomySettings, seed: int) -> Tree:
+    n_leaves = count_leaves(settings, n_rows)
+    sample = kmeans.sample_positions(positions, n_rows, n_leaves, seed)
+    tree = _Grower(settings, len(sample) / n_leaves, seed).grow(sample)
+    for _ in progress.steps(range(PASSES if len(sample) < n_rows else 0)):
+        sums, sizes = positions.sum(sum_by_chunks, _tally, tree)
+        deserted = scale_rows(tree.centres, (sizes == 0).astype(float))  # these stay where they are
+        tree = replace(tree, centres=_means(sums + deserted, np.maximum(sizes, 1)))
+    return tree
+
+
+class _Grower:
+    def __init__(self, settings: TaxonomySettings, leaf_size: float, seed: int) -> None:
+        self._settings = settings
+        self._leaf_size = leaf_size
+        self._seed = seed
+        self._parents: list[int] = []
+        self._centres: list[sparse.csr_array] = []
+
+    def grow(self, sample: Rows) -> Tree:
+        lenses = fit_lenses(sample.views[0], self._settings.depth)
+        self._branch(ROOT, sample, lenses)
+        return Tree(np.array(self._parents, np.int32), stack(self._centres), lenses)
+
+    def _branch(self, parent: int, rows: Rows, lenses: tuple[Lens, ...]) -> None:
+        seen = lenses[0](rows)
+        groups = (
+            self._broad_groups(rows) if parent == ROOT else self._narrow_groups(rows, seen, lenses)
+        )
+        sizes = np.bincount(groups)
+        centres = _means(group_sums(seen, groups, len(sizes)), sizes)
+        # Dropping a centre only adds to the others, so every child that is left has its minimum.
+        is_given = parent == ROOT and self._settings.k
+        sizes = np.bincount(offsets_to(centres, seen).argmin(axis=1))
+        n_large = np.count_nonzero(sizes >= (1 if is_given else MIN_CHILD * self._leaf_size))
+        if parent != ROOT and n_large < 2:
+            return
+        centres = centres[np.argsort(-sizes, kind="stable")[: max(n_large, 1)]]
+        nearest = offsets_to(centres, seen).argmin(axis=1)
+        for child in range(centres.shape[0]):
+            self._parents.append(parent)
+            self._centres.append(centres[[child]])
+            if lenses[1:]:
+                members = rows[np.flatnonzero(nearest == child)]
+                self._branch(len(self._parents) - 1, members, lenses[1:])
+
+    def _broad_groups(self, rows: Rows) -> np.ndarray:
+        """Unless k is given, the grouping whose pages lie furthest from its borders."""
+        points = rows.views[0]
+        if self._settings.k:
+            return self._group(rows, points, self._settings.k).cluster
+        most, guess = min(round(len(rows) / self._leaf_size), MAX_TOP_NODES), choose_k(points)
+        tried = sorted({min(math.ceil(factor * guess), most) for factor in TOP_FACTORS})
+        choices = [self._group(rows, points, k) for k in tried]
+        return max(choices, key=lambda choice: choice.strength.mean()).cluster
+
+    def _narrow_groups(
+        self, rows: Rows, seen: sparse.csr_array, lenses: tuple[Lens, ...]
+    ) -> np.ndarray:
+        """The last level cuts down to the size of a leaf; those above follow the data's shape."""
+        from sklearn.utils.extmath import randomized_svd  # slow to import, and only for the driver
+
+        k = min(round(len(rows) / self._leaf_size), MAX_CHILDREN)
+        if lenses[1:]:
+            k = min(k, choose_k(lenses[0].coordinates(rows.views[0])))
+        if k < 2:
+            return np.zeros(len(rows), int)
+        # Among sparse rows, k-means stays near its start: each page is nearest a centre that it is
+        # part of. The mean and k - 1 more directions are all that k groups need.
+        used = seen[:, np.unique(seen.indices)]
+        left, values, _ = randomized_svd(used, k + 1, random_state=self._seed)
+        return self._group(rows, (left * values).astype(np.float32), k).cluster
+
+    def _group(self, rows: Rows, points: np.ndarray, k: int) -> kmeans.Assignment:
+        best = kmeans.race(Rows(rows.keys, (points,)), k, self._seed, RESTARTS)[0]
+        return kmeans.assign(points, kmeans.largest_first(best))
+
+
+def _means(sums: sparse.csr_array, sizes: np.ndarray) -> sparse.csr_array:
+    means = scale_rows(sums.sorted_indices(), reciprocal(sizes.astype(float)))
+    for entries in np.split(means.data, means.indptr[1:-1]):
+        entries[np.argsort(-abs(entries), kind="stable")[MAX_CENTRE_ENTRIES:]] = 0
+    means.eliminate_zeros()
+    return means
+
+
+def _tally(rows: Rows, tree: Tree) -> tuple[sparse.csr_array, np.ndarray]:
+    """The sum and the number of the rows that pass through each node."""
+    leaves = tree.descend(rows)
+    sums, sizes = sparse.csr_array(tree.centres.shape), np.zeros(len(tree))
+    for depth, lens in enumerate(tree.lenses, 1):
+        nodes = np.where(tree.depths[leaves] >= depth, tree.ancestors(depth)[leaves], -1)
+        sums += group_sums(lens(rows), nodes, len(tree))
+        sizes += group_sums(np.ones(len(nodes)), nodes, len(tree))
+    return sums, sizes

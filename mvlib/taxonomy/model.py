@@ -1,0 +1,115 @@
+"""A taxonomy from end to end, for the command and the estimator alike."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from mvlib.clustering.model import (
+    NOTHING_USABLE,
+    OK,
+    SPACE_CLASSES,
+    UNASSIGNED,
+    PageSpace,
+    Placed,
+    Positioned,
+    position_pages,
+)
+from mvlib.clustering.profiles import Census, take_census
+from mvlib.clustering.views import TagView, TextView
+from mvlib.engine import Shards
+from mvlib.engine.blocks import Rows
+from mvlib.settings.cluster import ClusterSettings, ViewSettings
+from mvlib.settings.taxonomy import TaxonomySettings
+from mvlib.settings.terms import TermSettings
+from mvlib.taxonomy.growth import count_leaves, fit_tree
+from mvlib.taxonomy.lenses import Lens
+from mvlib.taxonomy.nodes import Node, Wording, describe_nodes
+from mvlib.taxonomy.phrases import Phrases
+from mvlib.taxonomy.tree import Tree
+
+PATH_SEPARATOR = " > "
+# Leaves share directions, and each direction costs every page 8 bytes.
+MAX_COMPONENTS = 200
+
+
+@dataclass(frozen=True)
+class TaxonomyModel:
+    space: PageSpace
+    tree: Tree
+    names: tuple[str, ...]
+    leaves_per_page: int
+
+    def memberships(self, positions: Rows) -> sparse.csr_array:
+        """(n_pages, n_nodes) weights, best leaf first. A page with no position has none."""
+        usable = positions.views[1]
+        found = self.tree.memberships(positions[np.flatnonzero(usable)], self.leaves_per_page)
+        starts = found.indptr[np.append(0, np.cumsum(usable))]
+        return sparse.csr_array((found.data, found.indices, starts), (len(usable), len(self.tree)))
+
+    def assignments(self, positions: Rows) -> pa.Table:
+        """A row per page: its best leaf, and the names on the way there."""
+        found, unusable = self.memberships(positions), ~positions.views[1]
+        first = pa.array(found.indptr[:-1], mask=unusable)
+        leaves = pa.array(found.indices, pa.int32()).take(first)
+        paths = [PATH_SEPARATOR.join(self.names[node] for node in p) for p in self.tree.paths]
+        return pa.table(
+            {
+                "node": leaves.fill_null(UNASSIGNED),
+                "path": pa.array(paths).take(leaves),
+                "weight": pa.array(found.data).take(first),
+                "status": pc.if_else(unusable, NOTHING_USABLE, OK),
+            }
+        )
+
+
+MODEL_CLASSES = (TaxonomyModel, Tree, Lens, *SPACE_CLASSES)
+
+
+class FittedTaxonomy(NamedTuple):
+    model: TaxonomyModel
+    nodes: list[Node]
+    corpus: Positioned
+
+
+def fit_taxonomy(
+    pages: Shards[pa.Table], settings: TaxonomySettings, terms: TermSettings, seed: int
+) -> FittedTaxonomy:
+    embedding = _space_settings(settings, pages.sum(len))
+    corpus = position_pages(pages, embedding, terms, seed, with_words=True)
+    tree = fit_tree(corpus.usable, corpus.n_usable, settings, seed)
+
+    text, tags = corpus.views.text.without_tags(), corpus.views.tags
+    phrases = Phrases.fit(corpus.distinct.pages, text.vocabulary)
+    census = corpus.examples.sum(_census, tree, text, phrases, tags)
+    sizes = corpus.placed.sum(_sizes, tree)
+    nodes = describe_nodes(tree, census, sizes, Wording(text.names, phrases, tags.names))
+    names = tuple(node.name for node in nodes)
+    model = TaxonomyModel(corpus.space, tree, names, settings.leaves_per_page)
+    return FittedTaxonomy(model, nodes, corpus)
+
+
+def best_leaves(positions: Rows, tree: Tree) -> np.ndarray:
+    return np.where(positions.views[1], tree.descend(positions), UNASSIGNED)
+
+
+def _space_settings(settings: TaxonomySettings, n_pages: int) -> ClusterSettings:
+    views = settings.model_dump(include=set(ViewSettings.model_fields))
+    wanted = min(count_leaves(settings, n_pages), MAX_COMPONENTS)
+    n_components = max(ClusterSettings().n_components, wanted)
+    return ClusterSettings(**views, k=settings.k, n_components=n_components)
+
+
+def _census(placed: Placed, tree: Tree, text: TextView, phrases: Phrases, tags: TagView) -> Census:
+    pages, positions = placed
+    leaves = best_leaves(positions, tree)
+    distances = tree.distances(positions, leaves)
+    return take_census(pages, leaves, distances, len(tree), [text.count, phrases.count, tags.count])
+
+
+def _sizes(placed: Placed, tree: Tree) -> np.ndarray:
+    leaves = best_leaves(placed[1], tree)
+    return np.bincount(leaves[leaves != UNASSIGNED], minlength=len(tree))

@@ -1,0 +1,73 @@
+"""Strong bigrams of terms, such as "mail client", which say more in a name than either word."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from mvlib.engine import Shards
+from mvlib.engine.leaders import Leaders
+from mvlib.text.bigrams import Bigrams, count_bigrams
+from mvlib.text.lexicon import ABSENT, Lexicon
+from mvlib.text.scanner import scan
+from mvlib.text.terms import count_matrix
+
+MAX_BIGRAMS = 100_000
+MIN_OCCURRENCES = 3
+# How many times more often than by chance the two terms must follow each other.
+MIN_LIFT = 5
+
+
+@dataclass(frozen=True)
+class Phrases:
+    """Pairs of terms, so "board game" and "board games" are one phrase."""
+
+    vocabulary: pa.Table  # (word, term)
+    codes: np.ndarray  # first term << 32 | second term, sorted
+    names: list[str]  # each one's commonest spelling
+
+    @classmethod
+    def fit(cls, pages: Shards[pa.Table], vocabulary: pa.Table) -> "Phrases":
+        words, term_of = vocabulary["word"].combine_chunks(), vocabulary["term"].to_numpy()
+        counted = count_bigrams(pages, lambda block: [block["text"]], words)
+        frequent, as_first, as_second = counted.sum(_summarise, term_of)
+        bigrams = Bigrams(frequent.rows["id"].to_numpy(), frequent.rows["score"].to_numpy())
+        first, second = (term_of[ranks].astype(np.int64) for ranks in bigrams.ranks())
+        codes, commonest, phrase_of = np.unique(first << 32 | second, True, True)
+        counts = np.bincount(phrase_of, bigrams.counts)
+        first, second = first[commonest], second[commonest]
+        by_chance = as_first[first] * as_second[second] / max(as_first.sum(), 1)
+        strong = (counts >= np.maximum(MIN_LIFT * by_chance, MIN_OCCURRENCES)) & (first != second)
+        spelled = bigrams.take(commonest[strong]).table(words.cast(pa.string()))
+        names = pc.binary_join_element_wise(spelled["first"], spelled["second"], " ")
+        return cls(vocabulary, codes[strong], names.to_pylist())
+
+    def terms_of(self, phrase: int) -> tuple[int, int]:
+        return divmod(int(self.codes[phrase]), 2**32)
+
+    def count(self, pages: pa.Table) -> sparse.csr_array:
+        """(n_pages, n_phrases) occurrences."""
+        lexicon = Lexicon(self.vocabulary["word"])
+        term_of = np.append(self.vocabulary["term"].to_numpy(), ABSENT).astype(np.int64)
+        known = np.append(self.codes, np.iinfo(np.int64).max)  # so that every search ends on one
+        chunks = [sparse.csr_array((0, len(self.codes)), dtype=np.float32)]
+        for tokens in scan(pages["text"]):
+            terms = term_of[lexicon.find(tokens.spans)]
+            codes = np.roll(terms, 1) << 32 | terms
+            places = np.searchsorted(known, codes)
+            phrases = np.where(tokens.joined & (known[places] == codes), places, ABSENT)
+            chunks.append(count_matrix(phrases, tokens.text_starts, len(self.codes)))
+        return sparse.vstack(chunks, format="csr")
+
+
+def _summarise(bigrams: Bigrams, term_of: np.ndarray) -> tuple[Leaders, np.ndarray, np.ndarray]:
+    """The most frequent bigrams, and how many bigrams each term starts and ends."""
+    n_terms = term_of.max(initial=0) + 1
+    as_first, as_second = (
+        np.bincount(term_of[ranks], bigrams.counts, n_terms) for ranks in bigrams.ranks()
+    )
+    codes, counts = bigrams.take(np.flatnonzero(bigrams.counts > 1))
+    rows = pa.table({"group": np.zeros(len(codes), np.int8), "score": counts, "id": codes})
+    return Leaders(rows, MAX_BIGRAMS), as_first, as_second
