@@ -137,7 +137,9 @@ def _alignment(space: Space, pages: pa.Table, truth: pa.Table) -> float | None:
     if not isinstance(space.embedding, Canonical | GraphAndCanonical) or len(space.views) < 2:
         return None
     model = space.embedding.model
-    seen, true = (encode(table[:PAGES_FOR_ALIGNMENT], space.views) for table in (pages, truth))
+    # Spread over all pages, since it is the first ones that keep their tags.
+    some = np.arange(0, len(pages), len(pages) // PAGES_FOR_ALIGNMENT + 1)
+    seen, true = (encode(table.take(some), space.views) for table in (pages, truth))
     known = np.flatnonzero(present(true.views[1]))
     completed, real = (model.featuriser(linked(r[known], model.graph), 1) for r in (seen, true))
     return kernel_alignment(completed, real) if present(completed).all() else None

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from mvlib.clustering.embeddings import Canonical, Embedding, GraphAndCanonical, fit_embedding
+from mvlib.clustering.screening import unrelated_tags
 from mvlib.clustering.views import (
     PageView,
     TagView,
@@ -58,6 +59,7 @@ class Space:
 class FittedSpace(NamedTuple):
     space: Space
     unused_columns: list[str]  # too few pages have anything in them
+    unrelated_tags: list[str]  # common, and no better than chance; they are ignored
     held_out_correlations: dict[str, list[float]]  # by column
 
 
@@ -76,6 +78,10 @@ def fit_space(
     wanted = _views_for(settings, offered)
     if settings.weighting == "tfidf":
         wanted = with_idf(pages, wanted)
+    unrelated = []
+    if settings.method == "kcca" and settings.kernel == "graph" and len(offered.tags.tags):
+        unrelated = unrelated_tags(pages, _without_tag_words(wanted[0]), offered.tags, seed)
+        wanted[:2] = (view.ignoring(unrelated) for view in wanted[:2])
     rows = pages.map(encode, wanted)
     counts = rows.sum(_count_with_main)
     if not counts[0]:
@@ -96,10 +102,14 @@ def fit_space(
     correlations = {}
     if isinstance(embedding, Canonical | GraphAndCanonical) and held_out.shares:
         # Words of the tags inside the text would give the tags away.
-        honest = [view.without_tags() if isinstance(view, TextView) else view for view in views]
+        honest = list(map(_without_tag_words, views))
         measured = embedding.model.correlations(stack_rows(pages.collect(held_out.rows, honest)))
         correlations = {v.column: r.tolist() for v, r in zip(views[1:], measured, strict=True)}
-    return FittedSpace(Space(views, embedding), unused, correlations)
+    return FittedSpace(Space(views, embedding), unused, unrelated, correlations)
+
+
+def _without_tag_words(view: PageView) -> PageView:
+    return view.without_tags() if isinstance(view, TextView) else view
 
 
 def _views_for(settings: ClusterSettings, views: Views) -> list[PageView]:

@@ -41,6 +41,9 @@ class TagView:
     def names(self) -> list[str]:
         return self.tags.to_pylist()
 
+    def ignoring(self, tags: Sequence[str]) -> "TagView":
+        return replace(self, ignored=pa.array([*self.ignored.to_pylist(), *tags], pa.string()))
+
     def count(self, pages: pa.Table) -> sparse.csr_array:
         lists = self.lists(pages)
         numbers = pc.index_in(lists.values, self.tags).fill_null(ABSENT).to_numpy()
@@ -51,7 +54,7 @@ class TagView:
 
     def lists(self, pages: pa.Table) -> pa.ListArray:
         """Each page's tags without the ignored ones; an empty list if it has none."""
-        lists = pages[self.column].cast(pa.list_(pa.string())).combine_chunks()
+        lists = _column(pages, self.column, pa.list_(pa.string()), "lists of tags")
         tags = pc.utf8_lower(lists.flatten().fill_null(""))
         kept = pc.and_not(pc.not_equal(tags, ""), pc.is_in(tags, self.ignored))
         ends = np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy())
@@ -89,6 +92,9 @@ class TextView:
     def names(self) -> list[str]:
         return self.terms.names
 
+    def ignoring(self, tags: Sequence[str]) -> "TextView":
+        return replace(self, tags=self.tags and self.tags.ignoring(tags))
+
     def without_tags(self) -> "TextView":
         return replace(self, tags=None)
 
@@ -113,8 +119,11 @@ class VectorView:
 
         return cls(column, max(1, *pages.collect(width)))
 
+    def ignoring(self, tags: Sequence[str]) -> "VectorView":
+        return self
+
     def __call__(self, pages: pa.Table) -> np.ndarray:
-        lists = pages[self.column].cast(pa.large_list(pa.float64())).combine_chunks()
+        lists = _column(pages, self.column, pa.large_list(pa.float64()), "lists of numbers")
         lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
         given = np.flatnonzero(lengths)
         if len(odd := given[lengths[given] != self.width]):
@@ -167,12 +176,23 @@ def pages_per_column(counts: sparse.csr_array) -> np.ndarray:
     return np.bincount(counts.indices, minlength=counts.shape[1])
 
 
+def _column(pages: pa.Table, name: str, kind: pa.DataType, what: str) -> pa.Array:
+    """New pages may hold something else than those of the fit did, or only nulls."""
+    column = pages[name]
+    if column.null_count == len(column):
+        return pa.nulls(len(column), kind)
+    try:
+        return column.cast(kind).combine_chunks()
+    except pa.ArrowException:
+        raise MvlibError(f"Column {name!r} holds {column.type}, not {what}.") from None
+
+
 def _is_text(kind: pa.DataType) -> bool:
     return pa.types.is_string(kind) or pa.types.is_large_string(kind)
 
 
-def _texts(column: str, tags: TagView | None, pages: pa.Table) -> pa.ChunkedArray:
-    texts = pages[column].cast(pa.large_string()).fill_null("")
+def _texts(column: str, tags: TagView | None, pages: pa.Table) -> pa.Array:
+    texts = _column(pages, column, pa.large_string(), "text").fill_null("")
     if tags is None:
         return texts
     words = pc.binary_join(tags.lists(pages), "\n").cast(pa.large_string())

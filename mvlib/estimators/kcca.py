@@ -62,46 +62,46 @@ class KCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, mask: Any = None) -> Self:
+    def fit(self, X: Any, Y: Any, mask: Any = None) -> Self:
         """Fit to X, (n_rows, n_features), and Y: a matrix, or a list of matrices for more views.
 
         A row of Y is missing if it is sparse and has no entries, if it is all NaN, or if `mask`,
         (n_rows,) or one per view, is False for it.
         """
         settings = self._checked(KccaSettings)
-        if y is None:
+        if Y is None:
             raise MvlibError("KCCA requires y to be passed, but the target y is None: fit(X, Y).")
         main = self._main_view(X, reset=True, ensure_min_samples=2)
-        others = _other_views(y, mask, main.shape[0])
+        others = _other_views(Y, mask, main.shape[0])
         shards, _ = shard_matrices(self._engine(), main, *others)
         self.model_, self.correlations_ = fit_ranked(shards, settings, self._seed())
         self.y_widths_ = tuple(view.shape[1] for view in others)
         return self
 
-    def transform(self, X: Any, y: Any = None, mask: Any = None) -> Any:
+    def transform(self, X: Any, Y: Any = None, mask: Any = None) -> Any:
         """X's projections, (n_rows, n_components), which had variance 1 in training.
 
         Given Y too, a tuple of every view's. Missing rows are completed, or else NaN.
         """
-        rows = self._rows(X, y, mask)
+        rows = self._rows(X, Y, mask)
         shards, places = shard_matrices(self._engine(), *rows.views)
         model, views = self.model_, range(len(rows.views))
         blocks = shards.collect(lambda block: model.variates(linked(block, model.graph), views))
         variates = tuple(stack(view)[places] for view in zip(*blocks, strict=True))
-        return variates[0] if y is None else variates
+        return variates[0] if Y is None else variates
 
-    def fit_transform(self, X: Any, y: Any = None, mask: Any = None) -> np.ndarray:
+    def fit_transform(self, X: Any, Y: Any = None, mask: Any = None) -> np.ndarray:
         """X's projections alone, as the next step of a pipeline expects."""
-        return self.fit(X, y, mask).transform(X)
+        return self.fit(X, Y, mask).transform(X)
 
-    def correlate(self, X: Any, y: Any, mask: Any = None) -> np.ndarray:
+    def correlate(self, X: Any, Y: Any, mask: Any = None) -> np.ndarray:
         """Each component's correlation on other rows: honest, if they were held out of the fit."""
-        rows = self._rows(X, y, mask)
+        rows = self._rows(X, Y, mask)
         return self.model_.correlations(rows).mean(axis=0)
 
-    def score(self, X: Any, y: Any) -> float:
+    def score(self, X: Any, Y: Any) -> float:
         """The mean of `correlate`, for model selection."""
-        return float(self.correlate(X, y).mean())
+        return float(self.correlate(X, Y).mean())
 
     @property
     def _n_features_out(self) -> int:
@@ -115,10 +115,10 @@ class KCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _main_view(self, X: Any, **checks: Any) -> Matrix:
         return _canonical(validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, **checks))
 
-    def _rows(self, X: Any, y: Any, mask: Any) -> Rows:
+    def _rows(self, X: Any, Y: Any, mask: Any) -> Rows:
         check_is_fitted(self)
         main = self._main_view(X, reset=False)
-        others = [] if y is None else _other_views(y, mask, main.shape[0])
+        others = [] if Y is None else _other_views(Y, mask, main.shape[0])
         if others and (widths := tuple(view.shape[1] for view in others)) != self.y_widths_:
             raise MvlibError(
                 f"Y has {widths} columns by view, and had {self.y_widths_} in the fit."
@@ -126,9 +126,9 @@ class KCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return Rows(np.arange(main.shape[0]), (main, *others))
 
 
-def _other_views(y: Any, mask: Any, n_rows: int) -> list[Matrix]:
-    several = isinstance(y, list | tuple) and all(getattr(view, "ndim", 0) == 2 for view in y)
-    views = list(y) if several else [y]
+def _other_views(Y: Any, mask: Any, n_rows: int) -> list[Matrix]:
+    several = isinstance(Y, list | tuple) and all(getattr(view, "ndim", 0) == 2 for view in Y)
+    views = list(Y) if several else [Y]
     masks = np.asarray(np.ones(n_rows) if mask is None else mask, bool)
     if masks.shape not in ((n_rows,), (len(views), n_rows)):
         raise MvlibError(
@@ -137,9 +137,9 @@ def _other_views(y: Any, mask: Any, n_rows: int) -> list[Matrix]:
     return list(map(_partial_view, views, np.broadcast_to(masks, (len(views), n_rows))))
 
 
-def _partial_view(y: Any, mask: np.ndarray) -> Matrix:
+def _partial_view(Y: Any, mask: np.ndarray) -> Matrix:
     view = check_array(
-        y, accept_sparse="csr", dtype=_FLOATS, ensure_2d=False, ensure_all_finite=False, copy=True
+        Y, accept_sparse="csr", dtype=_FLOATS, ensure_2d=False, ensure_all_finite=False, copy=True
     )
     if view.shape[0] != len(mask):
         raise MvlibError(

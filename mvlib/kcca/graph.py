@@ -57,7 +57,7 @@ class LandmarkGraph:
         return by_chunks(lambda chunk: _link_nearest(self._similarities(chunk)), rows)
 
     def _similarities(self, rows: Matrix) -> np.ndarray:
-        if sparse.issparse(rows):
+        if sparse.issparse(self.kernel.landmarks):
             rows = unit_rows(rows)
         similarities = self.kernel(rows)
         if self.word_vectors is not None:

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -20,9 +21,9 @@ REPLACEMENT = ".replacement"
 
 
 def read_manifest(folder: Location) -> dict[str, Any]:
-    if not (folder / MANIFEST).is_file():
+    if not ((folder / MANIFEST).is_file() and is_result(folder)):
         raise MvlibError(
-            f"{folder} holds no finished mvlib result: it has no {MANIFEST}. "
+            f"{folder} holds no finished mvlib result: mvlib wrote no {MANIFEST} there. "
             "Give the --out folder of a command that ran to its end."
         )
     manifest = (folder / MANIFEST).read_json()
@@ -46,7 +47,10 @@ def write_arrays(file: Location, arrays: dict[str, np.ndarray]) -> None:
 
 
 def read_arrays(file: Location) -> dict[str, np.ndarray]:
-    return dict(np.load(io.BytesIO(file.read_bytes()), allow_pickle=False))
+    try:
+        return dict(np.load(io.BytesIO(file.read_bytes()), allow_pickle=False))
+    except (BadZipFile, EOFError, ValueError):
+        raise MvlibError(f"{file} is damaged, or no saved model. Copy or fit it again.") from None
 
 
 class ResultFolder:

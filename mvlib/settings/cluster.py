@@ -1,6 +1,8 @@
 """Settings for kernel CCA, clustering and the work on tags."""
 
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import model_validator
 
 from mvlib.settings.base import Settings, setting
 
@@ -34,6 +36,12 @@ class KernelSettings(Settings):
         help="Complete missing tags on the landmark graph, on the kernel itself as the paper "
         "does, or fit to tagged pages alone.",
     )
+
+    @model_validator(mode="after")
+    def _has_a_kernel_to_complete_on(self) -> Self:
+        if (self.completion, self.kernel) == ("laplacian", "graph"):
+            raise ValueError("laplacian completion needs a kernel of linear, polynomial or rbf.")
+        return self
 
 
 class KccaSettings(KernelSettings):

@@ -22,11 +22,13 @@ N_LANDMARKS = 2000
 # The sums hold a number per landmark and tag.
 MAX_TAGS = 5000
 
-LINKS, TAGS, TERMS = range(3)
+LINKS, TAGS, TERMS, IS_TAGGED = range(
+    4
+)  # a page may be tagged, yet only with tags too rare to keep
 
 
 class TagGraph(NamedTuple):
-    rows: Shards[Rows]  # a row per page, with the views LINKS, TAGS (counts) and TERMS
+    rows: Shards[Rows]  # a row per page, with those views
     text: TextView
     tags: TagView
     affinity: Affinity
@@ -44,7 +46,7 @@ def fit_tag_graph(pages: Shards[pa.Table], terms: TermSettings, seed: int) -> Ta
     if not n_with_text:
         raise MvlibError("Tags are compared with text, and no page has a word that occurs twice.")
     sample = sample_rows(rows, n_with_text, SAMPLE_SIZE, seed, "landmarks", _has_text).views[0]
-    rows = rows.map(_link, LandmarkGraph.fit(sample, N_LANDMARKS, "kmeans"))
+    rows = pages.zip(rows).map(_link, LandmarkGraph.fit(sample, N_LANDMARKS, "kmeans"))
     affinity = Affinity.fit(rows, None)
     sums = completion_sums(rows, affinity, TAGS, sparse.csr_array.sign)
     return TagGraph(rows, text, tags, affinity, sums)
@@ -54,6 +56,7 @@ def _has_text(rows: Rows) -> np.ndarray:
     return present(rows.views[0])
 
 
-def _link(rows: Rows, graph: LandmarkGraph) -> Rows:
+def _link(block: tuple[pa.Table, Rows], graph: LandmarkGraph) -> Rows:
+    pages, rows = block
     terms, tags = rows.views
-    return Rows(rows.keys, (graph(terms), tags, terms))
+    return Rows(rows.keys, (graph(terms), tags, terms, pages["tags"].is_valid().to_numpy()))

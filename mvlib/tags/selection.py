@@ -13,7 +13,7 @@ from mvlib.engine.blocks import Matrix, Rows, sample_rows
 from mvlib.kcca.completion import LEAK, Completion
 from mvlib.kcca.fit import SAMPLE_SIZE
 from mvlib.kcca.matrices import by_chunks, present
-from mvlib.tags.graph import LINKS, TAGS, TagGraph
+from mvlib.tags.graph import IS_TAGGED, LINKS, TagGraph
 
 # σ: how far a page's tags stray from its neighbours'. Low, so that one page speaks for its twins.
 NOISE = 0.1
@@ -52,7 +52,7 @@ def _quadratic(form: np.ndarray, links: Matrix) -> np.ndarray:
 
 
 def _is_candidate(rows: Rows) -> np.ndarray:
-    return present(rows.views[LINKS]) & ~present(rows.views[TAGS])
+    return present(rows.views[LINKS]) & ~rows.views[IS_TAGGED]
 
 
 def _tag_variance(graph: TagGraph, candidates: Rows) -> np.ndarray:

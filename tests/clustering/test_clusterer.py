@@ -134,6 +134,20 @@ def test_a_further_view_with_gaps_separates_what_the_text_blurs(kind):
     assert nmi(pages.label, with_view) > nmi(pages.label, without) + 0.1
 
 
+@pytest.mark.parametrize("keeps_real_tags", [False, True])
+def test_common_tags_that_say_nothing_do_not_split_the_subjects(pages, keeps_real_tags):
+    noise = np.random.default_rng(0).choice(["toread", "starred"], len(pages))
+    real = [tags if keeps_real_tags and tags else [] for tags in pages.tags]
+    noisy = pages.assign(tags=[[*tags, word] for tags, word in zip(real, noise, strict=True)])
+    assert nmi(pages.label, Clusterer(4).fit_predict(noisy)) > 0.95
+    assert nmi(noise, Clusterer().fit_predict(noisy)) < 0.05
+
+
+def test_tags_that_agree_with_each_other_count_even_if_the_text_is_noise():
+    pages = planted_pages(800, tagged=1, on_topic=0)
+    assert nmi(pages.label, Clusterer(4).fit_predict(pages)) > 0.95
+
+
 def test_dropped_tags_play_no_part(pages, fitted):
     noisy = pages.assign(tags=[[*(tags or []), "toread"] for tags in pages.tags])
     model = Clusterer(4, drop_tags=["ToRead"]).fit(noisy)
@@ -146,6 +160,7 @@ def test_dropped_tags_play_no_part(pages, fitted):
         ({"n_clusters": 5}, {}, "3 pages cannot make 5 clusters"),
         ({"n_clusters": 0}, {}, "n_clusters should be greater than or equal to 1"),
         ({}, {"text": ["one", "", "three"]}, "no page has a word that occurs twice"),
+        ({"completion": "laplacian"}, {}, "needs a kernel of linear"),
         ({"method": "tags"}, {}, "no page has a tag"),
         ({"vectors": "v"}, {"v": [[1.0], [1.0, 2.0], None]}, "page '0' has 1 numbers"),
         ({"vectors": "v"}, {"v": ["a", "b", "c"]}, "must be lists of numbers"),

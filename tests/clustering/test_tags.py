@@ -83,6 +83,11 @@ def test_rank_one_updates_choose_what_solving_afresh_would():
     assert_allclose(gains, list(expected.values()), rtol=1e-4)
 
 
+def test_a_page_with_only_a_rare_tag_is_not_selected(tags):
+    pages = planted_pages(40).assign(tags=[[f"own{n}"] if n > 2 else None for n in range(40)])
+    assert set(tags("select", pages, "--budget", 9).table("selection").id) == set(pages.id[:3])
+
+
 def test_selection_works_before_any_page_is_tagged(tags):
     pages = planted_pages(tagged=0, on_topic=0.9)
     assert tags("select", pages, "--budget", 4).table("selection").merge(pages).label.is_unique

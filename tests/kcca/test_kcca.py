@@ -118,6 +118,14 @@ def test_repeated_rows_zero_rows_and_short_rank_give_finite_results(kernel, land
     assert_allclose(projections[:8], projections[8:16], atol=1e-6)
 
 
+@pytest.mark.parametrize("kernel", [*KERNELS, "graph"])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_new_rows_may_be_stored_otherwise_than_the_training_rows(kernel, layout):
+    X, Y = reference.two_views(100, seed=0)
+    model = KCCA(2, kernel=kernel).fit(X=layout(X), Y=Y)
+    assert_allclose(model.transform(X), model.transform(sparse.csr_array(X)), atol=1e-4)
+
+
 def test_it_clones_saves_and_sits_in_a_pipeline(tmp_path):
     X, Y = reference.two_views(300, seed=9)
     pipeline = make_pipeline(StandardScaler(), clone(KCCA(2, n_landmarks=50, n_jobs=1)))

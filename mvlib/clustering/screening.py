@@ -1,0 +1,59 @@
+"""Finding common tags that say nothing about a page, such as "toread".
+
+Left in, such a tag splits every subject in two. A permutation test asks whether the pages that
+have it share any words, or any other tags, more than chance would give them.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from mvlib.clustering.views import PageView, TagView, encode
+from mvlib.engine import Shards
+from mvlib.engine.blocks import Matrix, Rows, sample_rows
+from mvlib.kcca.matrices import dense, present, unit_rows
+
+SAMPLE_SIZE = 5000
+# Rarer tags can do little harm, and on fewer pages the test would miss a real agreement.
+MIN_SHARE, MIN_PAGES = 0.05, 50
+MAX_TAGS = 100
+PERMUTATIONS = 20
+MIN_DEVIATIONS = 4
+
+
+def unrelated_tags(pages: Shards[pa.Table], main: PageView, tags: TagView, seed: int) -> list[str]:
+    """`main` must not hold the tags' own words."""
+    rows = pages.map(_with_main, [main, tags])
+    sample = sample_rows(rows, rows.sum(len), SAMPLE_SIZE, seed, "screening")
+    content, has_tag = unit_rows(sample.views[0]), sample.views[1].sign()
+    uses = has_tag.sum(axis=0)
+    common = np.flatnonzero(uses >= max(MIN_PAGES, MIN_SHARE * len(sample)))[:MAX_TAGS]
+    if not len(common):
+        return []
+    members = has_tag[:, common].T.tocsr()
+
+    def agreements(order: np.ndarray) -> np.ndarray:
+        with_tags = _excess(members[:, order], has_tag)
+        with_tags[np.arange(len(common)), common] = 0
+        return np.array(
+            [(e**2).sum(axis=1) for e in (_excess(members[:, order], content), with_tags)]
+        )
+
+    rng = np.random.default_rng(seed)
+    by_chance = np.array([agreements(rng.permutation(len(sample))) for _ in range(PERMUTATIONS)])
+    bar = by_chance.mean(axis=0) + MIN_DEVIATIONS * by_chance.std(axis=0) + 1e-6
+    is_related = (agreements(np.arange(len(sample))) > bar).any(axis=0)
+    return tags.tags.take(common[~is_related]).to_pylist()
+
+
+def _with_main(pages: pa.Table, views: Sequence[PageView]) -> Rows:
+    """The tagged pages that have the main view."""
+    rows = encode(pages.filter(pages["tags"].is_valid()), views)
+    return rows[np.flatnonzero(present(rows.views[0]))]
+
+
+def _excess(members: Matrix, columns: Matrix) -> np.ndarray:
+    """(n_tags, n_columns): how much more of each column a tag's pages hold than their share."""
+    expected = np.outer(members.mean(axis=1), columns.sum(axis=0))
+    return np.maximum(dense(members @ columns) - expected, 0)
