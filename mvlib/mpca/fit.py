@@ -50,7 +50,7 @@ class Fit(NamedTuple):
 
 
 def default_facets(n_items: int) -> int:
-    """About the square root of the number of items: few enough to read, each with many members."""
+    """√(n / 2), up to 200: few enough to read, each with many members."""
     return min(max(round(math.sqrt(n_items / 2)), 2), 200)
 
 

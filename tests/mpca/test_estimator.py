@@ -18,6 +18,7 @@ def fitted(counts):
     return MPCA(10).fit(counts)
 
 
+# No check is exempt. scikit-learn itself skips the array API one, unless SCIPY_ARRAY_API is set.
 @parametrize_with_checks([MPCA(3, max_iter=3)])
 def test_mpca_follows_scikit_learns_conventions(estimator, check):
     check(estimator)

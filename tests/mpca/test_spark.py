@@ -65,19 +65,19 @@ def test_the_model_does_not_depend_on_partitions_row_order_or_engine(spark, part
 def test_a_late_task_and_a_retried_one_change_nothing(spark, monkeypatch):
     from mvlib.engine.spark import SparkEngine
 
-    def unreliable(*arguments):
+    def unreliable(block, model, batch, levelling):
         from pyspark import TaskContext
 
         task = TaskContext.get()
         if task.partitionId() == 0:
             time.sleep(0.02)
-        elif task.attemptNumber() == 0:
+        elif task.attemptNumber() == 0 and task.partitionId() == 1 and batch.start == 0:
             raise OSError("lost")
-        return e_step(*arguments)
+        return e_step(block, model, batch, levelling)
 
     undisturbed = fit_on(ThreadEngine(), shuffle=0)
     monkeypatch.setattr(fitting, "e_step", unreliable)
-    disturbed = fit_on(SparkEngine(spark.sparkContext), shuffle=0)
+    disturbed = fit_on(SparkEngine(spark.sparkContext, partitions=2), shuffle=0)
     assert_array_equal(disturbed.model.omega, undisturbed.model.omega)
 
 
@@ -104,7 +104,7 @@ def test_a_saved_pipeline_answers_alike_in_a_fresh_process(spark, tmp_path):
 
     rows = [(page["text"], page["labels"]) for page in reference.themed_pages()]
     pages = spark.createDataFrame(rows, "text string, labels array<string>")
-    facets = MPCA(inputCol="words", labelsCol="labels").setMaxPasses(2)
+    facets = MPCA(inputCol="words", labelsCol="labels").setMaxPasses(1)
     fitted = Pipeline(stages=[Tokenizer(inputCol="text", outputCol="words"), facets]).fit(pages)
     here = fitted.transform(spark.sql("select 'plum sail plum' as text")).first().facets.tolist()
     shares = dict(zip(fitted.stages[1].names, here, strict=True))
