@@ -104,7 +104,7 @@ def test_a_saved_pipeline_answers_alike_in_a_fresh_process(spark, tmp_path):
 
     rows = [(page["text"], page["labels"]) for page in reference.themed_pages()]
     pages = spark.createDataFrame(rows, "text string, labels array<string>")
-    facets = MPCA(inputCol="words", labelsCol="labels").setMaxPasses(1)
+    facets = MPCA(inputCol="words", labelsCol="labels").setMaxPasses(2)
     fitted = Pipeline(stages=[Tokenizer(inputCol="text", outputCol="words"), facets]).fit(pages)
     here = fitted.transform(spark.sql("select 'plum sail plum' as text")).first().facets.tolist()
     shares = dict(zip(fitted.stages[1].names, here, strict=True))
