@@ -1,22 +1,36 @@
 """Columns of any type, brought to the types that pages have."""
 
 import json
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 # A count, also as a spreadsheet saves one: 1200, 1200.0, 1.2E+03.
 COUNT = r"\d{1,18}(?:\.0*)?|\d(?:\.\d{1,9})?[eE]\+?(?:0?\d|1[0-7])"
+# Holds values of any shapes side by side, so that one odd row does not change the others.
+MIXED = pa.opaque(pa.large_string(), "json", "mvlib")
+STRING_LIST = pa.large_list(pa.large_string())
 
 
 def column_of(values: list[Any]) -> pa.Array:
-    """An array of Python values. Where they share no Arrow type, they become strings."""
+    """An array of Python values. Where they share no Arrow type, they become strings or MIXED."""
     try:
         return pa.array(values)
     except (pa.ArrowException, OverflowError, UnicodeEncodeError):
-        return pa.array(map(_spell, values), pa.large_string())
+        if not any(isinstance(value, list | dict | np.ndarray) for value in values):
+            return pa.array(map(spell, values), pa.large_string())
+        return pa.array([None if value is None else _as_json(value) for value in values], MIXED)
+
+
+def values_of(column: pa.Array) -> list[Any]:
+    """The inverse of `column_of`."""
+    values = column.to_pylist()
+    return [value and json.loads(value) for value in values] if column.type == MIXED else values
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -24,22 +38,27 @@ def is_list(kind: pa.DataType) -> bool:
     return types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
 
 
+def is_flat_list(kind: pa.DataType) -> bool:
+    return is_list(kind) and not pa.types.is_nested(kind.value_type)
+
+
+def is_string(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
+
+
 def as_strings(column: pa.Array) -> pa.Array:
     """Large strings. Whole numbers read the same whether stored as 7 or as 7.0."""
-    if pa.types.is_floating(column.type):
-        numbers = [None if x != x else x for x in column.to_pylist()]
-        return pa.array(map(_spell, numbers), pa.large_string())
-    try:
-        return column.cast(pa.large_string())
-    except pa.ArrowException:  # nested values, or bytes that are not UTF-8
-        return pa.array(map(_spell, column.to_pylist()), pa.large_string())
+    if not pa.types.is_floating(column.type) and column.type != MIXED:
+        with suppress(pa.ArrowException):  # nested values, or bytes that are not UTF-8
+            return column.cast(pa.large_string())
+    return pa.array(map(spell, values_of(column)), pa.large_string())
 
 
 def as_plain(column: pa.Array) -> pa.Array:
     """The same values, in a layout whose rows Arrow can pick and combine with other files'."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
-    return as_strings(column) if pa.types.is_string_view(column.type) else column
+    return as_strings(column) if column.type in (pa.string_view(), MIXED) else column
 
 
 def as_names(column: pa.Array) -> pa.Array:
@@ -49,9 +68,39 @@ def as_names(column: pa.Array) -> pa.Array:
 
 def as_text(column: pa.Array, joint: str = "\n") -> pa.Array:
     """Large strings; the items of a list are joined."""
-    if is_list(column.type) and not pa.types.is_nested(column.type.value_type):
-        return pc.binary_join(column.cast(pa.large_list(pa.large_string())), large(joint))
+    if is_flat_list(column.type):
+        return pc.binary_join(as_lists(column), large(joint))
+    if column.type == MIXED:
+        cells = (cell if isinstance(cell, list) else [cell] for cell in values_of(column))
+        texts = (joint.join(filter(None, map(spell, cell))) or None for cell in cells)
+        return pa.array(texts, pa.large_string())
     return as_strings(column)
+
+
+def as_lists(column: pa.Array) -> pa.Array:
+    """Flat lists as lists of strings, without their missing items."""
+    lists = column.cast(STRING_LIST)
+    is_there = ~column.flatten().is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+    if is_there.all():
+        return lists
+    ends = np.cumsum(np.r_[0, lists.value_lengths().fill_null(0).to_numpy()])
+    offsets = np.cumsum(np.r_[0, is_there])[ends]
+    items = lists.flatten().filter(is_there)
+    return pa.LargeListArray.from_arrays(offsets, items, mask=lists.is_null())
+
+
+def as_vectors(column: pa.Array) -> pa.Array:
+    """Lists of numbers, if every cell prints one as Python or NumPy do; else the column itself."""
+    if not is_string(column.type):
+        return column
+    cells = as_names(column)
+    if not pc.all(pc.match_substring_regex(cells, r"(?s)^\[.*\]$")).as_py():
+        return column
+    numbers = as_names(pc.replace_substring_regex(cells, r"np\.\w+\(|[\[\](),]", " "))
+    try:
+        return pc.utf8_split_whitespace(numbers).cast(pa.list_(pa.float64()))
+    except pa.ArrowInvalid:
+        return column
 
 
 def as_counts(column: pa.Array) -> pa.Array:
@@ -75,6 +124,16 @@ def common_type(kinds: Sequence[pa.DataType]) -> pa.DataType:
         return pa.unify_schemas(schemas, promote_options="permissive").types[0]
     except pa.ArrowException:
         return pa.large_string()
+
+
+def storable(kind: pa.DataType) -> pa.DataType:
+    """Parquet cannot hold a record without fields, so such a column is kept as JSON."""
+
+    def is_hollow(kind: pa.DataType) -> bool:
+        inner = (kind.field(number).type for number in range(kind.num_fields))
+        return kind == pa.struct([]) or any(map(is_hollow, inner))
+
+    return pa.large_string() if is_hollow(kind) else kind
 
 
 def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
@@ -103,8 +162,9 @@ def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
     return pa.concat_tables(conform(table, schema) for table in tables)
 
 
-def _spell(value: Any) -> str | None:
-    if value is None:
+def spell(value: Any) -> str | None:
+    """Any value as a string; None for a missing one."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
         return None
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
@@ -114,3 +174,7 @@ def _spell(value: Any) -> str | None:
         value = json.dumps(value, ensure_ascii=False, default=str)
     # JSON can hold half of a surrogate pair, as in a tweet cut short; UTF-8 cannot.
     return str(value).encode(errors="replace").decode()
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))

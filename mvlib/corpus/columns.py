@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 import pyarrow as pa
 
-from mvlib.errors import MvlibError
+from mvlib.corpus.cells import MIXED, column_of, values_of
 from mvlib.settings.corpus import InputSettings, PageSettings
 
 Names = tuple[str, ...]
@@ -19,12 +19,20 @@ def _names(spaced: str) -> Names:
 
 # In order of preference: a row takes its value from the first of these columns that has one.
 URL = _names("url uri href link page_url")
-ID = ("id", "_id", *_names("doc_id docid document_id page_id"), *URL)
+OWN_ID = _names("id _id")
+PAGE_ID = _names("doc_id docid document_id page_id")
+ID = (*OWN_ID, *PAGE_ID, *URL)
 TITLE = _names("title subject headline")
-BODY = _names(
-    "text content body full_text raw_content contents article document selftext abstract "
-    "description extended summary message review review_text comment tweet sentence excerpt "
-    "note notes"
+QUESTION = _names("question")
+FULL_TEXT = _names(
+    "text content body full_text fulltext body_text bodytext text_content plain_text main_text "
+    "page_text page_content article_text article_body raw_text raw_content contents article "
+    "document selftext transcript"
+)
+BODY = FULL_TEXT + _names(
+    "review review_text reviewtext review_body abstract description extended summary message "
+    "comment comment_text tweet tweet_text post_text answer response feedback sentence paragraph "
+    "passage excerpt note notes"
 )
 SINGLE_TAG = _names("tag keyword")
 TAGS = (*_names("tags keywords hashtags tag_list"), *SINGLE_TAG)
@@ -52,9 +60,11 @@ class Columns:
     `text` is joined from several slots, and each slot and role lists the names it may have.
     """
 
-    text: tuple[Names, ...] = (TITLE, BODY)
+    text: tuple[Names, ...] = (TITLE, QUESTION, BODY)
     roles: dict[str, Names] = field(default_factory=dict)
     carried: Names = ()
+    requested: Names = ()  # those of the carried that a model reads, perhaps in place of text
+    optional: Names = ()  # those of the requested that are all null if no input has them
     named: Names = ()  # by the user, so a table without one is a mistake
     everything: bool = False  # read the other columns too
 
@@ -64,7 +74,9 @@ class Columns:
         return cls(tuple((name,) for name in named), named=named) if named else cls()
 
     @classmethod
-    def of_pages(cls, settings: PageSettings, requested: Sequence[str] = ()) -> "Columns":
+    def of_pages(
+        cls, settings: PageSettings, columns: Sequence[str] = (), optional: Sequence[str] = ()
+    ) -> "Columns":
         text = cls.of_text(settings)
         roles = {"id": ID, "tags": TAGS, "label": LABEL + LABELS}
         roles |= {"url": URL, "user": USER, "captured": CAPTURED}
@@ -74,12 +86,22 @@ class Columns:
             if name:
                 roles[role] = () if name == "none" else (name,)
                 named += roles[role]
-        carried = [name for name in (*settings.keep, *requested) if name not in PAGE_COLUMNS]
-        return cls(text.text, roles, tuple(dict.fromkeys(carried)), tuple(named))
+        requested = _beyond_pages([*columns, *optional])
+        carried = _beyond_pages([*settings.keep, *requested])
+        spare = tuple(name for name in optional if name not in (*settings.keep, *columns))
+        return cls(text.text, roles, carried, requested, spare, tuple(named))
 
     @classmethod
-    def of_tags(cls) -> "Columns":
-        return cls((), {"id": URL + ID, "tags": TAGS, "user": USER, "count": COUNT})
+    def of_tags(cls, settings: PageSettings) -> "Columns":
+        """Beside a column that points to the page, `id` only numbers the tag table's rows."""
+        named = () if settings.id_column in (None, "none", *OWN_ID) else (str(settings.id_column),)
+        ids = (*named, *URL, *PAGE_ID, *OWN_ID)
+        return cls((), {"id": ids, "tags": TAGS, "user": USER, "count": COUNT})
+
+    @property
+    def required(self) -> Names:
+        """The carried columns that some input must have."""
+        return tuple(name for name in self.carried if name not in self.optional)
 
     @cached_property
     def _known(self) -> set[str]:
@@ -89,6 +111,9 @@ class Columns:
 
     def knows(self, name: str) -> bool:
         return canonical(name) in self._known
+
+    def has_role(self, name: str) -> bool:
+        return any(canonical(name) in map(canonical, names) for names in self.roles.values())
 
     def wants(self, name: str) -> bool:
         return self.everything or self.knows(name)
@@ -106,32 +131,50 @@ class Columns:
         if every_named and (absent := [name for name in self.named if not has([name])]):
             return f"column named {absent[0]!r}"
         if self.text:
-            return None if any(map(has, self.text)) else "text column"
+            return None if any(map(has, (*self.text, self.requested))) else "text column"
         if not has(self.roles["id"]):
             return "url or id column"
         return None if has(self.roles["tags"]) or not every_named else "tag column"
 
-    def check(self, source: object, names: Sequence[str]) -> None:
-        if lacking := self.lacking(names):
-            found = ", ".join(repr(name[:40]) for name in names[:30]) or "none"
-            remedies = {
-                "text column": "Name it with --text-column; the first row must name the columns.",
-                "url or id column": "Call it url or id.",
-                "tag column": "Call it tag or tags.",
-            }
-            remedy = remedies.get(lacking, "Check the spelling.")
-            raise MvlibError(f"{source} has no {lacking}. Its columns are: {found}. {remedy}")
+    def complaint(self, names: Sequence[str]) -> str | None:
+        """What to say of a table with these columns, after its name; None if it can be read."""
+        lacking = self.lacking(names)
+        if not lacking:
+            return None
+        found = ", ".join(repr(name[:40]) for name in names[:30]) or "none"
+        remedies = {
+            "text column": "Name it with --text-column; the first row must name the columns.",
+            "url or id column": "Call it url or id.",
+            "tag column": "Call it tag or tags.",
+        }
+        remedy = remedies.get(lacking, "Check the spelling.")
+        return f"has no {lacking}. Its columns are: {found}. {remedy}"
 
 
 def find(table: pa.RecordBatch, names: Iterable[str]) -> list[tuple[str, pa.Array]]:
-    """(name, column) for those of `names` that the table has; `meta.url` looks inside `meta`."""
-    present = list(zip(map(canonical, table.schema.names), table.columns, strict=True))
+    """(the table's spelling, column) for each of `names` it has; `meta.url` looks in `meta`."""
+    present = list(zip(table.schema.names, table.columns, strict=True))
     found = []
     for name in map(canonical, names):
         outer, _, inner = name.partition(".")
-        for other, column in present:
-            if other == name:
-                found.append((name, column))
-            elif other == outer and pa.types.is_struct(column.type):
-                found += find(pa.RecordBatch.from_struct_array(column), [inner])
+        for spelt, column in present:
+            if canonical(spelt) == name:
+                found.append((spelt, column))
+            elif canonical(spelt) == outer:
+                fields = find(_fields_of(column, inner), [inner])
+                found += [(f"{spelt}.{field}", cells) for field, cells in fields]
     return found
+
+
+def _fields_of(column: pa.Array, path: str) -> pa.RecordBatch:
+    """A column of records as a table, with at least the fields at which `path` starts."""
+    if pa.types.is_struct(column.type):
+        return pa.RecordBatch.from_struct_array(column)
+    values = values_of(column) if column.type == MIXED else []
+    rows = [value if isinstance(value, dict) else {} for value in values]
+    names = {name: None for row in rows for name in row if path.startswith(canonical(name))}
+    return pa.record_batch({name: column_of([row.get(name) for row in rows]) for name in names})
+
+
+def _beyond_pages(names: Iterable[str]) -> Names:
+    return tuple(dict.fromkeys(name for name in names if name not in PAGE_COLUMNS))

@@ -2,6 +2,7 @@
 
 import difflib
 import glob
+import os
 import posixpath
 import re
 from collections import Counter
@@ -21,8 +22,10 @@ COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd|bz2)$")
 # What operating systems, editors, Spark and Hadoop leave beside the data.
 BOOKKEEPING = re.compile(
     r"(^|/)(\.|~\$|__MACOSX/|Thumbs\.db$|desktop\.ini$"
-    r"|_(SUCCESS|temporary|metadata|common_metadata|spark_metadata|delta_log|committed|started))"
+    r"|_(SUCCESS|metadata|common_metadata|(committed|started)_(vacuum)?\d+)$"
+    r"|_(temporary|spark_metadata|delta_log)/)"
 )
+FOLDER = fs.FileType.Directory
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -87,7 +90,7 @@ def _expand(path: str) -> list[InputFile]:
     info = place.filesystem.get_file_info(place.path)
     if info.is_file:
         return [_describe(place, info.base_name, info, named=True)]
-    if info.type == fs.FileType.Directory:
+    if info.type == FOLDER:
         files = list(_walk(_pages_of(place) if is_result(place) else place))
         if not files:
             raise MvlibError(f"{path} holds no files to read. {_contents(place)}")
@@ -95,7 +98,7 @@ def _expand(path: str) -> list[InputFile]:
     if not pattern:
         raise MvlibError(f"{path} does not exist. {_neighbours(path)}")
     folder = Location.of(root)
-    files = [f for f in _walk(folder) if matches(f.label.split("/"), pattern.split("/"))]
+    files = [f for f in _walk(folder) if _matches(f.label.split("/"), pattern.split("/"))]
     if not files:
         raise MvlibError(f"No file matches {path}. {_contents(folder)}")
     return files
@@ -109,19 +112,32 @@ def _split_pattern(path: str) -> tuple[str, str]:
     return ("/".join(steps[:fixed]) or ".") + mark + options, "/".join(steps[fixed:])
 
 
-def matches(steps: list[str], pattern: list[str]) -> bool:
+def covers(path: str, target: Location) -> bool:
+    """Whether a path is the target, a folder above it, or a pattern that matches it."""
+    if "://" in path:
+        path, file = path.partition("://")[2].partition("?")[0], target.path
+    else:
+        path, file = os.path.realpath(os.path.expanduser(path)), os.path.realpath(target.path)
+    is_within = f"{file}/".startswith(f"{path.rstrip('/')}/")
+    return is_within or _matches(file.split("/"), path.rstrip("/").split("/"))
+
+
+def _matches(steps: list[str], pattern: list[str]) -> bool:
     """Whether the pattern matches a path or one of the folders above it."""
     if not pattern or not steps:
         return not pattern
     if pattern[0] == "**":
-        return matches(steps, pattern[1:]) or matches(steps[1:], pattern)
-    return fnmatchcase(steps[0], pattern[0]) and matches(steps[1:], pattern[1:])
+        return _matches(steps, pattern[1:]) or _matches(steps[1:], pattern)
+    return fnmatchcase(steps[0], pattern[0]) and _matches(steps[1:], pattern[1:])
 
 
 def _walk(folder: Location) -> Iterator[InputFile]:
     selector = fs.FileSelector(folder.path, recursive=True, allow_not_found=True)
     start = len(folder.path.rstrip("/")) + 1
-    found = {info.path[start:]: info for info in folder.filesystem.get_file_info(selector)}
+    infos = folder.filesystem.get_file_info(selector)
+    if folder.is_local and folder.is_folder():
+        infos += _broken_links([folder.path, *(i.path for i in infos if i.type == FOLDER)])
+    found = {info.path[start:]: info for info in infos}
     # An --out folder inside the input folder must not be read back as pages.
     marked = {
         posixpath.dirname(label)
@@ -132,6 +148,14 @@ def _walk(folder: Location) -> Iterator[InputFile]:
     for label, info in sorted(found.items()):
         if info.is_file and not BOOKKEEPING.search(label) and not label.startswith(results):
             yield _describe(folder / label, label, info, named=False)
+
+
+def _broken_links(folders: list[str]) -> list[fs.FileInfo]:
+    """Arrow's listing omits them. As files, they are reported when they fail to open."""
+    links = (entry.path for folder in folders for entry in os.scandir(folder) if entry.is_symlink())
+    return [
+        fs.FileInfo(link, fs.FileType.File, size=0) for link in links if not os.path.exists(link)
+    ]
 
 
 def _pages_of(result: Location) -> Location:

@@ -1,6 +1,7 @@
 """The account of what was read. It travels with the data, so a retried task counts once."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -10,11 +11,18 @@ from mvlib.corpus.cells import common_type
 
 # Reasons for which text is lost. Such records are listed as well as counted, and warned of.
 DAMAGED = "damaged"
+ABANDONED = "damaged, and the rest of the file not read"
 OVERSIZED = "oversized page"
 UNDECODABLE = "undecodable body"
 OTHER_TYPE = "file of another type"
 CONFLICT = "repeated id, other text"
-LOSSES = (DAMAGED, OVERSIZED, UNDECODABLE, OTHER_TYPE, CONFLICT)
+ABOVE_HEADER = "row above the header"
+LOSSES = (DAMAGED, ABANDONED, OVERSIZED, UNDECODABLE, OTHER_TYPE, CONFLICT, ABOVE_HEADER)
+
+
+def count_skips(set_aside: Mapping[str, int]) -> int:
+    """What counts towards --skip-bad."""
+    return set_aside.get(DAMAGED, 0) + set_aside.get(ABANDONED, 0)
 
 
 class Rejection(NamedTuple):
@@ -36,8 +44,9 @@ class Ledger:
     set_aside: Counter[str] = field(default_factory=Counter)
     rejected: list[Rejection] = field(default_factory=list)
     column_types: dict[str, pa.DataType] = field(default_factory=dict)  # of columns asked for
-    punctuated_tags: bool = False  # whether any cell separated its tags by more than spaces
-    guessed_encodings: dict[str, str] = field(default_factory=dict)  # each with its first file
+    columns_used: set[tuple[str, str]] = field(default_factory=set)  # (role, column)
+    tag_cells: Counter[str] = field(default_factory=Counter)  # by what may separate their tags
+    guessed_encodings: dict[str, str] = field(default_factory=dict)  # each with its first place
 
     def __add__(self, other: "Ledger") -> "Ledger":
         total = Ledger()
@@ -49,7 +58,8 @@ class Ledger:
         self.records += other.records
         self.set_aside += other.set_aside
         self.rejected += other.rejected
-        self.punctuated_tags |= other.punctuated_tags
+        self.columns_used |= other.columns_used
+        self.tag_cells += other.tag_cells
         self.guessed_encodings = other.guessed_encodings | self.guessed_encodings
         for name, kind in other.column_types.items():
             self.note_column(name, kind)

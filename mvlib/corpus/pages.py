@@ -1,5 +1,6 @@
 """Blocks of pages: one page per id, placed by a hash of the id and sorted by it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,14 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvlib.corpus import records
-from mvlib.corpus.cells import column_of, conform
-from mvlib.corpus.columns import Columns
+from mvlib.corpus.cells import column_of, conform, storable
+from mvlib.corpus.columns import Columns, find
 from mvlib.corpus.gather import Gathered, scatter
 from mvlib.corpus.ledger import Ledger
 from mvlib.corpus.reader import Reader
 from mvlib.corpus.records import PAGE_SCHEMA, records_of
 from mvlib.corpus.splits import Split
-from mvlib.corpus.tags import TAG_LIST, split_at_spaces
+from mvlib.corpus.tags import TAG_LIST, settle_spaces
 from mvlib.engine import Engine, Shards
 from mvlib.engine.keys import count_blocks
 from mvlib.errors import MvlibError
@@ -66,30 +67,37 @@ def take_census(block: Gathered) -> Census:
 def page_blocks(gathered: Shards[Gathered], census: Census, columns: Columns) -> Shards[pa.Table]:
     """The finished blocks. Their number follows from the text, whose size is known only now."""
     schema = _schema(columns, census.ledger)
-    punctuated = census.ledger.punctuated_tags
+    tag_cells = census.ledger.tag_cells
     n_blocks = count_blocks(census.text_bytes)
     if n_blocks == len(gathered):
-        return gathered.map(_finish, schema, punctuated)
+        return gathered.map(_finish, schema, tag_cells)
     merge = partial(_merge_sorted, schema)
-    return gathered.regroup(_finish_and_scatter, merge, n_blocks, schema, punctuated, n_blocks)
+    return gathered.regroup(_finish_and_scatter, merge, n_blocks, schema, tag_cells, n_blocks)
 
 
 def page_table(
-    table: Any, settings: PageSettings | None = None, columns: Sequence[str] = ()
+    table: Any,
+    settings: PageSettings | None = None,
+    columns: Sequence[str] = (),
+    optional_columns: Sequence[str] = (),
 ) -> pa.Table:
     """A pandas or Arrow table in the schema of pages, row for row.
 
-    A row without an id gets its number, from 0. The `paths` of `settings` are not used.
+    Without an id column, rows are numbered from 0; with one, a row that lacks its id is `row:N`.
+    `optional_columns` are all null if the table lacks them. The `paths` of `settings` are not used.
     """
     settings = settings or PageSettings(paths=[])
-    wanted = Columns.of_pages(settings, columns)
+    wanted = Columns.of_pages(settings, columns, optional_columns)
     batch = _as_batch(table, wanted)
-    numbers = pa.array(np.arange(len(table)))
-    for name in (records.SOURCE, records.POSITION, records.MADE_UP_ID):
-        batch = batch.append_column(name, numbers)
+    numbers = ids = pa.array(np.arange(len(table)))
+    if find(batch, wanted.roles["id"]):
+        ids = pc.binary_join_element_wise("row", numbers.cast(pa.string()), ":")
+    places = {records.SOURCE: numbers, records.POSITION: numbers, records.MADE_UP_ID: ids}
+    for name, cells in places.items():
+        batch = batch.append_column(name, cells)
     ledger = Ledger()
     found = Gathered(records_of(settings.tag_separator, batch, wanted, ledger), ledger)
-    return _finish(found, _schema(wanted, ledger), ledger.punctuated_tags)
+    return _finish(found, _schema(wanted, ledger), ledger.tag_cells)
 
 
 def pages_from_table(
@@ -117,30 +125,35 @@ def kept_columns(settings: PageSettings) -> list[str]:
 
 def _as_batch(table: Any, columns: Columns) -> pa.RecordBatch:
     if isinstance(table, pa.Table | pa.RecordBatch):
-        columns.check("The table", table.column_names)
+        _check_columns(table.column_names, columns)
         cells = zip(table.column_names, pa.table(table).columns, strict=True)
         return pa.record_batch({n: c.combine_chunks() for n, c in cells if columns.knows(n)})
     if not hasattr(table, "columns"):
         raise MvlibError(f"Pages must be a pandas or Arrow table, not a {type(table).__name__}.")
-    columns.check("The table", [str(name) for name in table.columns])
+    _check_columns([str(name) for name in table.columns], columns)
     wanted = {str(name): cells for name, cells in table.items() if columns.knows(str(name))}
     values = {n: c.astype(object).where(c.notna(), None).tolist() for n, c in wanted.items()}
     return pa.record_batch({name: column_of(cells) for name, cells in values.items()})
 
 
+def _check_columns(names: list[str], columns: Columns) -> None:
+    if complaint := columns.complaint(names):
+        raise MvlibError(f"The table {complaint}")
+
+
 def _schema(columns: Columns, ledger: Ledger) -> pa.Schema:
-    for name in (*columns.named, *columns.carried):
+    for name in (*columns.named, *columns.required):
         if name not in ledger.column_types:
             raise MvlibError(f"No input has a column named {name!r}. Check the spelling.")
-    carried = [pa.field(name, ledger.column_types[name]) for name in columns.carried]
-    return pa.schema([*PAGE_SCHEMA, *carried])
+    kinds = {name: storable(ledger.column_types.get(name, pa.null())) for name in columns.carried}
+    return pa.schema([*PAGE_SCHEMA, *kinds.items()])
 
 
-def _finish(block: Gathered, schema: pa.Schema, punctuated: bool) -> pa.Table:
+def _finish(block: Gathered, schema: pa.Schema, tag_cells: Counter[str]) -> pa.Table:
     found = block.records
     if not found:
         return schema.empty_table()
-    tags = found["tags"] if punctuated else split_at_spaces(found["tags"], found[records.SPACED])
+    tags = settle_spaces(found["tags"], found[records.SPACED], tag_cells)
     if records.JOINED_TAGS in found.column_names:
         pairs = zip(tags.to_pylist(), found[records.JOINED_TAGS].to_pylist(), strict=True)
         tags = pa.array([(own or []) + (added or []) or None for own, added in pairs], TAG_LIST)
@@ -148,9 +161,9 @@ def _finish(block: Gathered, schema: pa.Schema, punctuated: bool) -> pa.Table:
 
 
 def _finish_and_scatter(
-    block: Gathered, schema: pa.Schema, punctuated: bool, n_blocks: int
+    block: Gathered, schema: pa.Schema, tag_cells: Counter[str], n_blocks: int
 ) -> Iterator[tuple[int, pa.Table]]:
-    return scatter(_finish(block, schema, punctuated), n_blocks)
+    return scatter(_finish(block, schema, tag_cells), n_blocks)
 
 
 def _merge_sorted(schema: pa.Schema, pieces: list[pa.Table]) -> pa.Table:

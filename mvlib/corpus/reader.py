@@ -1,5 +1,6 @@
 """A split of files in any formats, as a stream of Arrow batches."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -9,18 +10,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvlib.corpus.cells import column_of
-from mvlib.corpus.columns import Columns
+from mvlib.corpus.columns import BODY, Columns, canonical
 from mvlib.corpus.detect import format_of, named_format
 from mvlib.corpus.files import InputFile
 from mvlib.corpus.ledger import OTHER_TYPE, Ledger
 from mvlib.corpus.reading import Batch, Part, Reading, Row
-from mvlib.corpus.records import INTERNAL, MADE_UP_ID, POSITION, SOURCE
+from mvlib.corpus.records import DOCUMENT, INTERNAL, MADE_UP_ID, POSITION, SOURCE
+from mvlib.corpus.usage import check_body, note_columns
 from mvlib.engine import Engine, ThreadEngine
 from mvlib.settings.corpus import InputSettings
 
 BATCH_BYTES = 2**24
 BYTES_PER_ROW = 400  # what Python spends on a row beside its text
 FILES_TRIED_EARLY = 8
+ROWS_SAMPLED = 200
 WORTH_A_PROCESS_BYTES = 2**24
 
 Records = Iterable[Row | Batch]
@@ -45,10 +48,36 @@ class Reader:
         for file in files:
             named_format(file, self.settings)
         for file in files[:FILES_TRIED_EARLY]:
-            next(self._records(Part(file), Ledger()), None)
+            first = next(self._records(Part(file), Ledger()), None)
+            if first and self._may_miss_body(first):
+                check_body(file, self._sample(file), self.columns)
 
     def batches(self, split: Sequence[Part], ledger: Ledger) -> Iterator[pa.RecordBatch]:
         """The wanted columns, in the files' order. Small files share a batch."""
+        for batch in self._batches(split, ledger):
+            note_columns(batch, self.columns, ledger)
+            yield batch
+
+    def with_every_column(self) -> "Reader":
+        return replace(self, columns=replace(self.columns, everything=True))
+
+    def _may_miss_body(self, first: Row | Batch) -> bool:
+        """Whether the text is left to the usual names, and none of a body's is there."""
+        names = first.cells if isinstance(first, Row) else first.cells.schema.names
+        has_body = any(canonical(name) in (*BODY, DOCUMENT) for name in names)
+        return BODY in self.columns.text and not has_body
+
+    def _sample(self, file: InputFile) -> pa.RecordBatch:
+        """The first rows, with every column."""
+        reader = self.with_every_column()
+        rows = []
+        for record in itertools.islice(reader._records(Part(file), Ledger()), ROWS_SAMPLED):
+            if isinstance(record, Batch):
+                return record.cells[:ROWS_SAMPLED]
+            rows.append(record.cells | {POSITION: record.position})
+        return reader._batch_of(rows)
+
+    def _batches(self, split: Sequence[Part], ledger: Ledger) -> Iterator[pa.RecordBatch]:
         rows: list[dict[str, Any]] = []
         size = 0
         for part, records in zip(split, self._records_by_part(split, ledger), strict=True):

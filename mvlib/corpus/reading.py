@@ -3,7 +3,7 @@
 import io
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,9 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvlib.corpus.columns import Columns
+from mvlib.corpus.decoding import GuessedText, decoded, encoding_of, fault_in
 from mvlib.corpus.files import InputFile
-from mvlib.corpus.ledger import DAMAGED, Ledger
-from mvlib.corpus.streams import FILE_FAULTS, encoding_of, open_bytes, read_head
+from mvlib.corpus.ledger import ABANDONED, DAMAGED, Ledger, count_skips
+from mvlib.corpus.streams import FILE_FAULTS, open_bytes, read_head
 from mvlib.errors import MvlibError
 from mvlib.settings.corpus import InputSettings
 
@@ -78,15 +79,27 @@ class Reading:
         return open_bytes(self.file.location, self.part.start, self.part.stop)
 
     @contextmanager
-    def text(self) -> Iterator[io.TextIOWrapper]:
-        """The decoded part, with every kind of line end read as a newline."""
+    def text(self) -> Iterator[io.TextIOBase]:
+        """The part, with any line end read as a newline. Ask of each record if it `is_decoded`."""
         encoding = self.settings.encoding or encoding_of(
             read_head(self.file.location, ENCODING_SAMPLE_BYTES)
         )
-        if not self.settings.encoding and not encoding.lower().startswith("utf"):
-            self.ledger.guessed_encodings.setdefault(encoding, str(self.file))
+
+        def note_guess(line: int) -> None:
+            place = f"{self.file}, line {self.part.first_line + line}"
+            self.ledger.guessed_encodings.setdefault(encoding, place)
+
         with self.bytes() as stream:
-            yield io.TextIOWrapper(stream, encoding)
+            if self.settings.encoding or encoding.lower().startswith("utf"):
+                yield decoded(stream, encoding)
+            else:
+                yield GuessedText(stream, encoding, note_guess)
+
+    def is_decoded(self, record: str, first_line: int) -> bool:
+        """Whether all of a record's bytes fitted the encoding. If not, it is damaged."""
+        if fault := fault_in(record, first_line):
+            self.damaged(*fault)
+        return not fault
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """(number, line with its newline)."""
@@ -106,6 +119,9 @@ class Reading:
                 if len(rest) == MAX_RECORD_CHARACTERS:
                     raise Damage(TOO_LONG, first + block.count("\n"))
                 block = (block + rest).replace(BYTE_ORDER_MARK, "")
+                if fault_in(block, first):
+                    numbered = enumerate(block.split("\n"), first)
+                    block = "\n".join(s if self.is_decoded(s, n) else "" for n, s in numbered)
                 lines = pc.split_pattern(pa.array([block], pa.large_string()), "\n").flatten()
                 lines = pc.utf8_trim_whitespace(lines)
                 filled = np.flatnonzero(pc.binary_length(lines).to_numpy())
@@ -135,19 +151,24 @@ class Reading:
                 batch = pa.RecordBatch.from_struct_array(fields.filter(fits))
                 yield batch.append_column("line", pa.array(numbers[fits]))
 
+    def check_columns(self, names: Sequence[str]) -> None:
+        """A table that lacks a column is a mistake if the user named it, and else a stray file."""
+        if complaint := self.columns.complaint([*names, *self.file.partition]):
+            if self.file.named:
+                raise MvlibError(f"{self.file} {complaint}")
+            raise Damage(f"it {complaint}")
+
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """Put any fault of the file in users' terms."""
+        """Put in users' terms any fault that ends the reading of the file."""
         try:
             yield
         except Damage as fault:
-            self.damaged(fault.position, str(fault))
-        except UnicodeDecodeError as fault:
-            near = fault.object[max(fault.start - 30, 0) : fault.end + 10]
-            cause = f"it is not {fault.encoding} near {near!r}; name its encoding with --encoding"
-            self.damaged(None, cause)
+            self.damaged(fault.position, str(fault), ABANDONED)
+        except UnicodeError as fault:
+            self.damaged(None, f"{fault}; --encoding names another encoding", ABANDONED)
         except FILE_FAULTS as fault:
-            self.damaged(None, str(fault).splitlines()[0])
+            self.damaged(None, str(fault).splitlines()[0], ABANDONED)
 
     def pass_over(self, reason: str, n_records: int = 1) -> None:
         """Count records that were never meant to be pages."""
@@ -159,11 +180,14 @@ class Reading:
         self.ledger.records += 1
         self.ledger.reject(str(self.file), position, reason, detail)
 
-    def damaged(self, position: int | None, cause: str) -> None:
+    def damaged(self, position: int | None, cause: str, reason: str = DAMAGED) -> None:
         """Stop the run, or skip the record if the user allows that many skips."""
         allowed = self.settings.skip_bad
-        if self.ledger.set_aside[DAMAGED] >= allowed:
+        if count_skips(self.ledger.set_aside) >= allowed:
             place = f"{self.file}, {self.unit} {position}" if position else self.file
-            skip = f"raise --skip-bad above {allowed}" if allowed else "skip it with --skip-bad N"
-            raise MvlibError(f"Cannot read {place}: {cause.rstrip('.')}. Mend it, or {skip}.")
-        self.reject(position, DAMAGED, cause)
+            lost = "the rest of the file" if reason == ABANDONED else "it"
+            flag = f"--skip-bad above {allowed}" if allowed else "--skip-bad N"
+            raise MvlibError(
+                f"Cannot read {place}: {cause.rstrip('.')}. Mend it, or skip {lost} with {flag}."
+            )
+        self.reject(position, reason, cause)

@@ -5,8 +5,26 @@ import functools
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mvlib.corpus.cells import as_names, as_plain, as_text, empty_to_null, is_list, large
-from mvlib.corpus.columns import LABELS, PAGE_COLUMNS, SINGLE_TAG, Columns, Names, find
+from mvlib.corpus.cells import (
+    as_lists,
+    as_names,
+    as_plain,
+    as_text,
+    as_vectors,
+    empty_to_null,
+    is_flat_list,
+    large,
+)
+from mvlib.corpus.columns import (
+    BODY,
+    LABELS,
+    PAGE_COLUMNS,
+    SINGLE_TAG,
+    Columns,
+    Names,
+    canonical,
+    find,
+)
 from mvlib.corpus.ledger import Ledger
 from mvlib.corpus.tags import TAG_LIST, TagCells, split_cell
 
@@ -20,6 +38,7 @@ DOCUMENT = "mvlib:text"
 DOCUMENT_ID = "mvlib:url"
 # Records carry these until repeats are settled and tags are joined.
 URL, USER, CAPTURED, SPACED = "mvlib:link", "mvlib:user", "mvlib:captured", "mvlib:spaced"
+IS_DOCUMENT = "mvlib:document"
 JOINED_TAGS = "mvlib:tags"
 
 PAGE_SCHEMA = pa.schema(
@@ -29,12 +48,16 @@ PAGE_SCHEMA = pa.schema(
 )
 
 
+def text_slots(batch: pa.RecordBatch, columns: Columns) -> tuple[Names, ...]:
+    """In mvlib's own pages, a kept title is in the text already."""
+    names = [name for name in batch.schema.names if columns.knows(name) or name in PAGE_COLUMNS]
+    is_own = names[: len(PAGE_COLUMNS)] == PAGE_COLUMNS and BODY in columns.text
+    return (("text",),) if is_own else columns.text
+
+
 def text_of(batch: pa.RecordBatch, columns: Columns) -> pa.Array:
     """Each row's text, never null. A lone text column is passed on without a copy."""
-    slots = columns.text
-    if batch.schema.names[: len(PAGE_COLUMNS)] == PAGE_COLUMNS and not columns.named:
-        slots = (("text",),)  # mvlib's own pages, whose kept title is in the text already
-    pieces = [_first_text(batch, slot) for slot in slots]
+    pieces = [_first_text(batch, slot) for slot in text_slots(batch, columns)]
     text = functools.reduce(_join_lines, filter(None, pieces), None)
     found = list(filter(None, [_first_text(batch, (DOCUMENT,)), text]))
     if not found:
@@ -54,6 +77,12 @@ def _join_lines(above: pa.Array | None, below: pa.Array) -> pa.Array:
     return pc.coalesce(pc.binary_join_element_wise(above, below, large("\n")), above, below)
 
 
+def is_document(batch: pa.RecordBatch) -> pa.Array:
+    """Whether each row is from a format that has no columns of its own."""
+    has_any = DOCUMENT in batch.schema.names
+    return batch[DOCUMENT].is_valid() if has_any else pa.repeat(False, len(batch))
+
+
 def ids_of(batch: pa.RecordBatch, columns: Columns) -> pa.Array:
     return first_name(batch, (*columns.roles["id"], DOCUMENT_ID, MADE_UP_ID))
 
@@ -69,8 +98,8 @@ def tags_of(
 ) -> dict[str, pa.Array]:
     tags = TagCells(len(batch), separator)
     for name, cells in find(batch, columns.roles["tags"]):
-        tags.add(cells, holds_several=name not in SINGLE_TAG)
-    ledger.punctuated_tags |= tags.punctuated
+        tags.add(cells, holds_several=canonical(name) not in SINGLE_TAG)
+    ledger.tag_cells += tags.counts
     return {"tags": pa.array(tags.lists, TAG_LIST), SPACED: pa.array(tags.spaced, pa.bool_())}
 
 
@@ -83,13 +112,14 @@ def records_of(
     records |= _labels_of(batch, columns.roles["label"])
     for name, role in ((URL, "url"), (USER, "user"), (CAPTURED, "captured")):
         records[name] = first_name(batch, columns.roles[role])
-    records |= {SOURCE: batch[SOURCE], POSITION: batch[POSITION]}
+    records |= {SOURCE: batch[SOURCE], POSITION: batch[POSITION], IS_DOCUMENT: is_document(batch)}
     for name in set(columns.named) - set(columns.carried):
         if find(batch, [name]) or DOCUMENT in batch.schema.names:
             ledger.note_column(name, pa.null())
     for name in columns.carried:
         for _, cells in find(batch, [name])[:1]:
-            records[name] = as_plain(cells)
+            cells = as_plain(cells)
+            records[name] = as_vectors(cells) if name in columns.requested else cells
             ledger.note_column(name, records[name].type)
     return pa.table(records)
 
@@ -97,9 +127,9 @@ def records_of(
 def _labels_of(batch: pa.RecordBatch, names: Names) -> dict[str, pa.Array]:
     single, several = [pa.nulls(len(batch), pa.string())], []
     for name, cells in find(batch, names):
-        if is_list(cells.type) and not pa.types.is_nested(cells.type.value_type):
-            several.append(cells.cast(TAG_LIST))
-        elif name in LABELS:
+        if is_flat_list(cells.type):
+            several.append(as_lists(cells).cast(TAG_LIST))
+        elif canonical(name) in LABELS:
             several.append(pa.array(map(_split_labels, as_names(cells).to_pylist()), TAG_LIST))
         else:
             single.append(as_names(cells))
@@ -113,5 +143,4 @@ def _labels_of(batch: pa.RecordBatch, names: Names) -> dict[str, pa.Array]:
 def _split_labels(cell: str | None) -> list[str] | None:
     if cell is None:
         return None
-    labels = split_cell(cell)
-    return [cell] if labels is None else list(filter(None, map(str.strip, labels)))
+    return list(filter(None, map(str.strip, split_cell(cell))))

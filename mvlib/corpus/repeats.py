@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvlib.corpus.ledger import CONFLICT, Ledger
-from mvlib.corpus.records import CAPTURED, POSITION, SOURCE, USER
+from mvlib.corpus.records import CAPTURED, IS_DOCUMENT, POSITION, SOURCE, USER
 from mvlib.corpus.tags import TAG_LIST
 
 COPY = "repeated id, same text"
@@ -37,7 +37,9 @@ def settle_repeats(records: pa.Table, ledger: Ledger) -> pa.Table:
             if row["text"] == winner["text"]:
                 ledger.set_aside[COPY] += 1
             else:
-                reason = EARLIER if _moment(row) < _moment(winner) else CONFLICT
+                # A crawl revisits pages by design. Dated rows may share an id by chance.
+                is_revisit = row[IS_DOCUMENT] and _moment(row) < _moment(winner)
+                reason = EARLIER if is_revisit else CONFLICT
                 ledger.reject(row[SOURCE], row[POSITION], reason, row["id"])
     column = records.column_names.index("tags")
     settled = records.take(winners).set_column(column, "tags", pa.array(tags, TAG_LIST))

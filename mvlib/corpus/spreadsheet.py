@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvlib.corpus import records
-from mvlib.corpus.cells import as_strings, as_text
+from mvlib.corpus.cells import as_strings, as_text, large
 from mvlib.corpus.columns import PAGE_COLUMNS, canonical
 from mvlib.corpus.gather import scatter, stack
 from mvlib.corpus.ledger import Ledger
@@ -17,12 +16,15 @@ from mvlib.corpus.pages import Origin
 from mvlib.corpus.reader import Reader
 from mvlib.corpus.splits import Split
 from mvlib.engine import Shards
+from mvlib.engine.keys import hash_strings
 
 MAX_CELL_CHARACTERS = 32_767  # Excel spills a longer cell into the next rows
 FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
 # Prefixes keep a user's column apart from a result of the same name, and from the keys.
 OWN, RESULT = "own:", "result:"
+STATUS = RESULT + "status"
+SUPERSEDED = "left out: repeated id"
 
 
 def defuse(cell: str | None) -> str:
@@ -39,20 +41,22 @@ def result_cells(results: pa.Table) -> pa.Table:
     return pa.table(cells | {"id": cells[RESULT + results.column_names[0]]})
 
 
-def beside_own_rows(origin: Origin, results: Shards[pa.Table]) -> Shards[pa.Table | None]:
-    """Read the input again, and give each of its rows the `result_cells` of its id."""
-    reader = replace(origin.reader, columns=replace(origin.reader.columns, everything=True))
-    n_blocks = len(results)
+def beside_own_rows(
+    origin: Origin, pages: Shards[pa.Table], results: Shards[pa.Table]
+) -> Shards[pa.Table | None]:
+    """Read the input again, and give each of its rows the `result_cells` of its page."""
+    reader, n_blocks = origin.reader.with_every_column(), len(results)
     rows = origin.splits.numbered().regroup(_scatter_rows, stack, n_blocks, reader, n_blocks)
-    pairs = rows.zip(results.regroup(scatter, stack, n_blocks, n_blocks))
-    return pairs.regroup(_join, _restore_order, len(origin.splits))
+    digests = pages.regroup(_scatter_digests, stack, n_blocks, n_blocks)
+    outcomes = digests.zip(results.regroup(scatter, stack, n_blocks, n_blocks))
+    return rows.zip(outcomes).regroup(_join, _restore_order, len(origin.splits))
 
 
 def headings(names: list[str], kept: list[str], show_tags: bool) -> dict[str, str]:
     """The columns worth showing, each with its heading: the user's own, then what is new."""
     own = [name.removeprefix(OWN) for name in names if name.startswith(OWN)]
     results = [name.removeprefix(RESULT) for name in names if name.startswith(RESULT)]
-    if not own or records.DOCUMENT in own:  # crawls and documents have no columns of their own
+    if not own:
         return {RESULT + name: name for name in results}
     shown = {OWN + name: name for name in own}
     for name in results:
@@ -80,26 +84,55 @@ def _scatter_rows(
     number, split = numbered
     done = 0
     for batch in reader.batches(split, Ledger()):
-        own = pa.table(batch).drop_columns([records.SOURCE, records.POSITION, records.MADE_UP_ID])
+        ids, texts = records.ids_of(batch, reader.columns), records.text_of(batch, reader.columns)
         keys = {
-            "id": records.ids_of(batch, reader.columns),
+            "id": ids,
+            "digest": hash_strings(texts),
             "split": np.full(len(batch), number),
             "row": done + np.arange(len(batch)),
         }
         done += len(batch)
-        yield from scatter(pa.table(keys | _cells(own, OWN)), n_blocks)
+        yield from scatter(pa.table(keys | _own_cells(batch, ids, texts)), n_blocks)
 
 
-def _join(pair: tuple[pa.Table | None, pa.Table | None]) -> Iterator[tuple[int, pa.Table]]:
-    rows, results = pair
+def _own_cells(batch: pa.RecordBatch, ids: pa.Array, texts: pa.Array) -> dict[str, pa.Array]:
+    """A table's columns. Documents have none, so they show their id and text."""
+    names = [name for name in batch.schema.names if not name.startswith(records.INTERNAL)]
+    cells = _cells(pa.table(batch.select(names)), OWN)
+    is_document = records.is_document(batch)
+    if not is_document.true_count:
+        return cells
+    shown = {OWN + "id": as_strings(ids), OWN + "text": texts}
+    for name, values in shown.items():
+        shown[name] = pc.if_else(is_document, values, cells.pop(name, large(None)))
+    return shown | cells
+
+
+def _scatter_digests(pages: pa.Table, n_blocks: int) -> Iterator[tuple[int, pa.Table]]:
+    return scatter(pa.table({"id": pages["id"], "digest": hash_strings(pages["text"])}), n_blocks)
+
+
+def _join(
+    block: tuple[pa.Table | None, tuple[pa.Table | None, pa.Table | None]],
+) -> Iterator[tuple[int, pa.Table]]:
+    rows, (digests, results) = block
     if rows is None:
         return
-    if results is not None:
-        matches = pc.index_in(rows["id"], results["id"].combine_chunks().cast(pa.string()))
-        for name in results.drop_columns("id").column_names:
-            rows = rows.append_column(name, results[name].take(matches))
+    if digests is not None and results is not None:
+        # A row whose id went to another text was never modelled, so the results are not its own.
+        is_page = pc.equal(rows["digest"], digests["digest"].take(_places(rows, digests)))
+        matches = pc.if_else(is_page, _places(rows, results), None)
+        cells = {name: results[name].take(matches) for name in results.column_names if name != "id"}
+        if not pc.all(is_page).as_py():
+            cells[STATUS] = pc.if_else(is_page, cells.get(STATUS, large(None)), large(SUPERSEDED))
+        for name, column in cells.items():
+            rows = rows.append_column(name, column)
     for split in pc.unique(rows["split"]).to_pylist():
         yield split, rows.filter(pc.field("split") == split)
+
+
+def _places(rows: pa.Table, others: pa.Table) -> pa.ChunkedArray:
+    return pc.index_in(rows["id"], others["id"].combine_chunks().cast(pa.string()))
 
 
 def _restore_order(pieces: list[pa.Table]) -> pa.Table | None:

@@ -1,4 +1,4 @@
-"""Files as streams of decompressed bytes, and the encoding of those bytes."""
+"""Files as streams of decompressed bytes."""
 
 import bz2
 import io
@@ -20,12 +20,6 @@ DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
 }
 # What a missing, cut or corrupt file raises.
 FILE_FAULTS: tuple[Any, ...] = (OSError, EOFError, isal_zlib.error, pa.ArrowInvalid)
-# What editors and spreadsheets save. Rarer encodings would mostly be wrong guesses.
-ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
-    *("cp932", "cp949", "gb18030", "big5hkscs"),
-)
 
 
 def decompressor_of(head: bytes) -> Callable[[Any], Any] | None:
@@ -48,11 +42,3 @@ def open_bytes(
 def read_head(location: Location, n_bytes: int) -> bytes:
     with open_bytes(location) as stream:
         return stream.read(n_bytes)
-
-
-def encoding_of(sample: bytes) -> str:
-    import chardet  # slow to import, and Parquet has no use for it
-
-    guess = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample) + 1)
-    # A file that starts in plain ASCII may go on in UTF-8.
-    return "utf-8-sig" if guess["encoding"] in (None, "ascii", "utf-8") else guess["encoding"]

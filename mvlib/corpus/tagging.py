@@ -14,7 +14,7 @@ from mvlib.corpus.columns import Columns
 from mvlib.corpus.gather import Gathered, merge_pieces, scatter, stack
 from mvlib.corpus.ledger import Ledger, Rejection
 from mvlib.corpus.records import first_name
-from mvlib.corpus.tags import TAG_LIST, split_at_spaces
+from mvlib.corpus.tags import TAG_LIST, settle_spaces
 from mvlib.engine import Shards
 from mvlib.errors import MvlibError
 
@@ -60,11 +60,11 @@ def tag_rows(
 
 
 def join_tags(
-    pages: Shards[Gathered], listed: Shards[Gathered], punctuated: bool
+    pages: Shards[Gathered], listed: Shards[Gathered], tag_cells: Counter[str]
 ) -> Shards[Joined]:
     """The pooled tags of each page that the tag files list under its id or its URL."""
     addresses = pages.regroup(_scatter_addresses, stack, len(listed), len(listed))
-    return addresses.zip(listed).map(_join, punctuated)
+    return addresses.zip(listed).map(_join, tag_cells)
 
 
 def add_tags(pages: Shards[Gathered], joined: Shards[Joined]) -> Shards[Gathered]:
@@ -95,9 +95,9 @@ def _scatter_addresses(block: Gathered, n_blocks: int) -> Iterator[tuple[int, pa
             )
 
 
-def _join(pair: tuple[pa.Table | None, Gathered], punctuated: bool) -> Joined:
+def _join(pair: tuple[pa.Table | None, Gathered], tag_cells: Counter[str]) -> Joined:
     addresses, (rows, ledger) = pair
-    pooled = {} if rows is None else _pool(rows, punctuated)
+    pooled = {} if rows is None else _pool(rows, tag_cells)
     pairs = [] if addresses is None else zip(*addresses.to_pydict().values(), strict=True)
     matches = sorted({(key, page) for key, page in pairs if key in pooled})
     tags = {
@@ -107,9 +107,9 @@ def _join(pair: tuple[pa.Table | None, Gathered], punctuated: bool) -> Joined:
     return Joined(pa.table(tags), ledger.rejected, len(pooled), len({key for key, _ in matches}))
 
 
-def _pool(rows: pa.Table, punctuated: bool) -> dict[str, Counter[str]]:
+def _pool(rows: pa.Table, tag_cells: Counter[str]) -> dict[str, Counter[str]]:
     """How many users gave each address each tag. A named user counts once."""
-    lists = rows["tags"] if punctuated else split_at_spaces(rows["tags"], rows[records.SPACED])
+    lists = settle_spaces(rows["tags"], rows[records.SPACED], tag_cells)
     columns = (column.to_pylist() for column in (rows["id"], rows["user"], rows["count"], lists))
     pooled: dict[str, Counter[str]] = defaultdict(Counter)
     by_user: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)

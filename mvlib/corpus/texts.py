@@ -33,15 +33,17 @@ class TextReader:
         ledger = Ledger()
         for batch in self.reader.batches(split, ledger):
             yield text_of(batch, self.reader.columns)
-        account = json.dumps([ledger.records, ledger.set_aside, ledger.guessed_encodings])
+        used = sorted(ledger.columns_used)
+        account = json.dumps([ledger.records, ledger.set_aside, used, ledger.guessed_encodings])
         table = rejection_table(ledger.rejected).replace_schema_metadata({"account": account})
         self._part(number).write_table(table)
 
     def ledger_of(self, number: int) -> Ledger:
         part = self._part(number)
         footer = pq.read_schema(part.path, filesystem=part.filesystem).metadata
-        records, set_aside, encodings = json.loads(footer[b"account"])
-        return Ledger(records, Counter(set_aside), guessed_encodings=encodings)
+        records, set_aside, used, encodings = json.loads(footer[b"account"])
+        used = set(map(tuple, used))
+        return Ledger(records, Counter(set_aside), columns_used=used, guessed_encodings=encodings)
 
     def _part(self, number: int) -> Location:
         return self.rejected / f"part-{number:05}.parquet"

@@ -1,6 +1,7 @@
 """Settings for reading pages."""
 
 import codecs
+import io
 from typing import Literal
 
 from pydantic import field_validator
@@ -39,6 +40,7 @@ class InputSettings(Settings):
     @classmethod
     def _is_an_encoding(cls, name: str | None) -> str | None:
         try:
+            io.TextIOWrapper(io.BytesIO(), name or "utf-8")  # refuses codecs such as hex
             return name and codecs.lookup(name).name
         except LookupError:
             raise PydanticCustomError("encoding", "an encoding, such as cp1252") from None

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from mvlib.corpus import spreadsheet
 from mvlib.corpus.cells import conform
-from mvlib.corpus.files import matches
+from mvlib.corpus.files import covers
 from mvlib.corpus.pages import Pages
 from mvlib.engine import Shards
 from mvlib.errors import MvlibError
@@ -24,7 +24,7 @@ SCRATCH = ".export"  # in the result folder, the one place that all machines are
 
 
 def check_export(job: Job, settings: ExportSettings, inputs: Sequence[str] = ()) -> None:
-    """Refuse an export that would destroy a file.
+    """Refuse an export that would destroy a file, or be read as input by the next run.
 
     Call it before reading, with the INPUT paths as `inputs`, or between reading and fitting.
     """
@@ -33,12 +33,10 @@ def check_export(job: Job, settings: ExportSettings, inputs: Sequence[str] = ())
     target = Location.of(settings.export)
     if target.is_folder() or not target.path.lower().endswith(".csv"):
         raise MvlibError(f"--export writes a CSV file, so {target} should be a name like rows.csv.")
-    if not target.is_file():
-        return
     read = [*inputs, *(entry["path"] for entry in job.inputs)]
-    if any(_covers(name, target) for name in read):
-        raise MvlibError(f"{target} is part of the input. Give --export a file outside it.")
-    if not job.settings.overwrite:
+    if any(covers(name, target) for name in read):
+        raise MvlibError(f"{target} would be part of the input. Give --export a file outside it.")
+    if target.is_file() and not job.settings.overwrite:
         raise MvlibError(f"{target} exists. Add --overwrite to replace it.")
 
 
@@ -62,7 +60,7 @@ def write_export(
     with job.phase("export", "Writing the export"):
         sheets: Shards[Any] = shards.map(_result_cells, tabulate, shared)
         if pages and pages.origin:
-            sheets = spreadsheet.beside_own_rows(pages.origin, sheets)
+            sheets = spreadsheet.beside_own_rows(pages.origin, pages.shards, sheets)
         names = itertools.chain(*sheets.collect(lambda sheet: sheet.column_names if sheet else []))
         kept = pages.kept if pages else []
         headings = spreadsheet.headings(
@@ -82,15 +80,6 @@ def write_export(
         job.report.warnings.append(f"{n_cut:,} exported cells were cut to the length Excel holds.")
     if n_rows > MAX_SHEET_ROWS:
         job.report.warnings.append(f"Excel shows only {MAX_SHEET_ROWS:,} rows of the export.")
-
-
-def _covers(path: str, target: Location) -> bool:
-    """Whether an input path is the target, a folder above it, or a pattern that matches it."""
-    if "://" in path:
-        path, file = path.partition("://")[2].partition("?")[0], target.path
-    else:
-        path, file = os.path.realpath(os.path.expanduser(path)), os.path.realpath(target.path)
-    return file == path or matches(file.split("/"), path.rstrip("/").split("/"))
 
 
 def _result_cells(block: Any, tabulate: Callable[..., pa.Table], shared: tuple) -> pa.Table:

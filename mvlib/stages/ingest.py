@@ -8,7 +8,7 @@ from mvlib.stages.source import read_pages
 
 
 def run(job: Job, settings: PageSettings) -> None:
-    pages = read_pages(job, settings)
+    pages = read_pages(job, settings, may_replace_input=True)
     with job.phase("write", "Writing pages"):
         job.result.write_shards("pages", pages.shards, pa.table)
     job.report.title = "Pages"

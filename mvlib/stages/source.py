@@ -5,21 +5,25 @@ from dataclasses import replace
 from functools import partial
 
 from mvlib.corpus import ngrams, pages, tagging, uci
+from mvlib.corpus.cells import is_list
 from mvlib.corpus.columns import Columns
 from mvlib.corpus.counts import Counts, counts_from_bigrams
-from mvlib.corpus.files import InputFile, find_files, local_bytes, result_holding
+from mvlib.corpus.files import InputFile, covers, find_files, local_bytes, result_holding
 from mvlib.corpus.gather import Gathered, account_of, converted, gather, rejections_of
-from mvlib.corpus.ledger import CONFLICT, DAMAGED, LOSSES, Ledger, rejection_table
+from mvlib.corpus.ledger import CONFLICT, LOSSES, Ledger, count_skips, rejection_table
 from mvlib.corpus.pages import Origin, Pages
 from mvlib.corpus.reader import FILES_TRIED_EARLY, Reader
 from mvlib.corpus.records import records_of
 from mvlib.corpus.repeats import settle_repeats
 from mvlib.corpus.splits import plan_splits
+from mvlib.corpus.tags import separator_of
 from mvlib.corpus.texts import TextReader, Texts
+from mvlib.corpus.usage import columns_used
 from mvlib.engine import Engine, Shards
 from mvlib.engine.keys import count_blocks
 from mvlib.errors import MvlibError
 from mvlib.report.content import Table
+from mvlib.runs.result import MANIFEST, read_manifest
 from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.corpus import InputSettings, PageSettings
 from mvlib.stages.job import Job
@@ -29,17 +33,28 @@ from mvlib.storage import Location
 EXPANSION = 2
 
 
-def read_pages(job: Job, settings: PageSettings, columns: Sequence[str] = ()) -> Pages:
-    """One page per id, with its tags. `columns` are further input columns that a model wants."""
+def read_pages(
+    job: Job,
+    settings: PageSettings,
+    columns: Sequence[str] = (),
+    optional_columns: Sequence[str] = (),
+    *,
+    may_replace_input: bool = False,
+) -> Pages:
+    """One page per id, with its tags.
+
+    `columns` are further input columns that a model wants, and `optional_columns` are all null if
+    the input lacks them. Only a result that holds the pages again `may_replace_input`.
+    """
     files = find_files(settings.paths, settings.crawl_prefix)
-    wanted = Columns.of_pages(settings, columns)
+    wanted = Columns.of_pages(settings, columns, optional_columns)
     if len(files) == 1:  # no other file can supply them, so their absence shows at once
-        wanted = replace(wanted, named=wanted.named + wanted.carried)
+        wanted = replace(wanted, named=wanted.named + wanted.required)
     reader = Reader(settings, wanted)
     reader.try_out(files)
     tag_files = find_files(settings.tags)
     _tag_reader(settings).try_out(tag_files)
-    engine = _start(job, files + tag_files)
+    engine = _start(job, files + tag_files, may_replace_input)
     reader = reader.suited_to(engine, files)
 
     with job.phase("read", "Reading pages"):
@@ -48,12 +63,15 @@ def read_pages(job: Job, settings: PageSettings, columns: Sequence[str] = ()) ->
         gathered = gather(splits, read, _guess_blocks(files), settle_repeats)
         census = gathered.sum(pages.take_census)
         _give_account(job, settings, census.ledger, census.n_pages)
+        _name_columns(job, wanted, census.ledger)
         if tag_files:
             gathered = _join_tags(job, engine, settings, tag_files, gathered)
             census = gathered.sum(pages.take_census)
         job.result.write_shards("rejected", gathered, rejections_of)
         shards = pages.page_blocks(gathered, census, wanted)
-    if 2 * census.n_blank > census.n_pages:
+    kinds = census.ledger.column_types
+    has_vectors = any(is_list(kinds[name]) for name in wanted.requested if name in kinds)
+    if 2 * census.n_blank > census.n_pages and not has_vectors:
         job.report.warnings.append(f"{census.n_blank:,} of {census.n_pages:,} pages have no text.")
     job.metrics |= {"pages": census.n_pages, "tagged_pages": census.n_tagged}
     kept = pages.kept_columns(settings)
@@ -71,7 +89,9 @@ def read_texts(job: Job, settings: InputSettings) -> Texts:
 
 
 def account_for_texts(job: Job, settings: InputSettings, texts: Texts) -> None:
-    _give_account(job, settings, texts.ledger())
+    ledger = texts.ledger()
+    _give_account(job, settings, ledger)
+    _name_columns(job, texts.read.reader.columns, ledger)
 
 
 def read_counts(job: Job, settings: InputSettings, vocab_size: int) -> Counts | None:
@@ -98,9 +118,21 @@ def read_counts(job: Job, settings: InputSettings, vocab_size: int) -> Counts | 
     return counts
 
 
-def _start(job: Job, files: Sequence[InputFile]) -> Engine:
+def _start(job: Job, files: Sequence[InputFile], may_replace_input: bool = False) -> Engine:
+    if not may_replace_input:
+        _check_out(job.result.out, files)
     job.inputs += [{"path": str(f), "size": f.size, "modified": f.modified} for f in files]
     return job.start(local_bytes(files))
+
+
+def _check_out(out: Location, files: Sequence[InputFile]) -> None:
+    """Publishing a result deletes the tables of the one that it replaces."""
+    for name in read_manifest(out)["contents"] if (out / MANIFEST).is_file() else []:
+        if any(covers(str(out / name), file.location) for file in files):
+            raise MvlibError(
+                f"{out} holds the input, which the new result would delete. "
+                "Give --out another folder."
+            )
 
 
 def _guess_blocks(files: Sequence[InputFile]) -> int:
@@ -127,7 +159,8 @@ def _read_counted(job: Job, result: Location, vocab_size: int) -> Counts:
 
 
 def _tag_reader(settings: PageSettings) -> Reader:
-    return Reader(InputSettings(paths=settings.tags, skip_bad=settings.skip_bad), Columns.of_tags())
+    files = InputSettings(paths=settings.tags, skip_bad=settings.skip_bad)
+    return Reader(files, Columns.of_tags(settings))
 
 
 def _join_tags(
@@ -142,8 +175,8 @@ def _join_tags(
     n_blocks = max(_guess_blocks(files), len(gathered))
     listed = gather(plan_splits(engine, files, reader.settings), read, n_blocks)
     ledger = listed.sum(account_of)
-    _check_skips(settings, ledger.set_aside[DAMAGED] + job.metrics["set_aside"].get(DAMAGED, 0))
-    joined = tagging.join_tags(gathered, listed, ledger.punctuated_tags)
+    _check_skips(settings, count_skips(ledger.set_aside) + count_skips(job.metrics["set_aside"]))
+    joined = tagging.join_tags(gathered, listed, ledger.tag_cells)
     n_listed, n_matched = joined.sum(tagging.count_matches)
     if not n_listed:
         raise MvlibError(f"{', '.join(settings.tags)} holds no tags. Check it, or drop --tags.")
@@ -153,12 +186,16 @@ def _join_tags(
             f"page. They look like {tagging.first_id(listed)}, and the pages' ids like "
             f"{tagging.first_id(gathered)}. Name the pages' column with --id-column."
         )
+    used = columns_used(reader.columns, ledger)
     job.metrics["tag_files"] = {
         "records": ledger.records,
         "set_aside": dict(ledger.set_aside),
         "addresses": n_listed,
         "matched": n_matched,
+        "columns": used,
     }
+    if description := _describe_columns(used, ledger):
+        job.report.facts["Tag files' columns"] = description
     job.report.facts["Tagged addresses matched"] = f"{n_matched:,} of {n_listed:,}"
     _warn(job, ledger)
     return tagging.add_tags(gathered, joined)
@@ -167,7 +204,7 @@ def _join_tags(
 def _give_account(
     job: Job, settings: InputSettings, ledger: Ledger, n_kept: int | None = None
 ) -> None:
-    _check_skips(settings, ledger.set_aside[DAMAGED])
+    _check_skips(settings, count_skips(ledger.set_aside))
     reasons = sorted(ledger.set_aside.items(), key=lambda item: (-item[1], item[0]))
     reasons = [(reason, count) for reason, count in reasons if count]
     n_kept = ledger.records - ledger.set_aside.total() if n_kept is None else n_kept
@@ -178,6 +215,19 @@ def _give_account(
     rows = [("read", ledger.records), ("kept", n_kept), *reasons]
     job.report.appendix.append(Table("Records", ["What became of them", "Records"], rows))
     _warn(job, ledger)
+
+
+def _name_columns(job: Job, columns: Columns, ledger: Ledger) -> None:
+    job.metrics["columns"] = used = columns_used(columns, ledger)
+    if description := _describe_columns(used, ledger):
+        job.report.facts["Columns"] = description
+
+
+def _describe_columns(used: dict[str, list[str]], ledger: Ledger) -> str:
+    """Such as `text: Title, Body; id: URL; tags: Keywords (split at spaces)`."""
+    roles = "; ".join(f"{role}: {', '.join(names)}" for role, names in used.items() if names)
+    separator = separator_of(ledger.tag_cells)
+    return f"{roles} (split at {separator})" if separator else roles
 
 
 def _check_skips(settings: InputSettings, n_damaged: int) -> None:
@@ -195,5 +245,8 @@ def _warn(job: Job, ledger: Ledger) -> None:
         job.report.warnings.append(
             f"{ledger.set_aside[reason]:,} left out as: {reason}. See the table `rejected`.{remedy}"
         )
-    for encoding, file in sorted(ledger.guessed_encodings.items()):
-        job.report.warnings.append(f"Read {file} as {encoding}; --encoding names another.")
+    for encoding, place in sorted(ledger.guessed_encodings.items()):
+        job.report.warnings.append(
+            f"Read {place}, and any other line that is not UTF-8, as {encoding}; "
+            "--encoding names another."
+        )

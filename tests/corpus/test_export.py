@@ -24,9 +24,9 @@ def read_back(file):
 
 @pytest.fixture
 def export(tmp_path):
-    def export(path, engine=None):
+    def export(path, engine=None, **settings):
         job = job_on(engine or ThreadEngine(), tmp_path / "out")
-        pages = read_pages(job, PageSettings(paths=[str(path)]))
+        pages = read_pages(job, PageSettings(paths=[str(path)], **settings))
         settings = ExportSettings(export=str(tmp_path / "new" / "rows.csv"))
         write_export(job, settings, pages.shards, with_lengths, pages=pages)
         return read_back(tmp_path / "new" / "rows.csv")
@@ -46,8 +46,27 @@ def test_users_get_their_own_rows_columns_and_order(export, write, engine):
 
 def test_documents_are_exported_with_id_and_text(export, write):
     lines = [write(f"in/{name}.txt", name * 2) for name in "abc"]
-    rows = [[f"{name}.txt", name * 2, "", "2"] for name in "abc"]
-    assert export(lines[0].parent) == [["id", "text", "tags", "size"], *rows]
+    rows = [[f"{name}.txt", name * 2, "2"] for name in "abc"]
+    assert export(lines[0].parent) == [["id", "text", "size"], *rows]
+
+
+@pytest.mark.parametrize(("lines", "id"), [(False, "b.txt"), (True, "b.txt:1")])
+def test_a_table_keeps_its_columns_beside_documents(export, write, lines, id):
+    write("in/a.csv", "text,year\nrow,2020\n")
+    header, *rows = export(write("in/b.txt", "note").parent, lines=lines)
+    assert [dict(zip(header, row, strict=True)) for row in rows] == [
+        {"id": "", "text": "row", "year": "2020", "size": "3"},
+        {"id": id, "text": "note", "year": "", "size": "4"},
+    ]
+
+
+def test_a_row_that_lost_its_id_to_another_gets_no_results(export, write):
+    assert export(write("a.csv", "id,text\n1,a\n2,b\n1,longer\n")) == [
+        ["id", "text", "size", "status"],
+        ["1", "a", "", "left out: repeated id"],
+        ["2", "b", "1", ""],
+        ["1", "longer", "6", ""],
+    ]
 
 
 def test_cells_are_never_formulas_and_fit_in_excel(tmp_path):
@@ -71,3 +90,9 @@ def test_an_export_never_replaces_input_and_other_files_only_on_request(write, t
     with pytest.raises(MvlibError, match="--overwrite"):
         check_export(job_on(None, tmp_path / "out"), settings)
     check_export(forced, settings, [str(tmp_path / "other")])
+
+
+def test_a_new_export_may_not_land_in_the_input_folder(tmp_path):
+    settings = ExportSettings(export=str(tmp_path / "in/new.csv"))
+    with pytest.raises(MvlibError, match="part of the input"):
+        check_export(job_on(None, tmp_path / "out"), settings, [str(tmp_path / "in")])

@@ -175,3 +175,35 @@ def test_a_table_in_memory_keeps_its_rows_and_requested_columns():
     }
     with pytest.raises(MvlibError, match="more than one row"):
         pages_from_table(ThreadEngine(), pa.table({"id": [1, 1], "text": ["a", "b"]}))
+
+
+def test_dated_rows_that_share_an_id_are_warned_of(ingest, write):
+    result = ingest(write("a.csv", "id,text,date\n1,pears,2020-01-01\n1,cars,2021-01-01\n"))
+    assert result.texts == {"1": "cars"}
+    assert "--id-column none" in " ".join(result.summary.split())
+
+
+def test_only_real_bookkeeping_is_passed_over(ingest, write, tmp_path):
+    for name in ("_metadata_guide.md", "_started_here.txt", "_metadata", "_started_12"):
+        write(f"in/{name}", "text")
+    assert sorted(ingest(tmp_path / "in").pages) == ["_metadata_guide.md", "_started_here.txt"]
+
+
+@pytest.mark.parametrize("name", ["metadata.json", "link.txt"])
+def test_a_stray_file_in_a_folder_is_named_and_can_be_skipped(ingest, refusal, write, name):
+    stray = write("in/a.txt", "text").with_name(name)
+    if name == "link.txt":
+        stray.symlink_to("nowhere")
+    else:
+        stray.write_text('{"version": 1}')
+    assert name in refusal("ingest", stray.parent)
+    result = ingest(stray.parent, "--skip-bad", 1)
+    assert [row["source"] for row in result.rejected] == [str(stray)]
+
+
+def test_only_ingest_may_replace_the_result_that_it_reads(ingest, mvlib, write):
+    folder = ingest(write("a.csv", "text\na b\n")).folder
+    job = job_on(None, folder, overwrite=True)
+    with pytest.raises(MvlibError, match="holds the input"):
+        source.read_pages(job, PageSettings(paths=[str(folder)]))
+    assert mvlib("ingest", folder, "--overwrite", out=folder).metrics["pages"] == 1

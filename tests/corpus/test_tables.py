@@ -45,6 +45,10 @@ SAVED = {
     "array.json": json.dumps(ROWS),
     "jq.json": "\n".join(json.dumps(row, indent=2) for row in ROWS),
     "api.json": json.dumps({"title": "Export", "items": ROWS}, indent=2),
+    "status.json": json.dumps({"message": "success", "articles": ROWS}),
+    "feed.json": json.dumps({"title": "Feed", "description": "About", "entries": ROWS}),
+    "deep.json": json.dumps({"response": {"docs": ROWS}}),
+    "spaced.csv": sheet(quoting=csv.QUOTE_ALL).replace('"\r\n', '" \r\n'),
     "keyed.json": json.dumps({id: {"text": text} for id, text in TEXTS.items()}),
     "frame.json": pd.DataFrame(ROWS).to_json(),
     "split.json": pd.DataFrame(ROWS).to_json(orient="split"),
@@ -79,9 +83,44 @@ def test_quotes_in_unquoted_tsv_are_text(ingest, write):
     assert len(texts) == 4
 
 
-def test_a_value_that_is_also_a_column_name_is_not_taken_for_the_header(refusal, write):
-    file = write("kinds.csv", "a,b\n1,post\n2,post\n3,comment\n4,post\n")
+def test_two_stray_quotes_in_tsv_do_not_swallow_the_rows_between(ingest, write):
+    file = write("raw.tsv", 'id\ttext\n1\t"Starts\n2\tmiddle\n3\tends 5"\n4\tlast\n')
+    assert ingest(file).texts == {"1": '"Starts', "2": "middle", "3": 'ends 5"', "4": "last"}
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "1,post\n2,post\n3,comment\n4,post",
+        "1,post\n,\n3,comment\n4,post",
+        "1,post\ntitle,comment\n4,post",
+    ],
+)
+def test_a_value_that_is_also_a_column_name_is_not_taken_for_the_header(refusal, write, rows):
+    file = write("kinds.csv", f"a,b\n{rows}\n")
     assert "no text column. Its columns are: 'a', 'b'" in refusal("ingest", file)
+
+
+def test_lines_above_the_header_are_accounted_for(ingest, write):
+    result = ingest(write("titled.csv", SAVED["titled.csv"]))
+    assert result.metrics["set_aside"] == {"title above the header": 1, "row above the header": 1}
+    assert [row["position"] for row in result.rejected] == [3]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        (
+            "one.csv",
+            'comment\nGreat, really\n"Bad, sadly"\nOK\n',
+            ["Great, really", "Bad, sadly", "OK"],
+        ),
+        ("note.txt", "Note\tbuy milk\nand eggs", ["Note\tbuy milk\nand eggs"]),
+        ("page.json", '{"text": "Page", "comments": [{"text": "Nice"}]}', ["Page"]),
+    ],
+)
+def test_text_is_not_mistaken_for_structure(ingest, write, name, content, texts):
+    assert sorted(ingest(write(name, content)).texts.values()) == sorted(texts)
 
 
 @pytest.mark.parametrize(

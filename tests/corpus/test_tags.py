@@ -49,10 +49,11 @@ def test_tags_are_the_same_in_every_spelling(cell):
     [
         ("tags", "art", ["new", "york"]),
         ("tags", "art,food", ["new york"]),
+        ("tags", "#art #food", ["new", "york"]),
         ("tag", "art", ["new york"]),
     ],
 )
-def test_spaces_separate_tags_only_where_nothing_else_does(column, other, expected):
+def test_spaces_separate_tags_where_little_else_does(column, other, expected):
     pages = page_table(pd.DataFrame({"text": ["a", "b"], column: ["New York", other]}))
     assert pages["tags"][0].as_py() == expected
 
@@ -99,3 +100,22 @@ def test_bookmark_exports_are_tags_and_also_a_corpus(ingest, write):
     assert corpus.texts == {"http://a.org/x": "Bees & honey\nA note", "http://b.org/": "Bare"}
     assert corpus.tags == {"http://a.org/x": pooled, "http://b.org/": None}
     assert ingest(exports[1]).texts == {"http://a.org/x": "Hive\nHm"}
+
+
+def test_a_rare_comma_does_not_change_how_the_other_cells_split(ingest, write):
+    rows = "".join(f"{n},x,new york\n" for n in range(20))
+    result = ingest(write("a.csv", f'id,text,tags\n{rows}odd,x,"a b, c"\n'))
+    assert (result.tags["0"], result.tags["odd"]) == (["new", "york"], ["a", "b", "c"])
+    assert "split at spaces" in result.summary
+
+
+def test_a_bookmark_export_does_not_change_how_a_table_splits(ingest, write):
+    tags = ingest(write("a.csv", "id,text,tags\n1,x,a b\n"), write("ann.html", NETSCAPE)).tags
+    assert (tags["1"], tags["http://a.org/x"]) == (["a", "b"], ["bees", "honey pot"])
+
+
+@pytest.mark.parametrize("key", ["page_id", "sku"])
+def test_a_tag_table_joins_on_the_column_that_names_the_page(ingest, write, key):
+    pages = write("pages.csv", "sku,text\n1,a\n2,b\n")
+    tags = write("tags.csv", f"id,{key},tag\n1,2,x\n")
+    assert ingest(pages, "--id-column", "sku", "--tags", tags).tags == {"1": None, "2": ["x"]}

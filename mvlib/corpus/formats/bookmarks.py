@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from mvlib.corpus.decoding import fault_in
 from mvlib.corpus.reading import MAX_RECORD_CHARACTERS, TOO_LONG, Damage, Reading, Row
 from mvlib.corpus.records import DOCUMENT, DOCUMENT_ID
 
@@ -17,8 +18,10 @@ def read(reading: Reading) -> Iterator[Row]:
 
     with reading.text() as text:
         html = text.read(MAX_RECORD_CHARACTERS)
-    if len(html) == MAX_RECORD_CHARACTERS:
+    if len(html) >= MAX_RECORD_CHARACTERS:
         raise Damage(TOO_LONG)
+    if fault := fault_in(html, 1):
+        raise Damage(fault.cause, fault.line)
     document: Any = HTMLTree.parse(html).document
     for number, link in enumerate(document.query_selector_all("a[href]"), 1):
         url = link.get_attribute("href").strip()
@@ -26,7 +29,8 @@ def read(reading: Reading) -> Iterator[Row]:
             reading.pass_over(NOT_A_PAGE)
             continue
         note = _note_after(link.parent) or link.get_attribute("description")
-        cells = _bookmark(url, link.text, note, link.get_attribute("tags"), reading)
+        tags = (link.get_attribute("tags") or "").split(",")
+        cells = _bookmark(url, link.text, note, tags, reading)
         yield Row(number, cells, len(cells[DOCUMENT]))
 
 

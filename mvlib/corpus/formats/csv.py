@@ -1,17 +1,23 @@
 """CSV and TSV as spreadsheets and scripts write them. The header decides the separator."""
 
 import csv
+import io
 import itertools
+import re
 from collections import Counter, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from mvlib.corpus.columns import BODY, Columns, canonical
-from mvlib.corpus.reading import MAX_RECORD_CHARACTERS, Reading, Row
+from mvlib.corpus.decoding import fault_in
+from mvlib.corpus.ledger import ABOVE_HEADER
+from mvlib.corpus.reading import MAX_RECORD_CHARACTERS, Damage, Reading, Row
 
 SEPARATORS = ",\t;|"
+NO_SEPARATOR = "\x1f"  # for a table of one column
 HEADER_LINES = 50  # how far down the header may be
 REPEATED_HEADER = "repeated header"
+TITLE = "title above the header"
 
 Line = tuple[int, str]
 
@@ -21,6 +27,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
 class Header(NamedTuple):
     cells: list[str]
     separator: str
+    start: int  # how many lines are above it
     n_lines: int  # up to its end, titles included
 
     @property
@@ -40,16 +47,38 @@ def read(reading: Reading) -> Iterator[Row]:
     header = _find_header([line for _, line in head], reading.columns)
     if header is None:
         return
+    if fault := fault_in("".join(header.cells), header.start + 1):
+        raise Damage(fault.cause, fault.line)
     names = header.names
-    reading.columns.check(reading.file, [*names, *reading.file.partition])
+    reading.check_columns(names)
+    _account_for_titles(head[: header.start], header, reading)
     wanted = [(place, name) for place, name in enumerate(names) if reading.columns.wants(name)]
-    body = itertools.chain(head[header.n_lines :], lines)
-    for number, cells in _rows(body, header.separator, len(names), reading):
+    below = head[header.n_lines :]
+    separator = NO_SEPARATOR if _is_one_column(header, below) else header.separator
+    for number, cells in _rows(itertools.chain(below, lines), separator, len(names), reading):
         if cells == header.cells:  # files joined end to end
             reading.pass_over(REPEATED_HEADER)
         else:
             values = {name: cells[place] or None for place, name in wanted}
             yield Row(number, values, sum(map(len, cells)))
+
+
+def _account_for_titles(lines: list[Line], header: Header, reading: Reading) -> None:
+    """A line that is as full as the header may be a row, so it is listed."""
+    for number, line in lines:
+        width = _width(next(csv.reader([line], delimiter=header.separator)))
+        if width >= max(_width(header.cells), 2):
+            reading.reject(number, ABOVE_HEADER)
+        elif width:
+            reading.pass_over(TITLE)
+
+
+def _is_one_column(header: Header, below: list[Line]) -> bool:
+    """Whether commas are mere text. If all rows have as many, the one name is rather a title."""
+    rows = csv.reader((line for _, line in below), delimiter=header.separator)
+    widths = [len(cells) for cells in rows if cells]
+    is_table = len(widths) > 1 and min(widths) == max(widths) > 1
+    return len(header.cells) == 1 and not is_table
 
 
 def _find_header(lines: list[str], columns: Columns) -> Header | None:
@@ -68,18 +97,21 @@ def _find_header(lines: list[str], columns: Columns) -> Header | None:
 
 
 def _possible_headers(lines: list[str], separator: str, columns: Columns) -> Iterator[Header]:
-    """Any row down to the first full one. Lower down, a lone "comment" is only a value."""
+    """Any row down to the first full one. Lower down, a "comment" is most likely a value."""
     parser = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = [Header(cells, separator, parser.line_num) for cells in parser]
-    widths = [sum(bool(cell.strip()) for cell in row.cells) for row in rows]
+    rows: list[Header] = []
+    for cells in parser:
+        rows.append(Header(cells, separator, rows[-1].n_lines if rows else 0, parser.line_num))
+    widths = [_width(row.cells) for row in rows]
     cells_by_width = Counter(width for width in widths for _ in range(width))
-    is_below = has_header = False
+    n_full, has_header = 0, False  # of the rows above
     for row, width, width_above in zip(rows, widths, [0, *widths], strict=False):
-        is_plain_header = not has_header and sum(map(columns.knows, row.cells)) > 1
-        if width and (not is_below or not width_above or is_plain_header):
+        signs = (not width_above, sum(map(columns.knows, row.cells)) > 1, n_full == 1)
+        if width and (not n_full or (sum(signs) > 1 and not (has_header and width_above))):
             yield row
-        if width and width >= cells_by_width.most_common(1)[0][0] and not is_below:
-            is_below, has_header = True, not columns.lacking(row.cells)
+        if width and width >= cells_by_width.most_common(1)[0][0]:
+            has_header = has_header if n_full else not columns.lacking(row.cells)
+            n_full += 1
 
 
 def _rows(
@@ -88,6 +120,7 @@ def _rows(
     """(first line, cells) of each row that is not empty and fits the header."""
     feed = _Feed(lines)
     parser = csv.reader(feed, delimiter=separator, skipinitialspace=True, strict=True)
+    may_be_unquoted = separator in ("\t", NO_SEPARATOR)  # so that quotes are mere text
     while True:
         feed.taken.clear()
         try:
@@ -96,17 +129,38 @@ def _rows(
                 return
             fault = _misfit(cells, width)
         except csv.Error:
+            if mended := _without_padding(feed.taken, separator):
+                feed.put_back(mended)
+                continue
             fault = "a quote is never closed, or has text after it; within quotes write it twice"
         number, line = feed.taken[0]
-        if fault:
-            # The quote may have swallowed good rows. And in most TSV, quotes are mere text.
-            feed.put_back_all_but_first()
+        if fault or (separator == "\t" and _are_rows(feed.taken, width)):
+            feed.put_back(feed.taken[1:])  # the quote may have swallowed good rows
             cells = line.rstrip("\n").split(separator)
-            if separator != "\t" or _misfit(cells, width):
+            if fault and (not may_be_unquoted or _misfit(cells, width)):
                 reading.damaged(number, fault)
                 continue
-        if cells and any(map(str.strip, cells)):
+        if cells and (text := "".join(cells)).strip() and reading.is_decoded(text, number):
             yield number, cells
+
+
+def _without_padding(lines: list[Line], separator: str) -> list[Line] | None:
+    """The lines without spaces after closing quotes; None if they have none."""
+    row, mark = "".join(line for _, line in lines), re.escape(separator)
+    mended = re.sub(rf'((?:^|{mark}) *"[^"]*(?:""[^"]*)*") *(?={mark}|$)', r"\1", row)
+    return list(enumerate(io.StringIO(mended), lines[0][0])) if mended != row else None
+
+
+def _are_rows(lines: list[Line], width: int) -> bool:
+    """Whether what parsed as one row of TSV is several, between two stray quotes."""
+    if len(lines) == 1 or width == 1:
+        return False
+    rows = [line.split("\t") for _, line in lines]
+    return all(len(row) == width and row[0].isdigit() == rows[0][0].isdigit() for row in rows)
+
+
+def _width(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
 
 
 def _misfit(cells: list[str], width: int) -> str | None:
@@ -132,5 +186,5 @@ class _Feed:
         self.taken.append(self._returned.popleft() if self._returned else next(self._lines))
         return self.taken[-1][1]
 
-    def put_back_all_but_first(self) -> None:
-        self._returned.extendleft(reversed(self.taken[1:]))
+    def put_back(self, lines: list[Line]) -> None:
+        self._returned.extendleft(reversed(lines))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from resiliparse.extract.html2text import extract_plain_text
-from resiliparse.parse.encoding import bytes_to_str, detect_encoding
+from resiliparse.parse.encoding import bytes_to_str, detect_encoding, map_encoding_to_html5
 from resiliparse.parse.html import HTMLTree
 from resiliparse.parse.html.exception import HTMLParserException
 
@@ -44,10 +44,13 @@ def read(reading: Reading) -> Iterator[Row]:
         yield Row(None, {DOCUMENT: text}, len(text))
 
 
-def decode(content: bytes) -> str:
+def decode(content: bytes, charset: str = "") -> str:
+    """`charset` is what the server declared."""
     if len(content) > MAX_PAGE_BYTES:
         raise Oversized(f"over {MAX_PAGE_BYTES >> 20} MiB")
-    others = (str(detect_encoding(content, from_html_meta=meta)) for meta in (True, False))
+    declared = filter(None, [map_encoding_to_html5(charset, fallback_utf8=False)])
+    detected = (str(detect_encoding(content, from_html_meta=meta)) for meta in (True, False))
+    others = [*declared, *detected]
     return bytes_to_str(content, "utf-8", errors="replace", fallback_encodings=others)
 
 

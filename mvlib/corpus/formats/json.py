@@ -1,12 +1,14 @@
 """JSON Lines, JSON arrays of any size, and the single objects in which tools wrap a table."""
 
+import io
 import itertools
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, TextIO
+from typing import Any
 
-from mvlib.corpus.columns import Columns
+from mvlib.corpus.columns import FULL_TEXT, Columns, canonical
+from mvlib.corpus.decoding import fault_in
 from mvlib.corpus.formats import bookmarks
 from mvlib.corpus.reading import (
     BYTE_ORDER_MARK,
@@ -21,12 +23,11 @@ from mvlib.corpus.records import DOCUMENT
 CHUNK_CHARACTERS = 2**20
 # Keys may differ between records, so this many are searched for the needed ones.
 RECORDS_SEARCHED = 1000
-WRAPPERS = ("data", "items", "records", "rows", "results", "pages", "posts", "documents")
 # An object that fills a line with more below, or two lines in a row that each open one.
 JSON_LINES = re.compile(r"^\{.*(\} *\n\s*\S|\n+\{)", re.MULTILINE)
 NESTED = re.compile(r"\s*(\[|\{(.*[\[{])? *\n)")  # the first line opens a longer value
 NOT_BLANK = re.compile(rf"[^\s{BYTE_ORDER_MARK}]")
-DECODER = json.JSONDecoder(strict=False)
+DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)  # NaN is no value
 
 Value = tuple[int, int, Any, int]  # position, line, value, size
 
@@ -42,7 +43,7 @@ def read(reading: Reading) -> Iterator[Row]:
             break
     else:
         if first:
-            reading.columns.check(reading.file, list(names))
+            reading.check_columns(list(names))
     yield from first
     yield from rows
 
@@ -53,7 +54,7 @@ def _rows(reading: Reading) -> Iterator[Row]:
         if reading.part.stop or (JSON_LINES.search(head) and not NESTED.match(head)):
             values = _lines(reading)
         else:
-            values = _values(_Scanner(head, text), reading.columns)
+            values = _values(_Scanner(head, text), reading)
         for position, line, value, size in values:
             if isinstance(value, dict):
                 is_pinboard = "href" in value and "extended" in value
@@ -66,28 +67,37 @@ def _rows(reading: Reading) -> Iterator[Row]:
 
 def _lines(reading: Reading) -> Iterator[Value]:
     for number, line in reading.lines():
-        if not line.isspace() and line:
+        if line and not line.isspace() and reading.is_decoded(line, number):
             try:
                 yield number, number, DECODER.decode(line), len(line)
             except (ValueError, RecursionError) as fault:
                 reading.damaged(number, _cause(fault))
 
 
-def _values(scanner: "_Scanner", columns: Columns) -> Iterator[Value]:
+def _values(scanner: "_Scanner", reading: Reading) -> Iterator[Value]:
     """The items of arrays, and any values that follow each other, numbered from 1."""
     numbers = itertools.count(1)
     is_first = True
     while scanner.peek():
         if scanner.skip("["):
             while not scanner.skip("]"):
-                yield next(numbers), *scanner.value()
+                number, (line, value, source) = next(numbers), scanner.value()
+                if reading.is_decoded(source, line):
+                    yield number, line, value, len(source)
                 if not scanner.skip(",") and scanner.peek() not in ("]", ""):
                     raise Damage("a comma or ] should follow the record", scanner.line)
         else:
-            line, value, size = scanner.value()
-            is_whole_file = is_first and not scanner.peek() and isinstance(value, dict)
-            for record in _unwrap(value, columns) if is_whole_file else [value]:
-                yield next(numbers), line, record, size if record is value else 0
+            line, value, source = scanner.value()
+            if is_first and not scanner.peek() and isinstance(value, dict):  # the whole file
+                if fault := fault_in(source, line):
+                    raise Damage(fault.cause, fault.line)
+                records = _unwrap(value, reading.columns)
+                for record in records:
+                    yield next(numbers), line, record, len(source) // len(records)
+            else:
+                number = next(numbers)
+                if reading.is_decoded(source, line):
+                    yield number, line, value, len(source)
         is_first = False
 
 
@@ -96,6 +106,8 @@ def _unwrap(whole: dict[str, Any], columns: Columns) -> list[Any]:
     values = list(whole.values())
     if isinstance(whole.get("columns"), list) and isinstance(whole.get("data"), list):
         return [dict(zip(whole["columns"], row, strict=False)) for row in whole["data"]]
+    if records := list(_wrapped_records(whole, columns)):
+        return records
     is_page = not columns.lacking(whole, every_named=False)
     if values and all(isinstance(value, dict) for value in values):
         if not is_page:  # {id: record}
@@ -104,14 +116,20 @@ def _unwrap(whole: dict[str, Any], columns: Columns) -> list[Any]:
         return [{name: column.get(key) for name, column in whole.items()} for key in keys]
     if is_page and all(isinstance(v, list) and len(v) == len(values[0]) for v in values):
         return [dict(zip(whole, row, strict=True)) for row in zip(*values, strict=True)]
-    tables = [
-        value
-        for name, value in whole.items()
-        if isinstance(value, list) and value and isinstance(value[0], dict)
-        if name.lower() in WRAPPERS or not is_page
-        if not columns.lacking(value[0], every_named=False)
-    ]
-    return list(itertools.chain(*tables)) or [whole]
+    return [whole]
+
+
+def _wrapped_records(outer: dict[str, Any], columns: Columns) -> Iterator[Any]:
+    """The items of its lists of records with text. A wrapper may have a title or a message."""
+    if any(canonical(name) in FULL_TEXT and isinstance(outer[name], str) for name in outer):
+        return  # a page, with its comments or sections
+    for name, value in outer.items():
+        if isinstance(value, dict) and columns.lacking(value, every_named=False):
+            yield from _wrapped_records(value, columns)
+        elif isinstance(value, list) and not columns.has_role(name):
+            first = (item for item in value[:RECORDS_SEARCHED] if isinstance(item, dict))
+            if any(not columns.lacking(item, every_named=False) for item in first):
+                yield from value
 
 
 def _cause(fault: Exception) -> str:
@@ -124,7 +142,7 @@ def _cause(fault: Exception) -> str:
 class _Scanner:
     """Takes one JSON value at a time from a stream."""
 
-    def __init__(self, head: str, rest: TextIO) -> None:
+    def __init__(self, head: str, rest: io.TextIOBase) -> None:
         self._buffer, self._rest = head, rest
         self._at = 0
         self.line = 1
@@ -143,8 +161,8 @@ class _Scanner:
         self._at += is_next
         return is_next
 
-    def value(self) -> tuple[int, Any, int]:
-        """(line, the next value, its length)."""
+    def value(self) -> tuple[int, Any, str]:
+        """(line, the next value, its source)."""
         if not self.peek():
             raise Damage("the file ends before its array does", self.line)
         while True:
@@ -158,7 +176,7 @@ class _Scanner:
                 if not self._read_more():
                     raise Damage(_cause(fault), line) from None
             else:
-                found = self.line, value, end - self._at
+                found = self.line, value, self._buffer[self._at : end]
                 self._move_to(end)
                 return found
 

@@ -21,7 +21,7 @@ def read(reading: Reading) -> Iterator[Batch]:
             stream, buffer_size=BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
         )
         names = parquet.schema_arrow.names
-        reading.columns.check(file, [*names, *file.partition])
+        reading.check_columns(names)
         wanted = list(filter(reading.columns.wants, names))
         end = 0
         for number in range(parquet.num_row_groups):

@@ -1,5 +1,6 @@
 """Plain text: a page per file, or per line."""
 
+import re
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -16,6 +17,8 @@ from mvlib.corpus.reading import (
 )
 from mvlib.corpus.records import DOCUMENT
 
+ROW = re.compile(r'\n*("|.*\t)')  # several cells, or a quoted one that may span lines
+
 
 def read(reading: Reading) -> Iterator[Row | Batch]:
     if reading.settings.lines:
@@ -23,10 +26,11 @@ def read(reading: Reading) -> Iterator[Row | Batch]:
         return
     with reading.text() as stream:
         text = stream.read(MAX_RECORD_CHARACTERS)
-    if _is_table(text.partition("\n")[0], reading):
+    if _is_table(text, reading):
         yield from csv.read(reading)
     elif len(text) < MAX_RECORD_CHARACTERS:
-        yield Row(None, {DOCUMENT: text.lstrip(BYTE_ORDER_MARK).strip()}, len(text))
+        if reading.is_decoded(text, 1):
+            yield Row(None, {DOCUMENT: text.lstrip(BYTE_ORDER_MARK).strip()}, len(text))
     elif not reading.columns.roles:  # only words are wanted, and no bigram spans two lines
         yield from _read_lines(reading)
     else:
@@ -38,8 +42,9 @@ def _read_lines(reading: Reading) -> Iterator[Batch]:
         yield Batch(numbers, pa.record_batch({DOCUMENT: lines}))
 
 
-def _is_table(first_line: str, reading: Reading) -> bool:
+def _is_table(text: str, reading: Reading) -> bool:
     """Spreadsheets save tab-separated tables as .txt, and a file of tags is always a table."""
+    first_line, _, rest = text.partition("\n")
     names = [name.strip('"') for name in first_line.strip().split("\t")]
-    is_header = len(names) > 1 and not reading.columns.lacking(names)
+    is_header = len(names) > 1 and not reading.columns.lacking(names) and bool(ROW.match(rest))
     return not reading.columns.text or (is_header and not reading.settings.format)

@@ -22,6 +22,7 @@ from mvlib.errors import MvlibError
 MAX_HEADER_BYTES = 2**16
 MAX_BLOCK_BYTES = html.MAX_PAGE_BYTES + MAX_HEADER_BYTES
 CONTENT_LENGTH = re.compile(rb"^content-length:\s*(\d+)", re.IGNORECASE | re.MULTILINE)
+CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 LINE_ENDS = (b"\r\n", b"\n")
 WITH_CONTENT = (WarcRecordType.response, WarcRecordType.resource, WarcRecordType.conversion)
 HTML_TYPES = ("text/html", "application/xhtml+xml")
@@ -107,7 +108,8 @@ def _text_of(record: WarcRecord, url: str, raw: bytes, all_text: bool) -> str:
     body = _body_of(record, raw) if is_http else record.reader.read()
     if not media_type and not re.match(SIGNATURES["html"], body[:1024]):
         raise NoPage("neither HTML nor text")
-    content = html.decode(body)
+    charset = CHARSET.search(content_type)
+    content = html.decode(body, charset[1] if charset else "")
     return content.strip() if media_type == "text/plain" else html.text_of(content, all_text)
 
 

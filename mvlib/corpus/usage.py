@@ -1,0 +1,71 @@
+"""Which columns gave the pages their text, ids and tags, and whether the text's was missed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mvlib.corpus.cells import as_text, is_flat_list, is_string
+from mvlib.corpus.columns import Columns, Names, canonical, find
+from mvlib.corpus.ledger import Ledger
+from mvlib.corpus.records import INTERNAL, text_of, text_slots
+from mvlib.errors import MvlibError
+
+# An unread column is plainly the body if it has this many words a row, and times the title's.
+MIN_BODY_WORDS = 8
+MIN_BODY_TO_TITLE = 2
+
+
+def note_columns(batch: pa.RecordBatch, columns: Columns, ledger: Ledger) -> None:
+    """Record each column that gives some row its text, id or tags."""
+    for role, slots in _slots(columns, text_slots(batch, columns)).items():
+        ledger.columns_used |= {(role, name) for slot in slots for name in _suppliers(batch, slot)}
+
+
+def columns_used(columns: Columns, ledger: Ledger) -> dict[str, list[str]]:
+    """By role, in the order in which they are joined or preferred."""
+    used = {}
+    for role, slots in _slots(columns, columns.text).items():
+        order = [canonical(name) for slot in slots for name in slot]
+        names = sorted(name for its_role, name in ledger.columns_used if its_role == role)
+        used[role] = sorted(names, key=lambda name: order.index(canonical(name)))
+    return used
+
+
+def check_body(source: object, sample: pa.RecordBatch, columns: Columns) -> None:
+    """Refuse to read only the titles of a table whose body has an unusual name."""
+    titles = [name for slot in columns.text for name in _suppliers(sample, slot)]
+    unread = {
+        name: _mean_words(as_text(cells))
+        for name, cells in zip(sample.schema.names, sample.columns, strict=True)
+        if is_string(cells.type.value_type if is_flat_list(cells.type) else cells.type)
+        if not name.startswith(INTERNAL) and not columns.knows(name)
+    }
+    least = max(MIN_BODY_WORDS, MIN_BODY_TO_TITLE * _mean_words(text_of(sample, columns)))
+    if titles and unread and unread[body := max(unread, key=unread.__getitem__)] >= least:
+        title = " ".join(map(repr, titles))
+        raise MvlibError(
+            f"{source} has its text in {title} by the usual names, but {body!r} is much longer. "
+            f"Choose with --text-column {title} {body!r}, or --text-column {title}."
+        )
+
+
+def _slots(columns: Columns, text: tuple[Names, ...]) -> dict[str, tuple[Names, ...]]:
+    roles = {role: (columns.roles[role],) for role in ("id", "tags") if role in columns.roles}
+    return {"text": text} | roles
+
+
+def _suppliers(batch: pa.RecordBatch, names: Names) -> Iterator[str]:
+    """Those of the columns that are the first to have a value in some row."""
+    is_open = np.ones(len(batch), bool)
+    for name, cells in find(batch, names):
+        sizes = pc.binary_length(cells).fill_null(0) if is_string(cells.type) else cells.is_valid()
+        is_taken = is_open & (sizes.to_numpy(zero_copy_only=False) > 0)
+        if is_taken.any():
+            is_open &= ~is_taken
+            yield name
+
+
+def _mean_words(texts: pa.Array) -> float:
+    return pc.mean(pc.count_substring_regex(texts, r"\S+")).as_py() or 0
