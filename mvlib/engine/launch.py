@@ -114,6 +114,10 @@ def _local_defaults() -> dict[str, str]:
         "spark.ui.enabled": "false",
         # Nothing crosses a network, and models and counts barely compress.
         "spark.broadcast.compress": "false",
+        "spark.broadcast.checksum": "false",
+        "spark.task.maxDirectResultSize": "120m",
+        # This JVM only passes bytes on, so its optimising compiler would just take our cores.
+        "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseParallelGC",
     }
 
 

@@ -8,7 +8,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks.processes import run_python
+from tests.benchmarks.processes import peer_session, run_python
 
 SIZE = 5000
 BREAK, GAP = "[^a-z \t-]+", "[ \t-]+"
@@ -38,13 +38,9 @@ def count_with_duckdb(corpus, out):
 
 
 def count_with_spark_sql(corpus, out):
-    from pyspark.sql import SparkSession
     from pyspark.sql import functions as F
 
-    from mvlib.engine.launch import start_engine
-
-    with start_engine("spark", None, None):  # the same local Spark that mvlib gets
-        spark = SparkSession.builder.config("spark.sql.shuffle.partitions", 8).getOrCreate()
+    with peer_session() as spark:
         marked = F.regexp_replace(F.lower("text"), BREAK, " . ")
         pages = spark.read.parquet(str(corpus)).select(F.split(marked, GAP).alias("w"))
         words = pages.select(F.explode("w").alias("word")).where("word NOT IN ('', '.')")

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from mvlib.engine.threads import available_cores
-from tests.benchmarks.processes import run_python
+from tests.benchmarks.processes import peer_session, run_python
 from tests.benchmarks.topics import completion_perplexity, mean_npmi, read_bigrams, read_corpus
 
 K, ALPHA, ETA = 100, 0.1, 0.01
@@ -99,13 +99,10 @@ def with_gensim(counts):
 def with_mllib(counts):
     from pyspark.ml.clustering import LDA
     from pyspark.ml.linalg import Vectors
-    from pyspark.sql import SparkSession
 
-    from mvlib.engine.launch import start_engine
-
-    with start_engine("spark", None, None) as engine:
+    with peer_session() as spark:
         rows = [(Vectors.sparse(counts.shape[1], *row),) for row in rows_of(counts)]
-        frame = SparkSession(engine.context).createDataFrame(rows, ["features"]).cache()
+        frame = spark.createDataFrame(rows, ["features"]).cache()
         frame.count()
         priors = {"docConcentration": [ALPHA], "topicConcentration": ETA}
         # The default offset of 1,024 suits far longer runs than 100 steps.

@@ -6,6 +6,24 @@ import sys
 import time
 
 
+def peer_session():
+    """Local Spark for peers that compute in the JVM: every core, and half of the memory."""
+    from pyspark.sql import SparkSession
+
+    from mvlib.engine.launch import machine_memory
+
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.driver.memory": f"{machine_memory() >> 21}m",
+        "spark.sql.shuffle.partitions": "8",
+        "spark.log.level": "FATAL",
+        "spark.ui.showConsoleProgress": "false",
+    }
+    return SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+
+
 def run_python(*arguments):
     """(seconds, the process's peak memory in GB, its last line of output)."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
