@@ -106,3 +106,23 @@ def test_copies_change_no_cluster_but_count_towards_its_size():
     assert set(flooded.labels_[200:]) == {flooded.labels_[0]}
     assert sorted(flooded.clusters_["size"]) == [50, 50, 50, 550]
     assert set(flooded.clusters_.name) == set(plain.clusters_.name)
+
+
+def test_page_facets_ignore_menus_and_copies_and_apply_repeats_them(mvlib, tmp_path):
+    pages = on_three_sites(planted_pages(120))
+    flood = pages.loc[[0] * 300].assign(id=[f"{pages.id[0]}?{n}" for n in range(300)])
+    pages.to_parquet(tmp_path / "plain.parquet")
+    pd.concat([pages, flood]).to_parquet(corpus := tmp_path / "flooded.parquet")
+    plain, flooded = (
+        mvlib("facets", file, "-k", 4) for file in (tmp_path / "plain.parquet", corpus)
+    )
+
+    assert set(flooded.table("components").term).isdisjoint(WORDS[200:380])
+    assert flooded.metrics["perplexity"] == pytest.approx(plain.metrics["perplexity"], rel=1e-3)
+    memberships = flooded.table("memberships")
+    assert memberships.id.nunique() == 420
+    sizes = memberships.groupby("facet").weight.sum()
+    np.testing.assert_allclose(flooded.table("facets")["size"], sizes, rtol=1e-5)
+    pd.testing.assert_frame_equal(
+        mvlib("apply", flooded.folder, corpus).table("memberships"), memberships
+    )

@@ -19,14 +19,17 @@ from mvlib.mpca.counts import as_counts, content_keys
 from mvlib.mpca.estep import EVERYTHING, infer, proportions
 from mvlib.mpca.fit import Pass, default_facets, fit, take_census
 from mvlib.mpca.model import Model
+from mvlib.report.content import Report, Table
+from mvlib.report.notebook import ShowsSummary
 from mvlib.settings.facets import MpcaSettings
 
+TERMS_IN_SUMMARY = 8
 _DEFAULTS = MpcaSettings()
 # Where scikit-learn has its own name for a setting.
 _PARAMETERS = {"k": "n_components", "max_passes": "max_iter", "tolerance": "tol"}
 
 
-class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class MPCA(ShowsSummary, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Explain each row of counts as a mixture of a few facets.
 
     Parameters
@@ -144,6 +147,19 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     @property
     def _n_features_out(self) -> int:
         return self.model_.n_facets
+
+    def _summary(self) -> Report:
+        """Columns are shown by name if X was a DataFrame, and otherwise by number."""
+        columns = getattr(self, "feature_names_in_", np.arange(self.n_features_in_))
+        facets = getattr(self, "classes_", range(self.model_.n_facets))
+        probable = measures.top_terms(self.model_.omega, TERMS_IN_SUMMARY)
+        rows = [
+            (str(facet), ", ".join(map(str, columns[terms])))
+            for facet, terms in zip(facets, probable, strict=True)
+        ]
+        facts = {"Facets per item": self.facets_per_item_, "Perplexity": self.perplexity_}
+        table = Table("Facets", ["Facet", "Most probable columns"], rows)
+        return Report(f"{len(rows):,} facets", {**facts}, sections=[table])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -70,6 +70,9 @@ def describe_corpus(report: Report, corpus: Positioned, metrics: dict[str, Any])
         else "No page has tags, so the model does not use them."
         for column in corpus.fitted.unused_columns
     ]
+    if unrelated := corpus.fitted.unrelated_tags:
+        report.facts["Tags ignored as unrelated to the text"] = len(unrelated)
+        report.appendix.append(Table("Ignored tags", ["Tag"], [[tag] for tag in unrelated]))
 
 
 def correlation_plots(corpus: Positioned) -> list[Plot]:

@@ -16,7 +16,8 @@ class Item(NamedTuple):
     def page(cls, id: str, opening: str) -> "Item":
         """A page, shown by its first words. Only http(s) ids become links."""
         href = id if id.lower().startswith(("http://", "https://")) else None
-        return cls(opening or id, id if opening else "", href)
+        shown = id.partition("://")[2] if href else id
+        return cls(opening or shown, shown if opening else "", href)
 
 
 class Card(NamedTuple):

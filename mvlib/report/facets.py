@@ -3,17 +3,28 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from mvlib.engine import Shards
+from mvlib.engine.keys import hash_strings
+from mvlib.kcca.matrices import present
 from mvlib.mpca.fit import Fit
-from mvlib.mpca.profiles import Member, Profile
+from mvlib.mpca.profiles import OPENING, Assigned, Member, Profile
 from mvlib.mpca.sparsity import target_of
-from mvlib.report.content import Card, Cards, Item, Plot, Report
+from mvlib.report.content import Card, Cards, Item, Plot, Report, Section, Table
+from mvlib.report.pagemap import Sketch, drawn_rows, map_pages
 from mvlib.settings.facets import FacetSettings
 
-# These keep the page under about 10 MB.
+# These keep the page quick to open.
 MAX_WORD_CARDS = 5000
 MAX_FACET_CARDS = 2000
 MEMBERS_ON_WORD_CARD = 10
+FOLLOWERS_ON_WORD_CARD = 3
 MIN_LISTED_WEIGHT = 0.1
+FACETS_NOTE = (
+    "Largest first. Coherence is the NPMI of the ten most probable terms, from -1 to 1; "
+    "exclusivity is this facet's share of them."
+)
 # Facets per item this far above the number asked for earn a warning.
 MISSED_TARGET = 1.1
 
@@ -22,36 +33,70 @@ def describe_facets(
     report: Report,
     fit: Fit,
     profiles: list[Profile],
-    words: list[dict[str, Any]],
+    sections: list[Section],
     settings: FacetSettings,
     metrics: dict[str, Any],
 ) -> None:
-    """`words` are the most frequent of a word model, each with its facets and weights."""
-    of = metrics["of"]
-    report.title = f"{len(profiles):,} facets of {metrics['items']:,} {of}"
-    report.facts |= _facts(metrics)
+    report.title = f"{len(profiles):,} facets of {metrics['items']:,} {metrics['of']}"
+    report.facts = _facts(metrics) | report.facts
     report.warnings += _warnings(fit, settings, metrics)
-    living = [facet for facet, profile in enumerate(profiles) if profile.status != "dead"]
-    living.sort(key=lambda facet: -profiles[facet].size)
+    total = sum(profile.size for profile in profiles)
     report.highlights = [
-        f"{facet:>4} {profiles[facet].size / fit.summary.n_items:>6.1%}  {profiles[facet].name}"
-        for facet in living
+        f"{facet:>4} {profiles[facet].size / total:>6.1%}  {profiles[facet].name}"
+        for facet in _living(profiles)
+    ]
+    report.sections += [*sections, *_plots(fit)]
+
+
+def word_sections(profiles: list[Profile], words: list[dict[str, Any]]) -> list[Section]:
+    """`words` are the most frequent, each with its facets and their weights."""
+    anchors = {word["id"]: f"word-{rank}" for rank, word in enumerate(words)}
+    cards = [_word_card(word, anchors[word["id"]], profiles) for word in words]
+    note = "Most frequent first. A facet groups words by what follows them: by use, not meaning."
+    facets = [_facet_card(facet, profiles[facet], "words", anchors) for facet in _living(profiles)]
+    return [Cards("Words", cards, note), Cards("Facets", facets[:MAX_FACET_CARDS], FACETS_NOTE)]
+
+
+def page_sections(
+    profiles: list[Profile],
+    fit: Fit,
+    terms: list[str],
+    assigned: Shards[Assigned],
+    n_pages: int,
+    seed: int,
+) -> list[Section]:
+    frequent = np.argsort(-fit.frequencies, kind="stable")[:MAX_WORD_CARDS]
+    anchors = {terms[term]: f"word-{term}" for term in frequent}
+    living = _living(profiles)[:MAX_FACET_CARDS]
+    facets = {facet: _facet_card(facet, profiles[facet], "pages", anchors) for facet in living}
+    sizes = np.array([profile.size for profile in profiles])
+    words = [
+        _term_card(terms[term], f"word-{term}", fit.model.omega[term] * sizes, profiles)
+        for term in frequent
+    ]
+    overview = [(card.link, round(sizes[facet])) for facet, card in facets.items()]
+    return [
+        Table("Overview", ["Facet", "Size in pages"], overview),
+        map_pages(assigned.collect(_sketch, n_pages, seed), facets, seed),
+        Cards("Facets", list(facets.values()), FACETS_NOTE),
+        Cards(
+            "Words", words, "Most frequent first, with the facets that each word's uses fall in."
+        ),
     ]
 
-    facet_anchors = {facet: f"facet-{facet}" for facet in living[:MAX_FACET_CARDS]}
-    word_anchors = {word["id"]: f"word-{rank}" for rank, word in enumerate(words)}
-    if words:
-        cards = [_word_card(word, profiles, word_anchors, facet_anchors) for word in words]
-        note = (
-            "Most frequent first. A facet groups words by what follows them: by use, not meaning."
-        )
-        report.sections.append(Cards("Words", cards, note))
-    cards = [_facet_card(facet, profiles[facet], of, word_anchors) for facet in facet_anchors]
-    note = (
-        "Largest first. Coherence is the NPMI of the ten most probable terms, from -1 to 1; "
-        "exclusivity is this facet's share of them."
+
+def _living(profiles: list[Profile]) -> list[int]:
+    """Largest first."""
+    living = [facet for facet, profile in enumerate(profiles) if profile.status != "dead"]
+    return sorted(living, key=lambda facet: -profiles[facet].size)
+
+
+def _sketch(block: Assigned, n_pages: int, seed: int) -> Sketch:
+    rows = drawn_rows(hash_strings(block.about["id"]), present(block.memberships), n_pages, seed)
+    weights = block.memberships[rows]
+    return Sketch.of(
+        block.about.take(rows), weights.sqrt(), weights.toarray().argmax(axis=1), OPENING
     )
-    report.sections += [Cards("Facets", cards, note), *_plots(fit)]
 
 
 def _facts(metrics: dict[str, Any]) -> dict[str, str | int | float]:
@@ -85,19 +130,23 @@ def _warnings(fit: Fit, settings: FacetSettings, metrics: dict[str, Any]) -> lis
     return warnings
 
 
-def _word_card(
-    word: dict[str, Any],
-    profiles: list[Profile],
-    word_anchors: dict[str, str],
-    facet_anchors: dict[int, str],
-) -> Card:
+def _word_card(word: dict[str, Any], anchor: str, profiles: list[Profile]) -> Card:
     """As in section 5.1 of the paper: each facet of the word, listed by its members."""
     facets = []
     for facet, weight in zip(word["facets"], word["weights"], strict=True):
         members = ", ".join(member.id for member in _listed(profiles[facet])[:MEMBERS_ON_WORD_CARD])
-        facets.append(Item(members, f"{weight:.0%}", _link(facet_anchors.get(facet))))
+        followers = ", ".join(profiles[facet].terms[:FOLLOWERS_ON_WORD_CARD])
+        facets.append(Item(members, f"{weight:.0%} · before {followers}", f"#facet-{facet}"))
     subtitle = f"First word of {word['score']:,.0f} bigrams"
-    return Card(word_anchors[word["id"]], word["id"], subtitle, {}, {"Facets": facets})
+    return Card(anchor, word["id"], subtitle, {}, {"Facets": facets})
+
+
+def _term_card(term: str, anchor: str, uses: np.ndarray, profiles: list[Profile]) -> Card:
+    shares = uses / uses.sum()
+    first, *others = np.argsort(-shares, kind="stable")[: int(1 / MIN_LISTED_WEIGHT)]
+    listed = [first, *(facet for facet in others if shares[facet] >= MIN_LISTED_WEIGHT)]
+    facets = [Item(profiles[k].name, f"{shares[k]:.0%}", f"#facet-{k}") for k in listed]
+    return Card(anchor, term, "", {}, {"Facets": facets})
 
 
 def _facet_card(facet: int, profile: Profile, of: str, word_anchors: dict[str, str]) -> Card:
@@ -107,7 +156,7 @@ def _facet_card(facet: int, profile: Profile, of: str, word_anchors: dict[str, s
     )
     if profile.duplicate_of is not None:
         subtitle += f" · duplicate of facet {profile.duplicate_of}"
-    terms = list(map(Item, profile.terms))
+    terms = [Item(term, href=_link(word_anchors.get(term))) for term in profile.terms]
     inline: dict[str, Sequence[Item]] = {"Terms": terms}
     stacked: dict[str, Sequence[Item]] = {}
     if of == "words":

@@ -17,7 +17,7 @@ NEIGHBOURS = 12
 STRANGERS = 30
 STEPS = 150
 # As shares of the map's side.
-LABEL_HEIGHT, CHARACTER_WIDTH = 0.045, 0.0145
+LABEL_HEIGHT, CHARACTER_WIDTH = 0.04, 0.0165
 MAX_LABEL_CHARACTERS = 20
 
 
@@ -29,8 +29,10 @@ class Sketch(NamedTuple):
     groups: np.ndarray
 
     @classmethod
-    def of(cls, pages: pa.Table, points: Matrix, groups: np.ndarray) -> "Sketch":
-        texts = zip(opening(pages["text"]).to_pylist(), pages["id"].to_pylist(), strict=True)
+    def of(
+        cls, pages: pa.Table, points: Matrix, groups: np.ndarray, column: str = "text"
+    ) -> "Sketch":
+        texts = zip(opening(pages[column]).to_pylist(), pages["id"].to_pylist(), strict=True)
         return cls([text or id for text, id in texts], points, groups)
 
 
@@ -77,8 +79,8 @@ def lay_out(points: Matrix, seed: int) -> np.ndarray:
         far = places[:, None] - places[rng.integers(n_points, size=(n_points, STRANGERS))]
         pull = (near / (1 + 0.1 * _squares(near))).mean(axis=1)
         push = (far / (0.1 + _squares(far))).mean(axis=1)
-        # The last term keeps islands, which nothing attracts, from drifting off the map.
-        places += rate * (0.5 * pull + 4 * push - 0.03 * places)
+        # The pull slackens, so that dots do not end in heaps; the last term keeps islands near.
+        places += rate * (pull * (0.15 + 0.4 * rate) + 4 * push - 0.03 * places)
     plane = np.column_stack([places.real, places.imag])
     return (plane - plane.min(axis=0)) / np.ptp(plane, axis=0)
 

@@ -87,8 +87,12 @@ def _shortened(section: Any) -> Section:
     return section._replace(note=note, **{field: entries[: 2 * len(entries) // 3]})
 
 
-def _clip(text: str, length: int = MAX_CHARACTERS) -> str:
-    return text if len(text) <= length else f"{text[: length - 1]}…"
+def _clip(text: str, length: int = MAX_CHARACTERS, keep_end: bool = False) -> str:
+    """`keep_end` suits ids, since a site's addresses differ in their ends."""
+    if len(text) <= length:
+        return text
+    n_last = length // 2 if keep_end else 0
+    return f"{text[: length - n_last - 1]}…{text[len(text) - n_last :]}"
 
 
 def _figure(value: str | float) -> str:

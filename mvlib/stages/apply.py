@@ -10,7 +10,7 @@ from mvlib.stages.job import Job
 from mvlib.storage import Location
 
 # The stage module of each has `apply(job, result folder, source, export)`.
-COMMANDS_WITH_MODELS = ("facets", "cluster")
+COMMANDS_WITH_MODELS = ("facets", "cluster", "taxonomy")
 
 
 def run(job: Job, settings: ApplySettings, source: PageSettings, export: ExportSettings) -> None:
@@ -19,7 +19,7 @@ def run(job: Job, settings: ApplySettings, source: PageSettings, export: ExportS
     if command not in COMMANDS_WITH_MODELS:
         raise MvlibError(
             f"{folder} is the result of `mvlib {command}`, which saves no model. "
-            f"Give the --out folder of {' or '.join(COMMANDS_WITH_MODELS)}."
+            f"Give the --out folder of one of {', '.join(COMMANDS_WITH_MODELS)}."
         )
     if folder.path == job.result.out.path:
         raise MvlibError(f"Writing to {folder} would replace the model. Give --out another folder.")

@@ -1,5 +1,8 @@
 """`mvlib demo`: bigrams, facets, clusters and a taxonomy of SciPy's documentation."""
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from mvlib.corpus.pages import pages_from_table
 from mvlib.demo_pages import demo_pages
 from mvlib.report.content import Item, Table
@@ -12,17 +15,20 @@ from mvlib.settings.terms import TermSettings
 from mvlib.stages import bigrams, cluster, facets, taxonomy
 from mvlib.stages.job import Job
 
+ADDRESS = "https://docs.scipy.org/doc/scipy/reference/generated/{}.html"
+SIGNATURES = r"^(\s*\w+\(.*\)\n)+"  # of compiled functions; they would pass for titles
 N_FACETS = 30
-HIGHLIGHTS_PER_PART = 3
+HIGHLIGHTS_PER_PART = 2
 
 
 def run(job: Job) -> None:
     with job.phase("read", "Reading SciPy's docstrings"):
-        table = demo_pages()
+        table = _as_in_the_manual(demo_pages())
         job.result.write_table("pages", table)
     pages = pages_from_table(job.start(table.nbytes), table)
     words, terms, export = BigramSettings(), TermSettings(), ExportSettings()
-    few_facets, clusters = FacetSettings(of="pages", k=N_FACETS), ClusterSettings()
+    few_facets = FacetSettings(of="pages", k=N_FACETS)
+    clusters, tree = ClusterSettings(), TaxonomySettings()
 
     with job.part("bigrams", [words]) as counted:
         bigrams.run(counted, InputSettings(paths=[str(job.result.place("pages"))]), words)
@@ -30,8 +36,8 @@ def run(job: Job) -> None:
         facets.find_facets(faceted, pages, few_facets, terms, words, export)
     with job.part("cluster", [clusters, terms]) as clustered:
         cluster.cluster(clustered, pages, clusters, terms, export)
-    with job.part("taxonomy", [tree := TaxonomySettings(), terms]) as sorted_:
-        taxonomy.build_taxonomy(sorted_, pages, tree, terms, export)
+    with job.part("taxonomy", [tree, terms]) as arranged:
+        taxonomy.build_taxonomy(arranged, pages, tree, terms, export)
 
     job.report.title = f"{pages.n_pages:,} pages of SciPy's documentation"
     job.report.facts |= {
@@ -39,9 +45,18 @@ def run(job: Job) -> None:
         "NMI of clusters with subpackages": clustered.metrics["nmi"],
     }
     rows = []
-    parts = {"bigrams": counted, "facets": faceted, "cluster": clustered, "taxonomy": sorted_}
+    parts = {"bigrams": counted, "facets": faceted, "cluster": clustered, "taxonomy": arranged}
     for name, part in parts.items():
         title, highlights = part.report.title, part.report.highlights[:HIGHLIGHTS_PER_PART]
         job.report.highlights += [title, *highlights]
         rows.append((Item(title, href=f"{name}/report.html"), f"mvlib {name}"))
     job.report.sections.append(Table("Reports", ["Result", "Command"], rows))
+
+
+def _as_in_the_manual(pages: pa.Table) -> pa.Table:
+    """As pages of a site, they link to it and lose the notes that many of them repeat."""
+    addresses = pa.array(map(ADDRESS.format, pages["id"].to_pylist()))
+    texts = pc.replace_substring_regex(pages["text"], SIGNATURES, "")
+    return pa.table(
+        {"id": addresses, "text": texts, "tags": pages["tags"], "label": pages["label"]}
+    )

@@ -13,18 +13,19 @@ from mvlib.engine.blocks import Rows
 from mvlib.engine.leaders import Leaders
 from mvlib.mpca import measures
 from mvlib.mpca.capacity import check_capacity
-from mvlib.mpca.estep import Batch
+from mvlib.mpca.estep import MEMBER_WEIGHT, Batch
 from mvlib.mpca.fit import Fit, default_facets, fit, take_census
 from mvlib.mpca.labels import flat_labels, label_matrix
 from mvlib.mpca.model import Model
 from mvlib.mpca.profiles import Assigned, Profile, assign, facets_table, profile_facets
 from mvlib.packing import pack, unpack
-from mvlib.report.facets import MAX_WORD_CARDS, describe_facets
+from mvlib.report.facets import MAX_WORD_CARDS, describe_facets, page_sections, word_sections
 from mvlib.runs.result import read_arrays, write_arrays
 from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.corpus import ExportSettings, PageSettings
 from mvlib.settings.facets import FacetSettings
 from mvlib.settings.terms import TermSettings
+from mvlib.sites import SiteLines
 from mvlib.stages.export import check_export
 from mvlib.stages.items import (
     Items,
@@ -50,6 +51,7 @@ class SavedFacets:
     of: str
     names: tuple[str, ...]
     spellings: pa.Table
+    site_lines: SiteLines
     supervised: bool
     vocab_size: int
     alphabet: Any
@@ -76,41 +78,53 @@ def find_facets(
     export: ExportSettings,
 ) -> tuple[Fit, list[Profile], Shards[Assigned]]:
     """Fit, write and describe the facets of pages or counts that are already loaded."""
-    items = count_terms(job, source, terms)
+    items = count_terms(job, source, terms, ["labels"] if settings.supervised else [])
     items, labels = with_labels(items) if settings.supervised else (items, None)
     with job.phase("fit", "Fitting facets"):
-        fitted = _fit(job, items, len(labels) if labels else settings.k, settings)
+        fitted = _fit(job, items.examples, len(labels) if labels else settings.k, settings)
     model = fitted.model
     with job.phase("describe", "Describing facets"):
         assigned = items.about.zip(items.rows).map(assign, model)
-        profiles = profile_facets(fitted, items.rows, assigned, items.terms, items.of, labels)
+        profiles = _profile(fitted, items, assigned, labels)
         job.metrics |= _metrics(fitted, profiles)
         if settings.holdout:
             job.metrics["held_out_perplexity"] = measures.held_out_perplexity(
-                items.rows, model, _held_out(settings, job.seed), job.seed
+                items.examples.rows, model, _held_out(settings, job.seed), job.seed
             )
-        frequent = assigned.sum(_frequent_words).rows.to_pylist() if items.of == "words" else []
+        if items.of == "words":
+            sections = word_sections(profiles, assigned.sum(_frequent_words).rows.to_pylist())
+        else:
+            sections = page_sections(
+                profiles, fitted, items.terms, assigned, items.n_items, job.seed
+            )
 
     names = [profile.name for profile in profiles]
     write_memberships(job, items, assigned, names, export)
     saved = SavedFacets(
-        model, items.of, tuple(names), items.spellings, settings.supervised, **words.model_dump()
+        model,
+        items.of,
+        tuple(names),
+        items.spellings,
+        items.site_lines,
+        settings.supervised,
+        **words.model_dump(),
     )
     with job.phase("write", "Writing the model"):
         job.result.write_table("facets", facets_table(profiles))
         _write_components(job, model, items.terms)
         write_arrays(job.result.place("model") / MODEL_FILE, pack(saved))
-    describe_facets(job.report, fitted, profiles, frequent, settings, job.metrics)
+    describe_facets(job.report, fitted, profiles, sections, settings, job.metrics)
     return fitted, profiles, assigned
 
 
 def apply(job: Job, model_folder: Location, source: PageSettings, export: ExportSettings) -> None:
     saved: SavedFacets = unpack(
-        read_arrays(model_folder / "model" / MODEL_FILE), [SavedFacets, Model]
+        read_arrays(model_folder / "model" / MODEL_FILE), [SavedFacets, Model, SiteLines]
     )
     check_export(job, export, source.paths)
     words = BigramSettings(vocab_size=saved.vocab_size, alphabet=saved.alphabet)
-    items = count_known_terms(job, read_input(job, source, saved.of, words), saved.spellings)
+    new = read_input(job, source, saved.of, words)
+    items = count_known_terms(job, new, saved.spellings, saved.site_lines)
     names = list(saved.names)
     with job.phase("assign", "Assigning facets"):
         assigned = items.about.zip(items.rows).map(assign, saved.model)
@@ -132,6 +146,25 @@ def _fit(job: Job, items: Items, n_facets: int | None, settings: FacetSettings) 
     assert job.engine
     check_capacity(job.engine, len(items.terms), n_facets)
     return fit(training, census, n_facets, settings, job.seed)
+
+
+def _profile(
+    fitted: Fit, items: Items, assigned: Shards[Assigned], labels: list[str] | None
+) -> list[Profile]:
+    """Copies count towards a facet's size, and towards nothing else."""
+    if not (distinct := items.distinct):
+        return profile_facets(fitted, items.rows, assigned, items.terms, items.of, labels)
+    originals = distinct.about.zip(distinct.rows).map(assign, fitted.model)
+    profiles = _profile(fitted, distinct, originals, labels)
+    return [
+        profile._replace(size=float(size), n_members=int(n_members))
+        for profile, size, n_members in zip(profiles, *assigned.sum(_sizes), strict=True)
+    ]
+
+
+def _sizes(block: Assigned) -> tuple[np.ndarray, np.ndarray]:
+    weights = block.memberships
+    return weights.sum(axis=0, dtype=float), (weights >= MEMBER_WEIGHT).sum(axis=0)
 
 
 def _held_out(settings: FacetSettings, seed: int) -> Batch:

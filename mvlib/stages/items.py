@@ -1,6 +1,7 @@
 """The items that get facets, pages or words, as rows of counts: from any input that has them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,7 @@ from mvlib.naming import opening
 from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.corpus import PageSettings
 from mvlib.settings.terms import TermSettings
+from mvlib.sites import SiteLines, distinct_pages
 from mvlib.stages import bigrams
 from mvlib.stages.job import Job
 from mvlib.stages.source import read_counts, read_pages
@@ -39,6 +41,13 @@ class Items:
     terms: list[str]  # the name of each column of counts
     spellings: pa.Table  # (word, term): the column that each word counts towards
     pages: Pages | None = None
+    site_lines: SiteLines = field(default_factory=SiteLines)  # not counted
+    distinct: "Items | None" = None  # if some pages are copies, the others
+
+    @property
+    def examples(self) -> "Items":
+        """The items to fit to."""
+        return self.distinct or self
 
     @property
     def kept(self) -> list[str]:
@@ -66,27 +75,43 @@ def read_input(
     return counts
 
 
-def count_terms(job: Job, source: Pages | Counts, settings: TermSettings) -> Items:
-    """Items over terms of their own. Given counts are used as they are."""
+def count_terms(
+    job: Job, source: Pages | Counts, settings: TermSettings, columns: Sequence[str] = ()
+) -> Items:
+    """Items over terms of their own. Given counts are used as they are.
+
+    Pages with one text are copies unless they differ in `columns`.
+    """
     with job.phase("terms", "Counting terms"):
         if isinstance(source, Counts):
             spellings = pa.table({"word": source.terms, "term": np.arange(len(source.terms))})
             return _from_counts(source, source.terms, spellings, None)
-        terms = fit_terms(source.shards, settings)
+        distinct = distinct_pages(source.shards, columns)
+        job.metrics |= distinct.metrics
+        job.report.facts |= distinct.facts
+        terms = fit_terms(distinct.pages, settings)
         if not len(terms):
             raise MvlibError(
                 "No word but stop words occurs twice in these pages, so they have no facets. "
                 "Give more text, or name its column with --text-column."
             )
-        return _from_pages(source, terms)
+        items = _from_pages(source, terms, distinct.site_lines)
+        if not distinct.n_copies:
+            return items
+        originals = replace(
+            source, shards=distinct.pages, n_pages=source.n_pages - distinct.n_copies
+        )
+        return replace(items, distinct=_from_pages(originals, terms, SiteLines()))
 
 
-def count_known_terms(job: Job, source: Pages | Counts, spellings: pa.Table) -> Items:
+def count_known_terms(
+    job: Job, source: Pages | Counts, spellings: pa.Table, site_lines: SiteLines
+) -> Items:
     """Items over a saved model's terms; other words are left out."""
     with job.phase("terms", "Counting terms"):
         terms = Terms.from_table(spellings)
         if isinstance(source, Pages):
-            return _from_pages(source, terms)
+            return _from_pages(source, terms, site_lines)
         known = pc.index_in(pa.array(source.terms), spellings["word"].cast(pa.string()))
         columns = spellings["term"].take(known).fill_null(ABSENT).to_numpy()
         renumbering = count_matrix(columns, np.arange(len(columns) + 1), len(terms))
@@ -98,13 +123,21 @@ def with_labels(items: Items) -> tuple[Items, list[str]]:
     if not items.pages:
         raise MvlibError("--supervised needs pages with labels, and counts have none.")
     names = label_names(items.pages.shards, "--label-column")
-    return replace(items, rows=items.rows.zip(items.pages.shards).map(_add_labels, names)), names
+    return _labelled(items, names), names
 
 
-def _from_pages(pages: Pages, terms: Terms) -> Items:
-    rows = pages.shards.map(_count_pages, terms)
-    about = pages.shards.map(_about_pages, pages.kept)
-    return Items("pages", pages.n_pages, rows, about, terms.names, terms.to_table(), pages)
+def _labelled(items: Items, names: list[str]) -> Items:
+    assert items.pages
+    rows = items.rows.zip(items.pages.shards).map(_add_labels, names)
+    return replace(items, rows=rows, distinct=items.distinct and _labelled(items.distinct, names))
+
+
+def _from_pages(pages: Pages, terms: Terms, site_lines: SiteLines) -> Items:
+    rows = pages.shards.map(_count_pages, terms, site_lines)
+    about = pages.shards.map(_about_pages, pages.kept, site_lines)
+    return Items(
+        "pages", pages.n_pages, rows, about, terms.names, terms.to_table(), pages, site_lines
+    )
 
 
 def _from_counts(
@@ -114,8 +147,9 @@ def _from_counts(
     return Items(counts.of, counts.n_items, rows, counts.shards.map(_about_ids), terms, spellings)
 
 
-def _count_pages(pages: pa.Table, terms: Terms) -> Rows:
-    return Rows(hash_strings(pages["id"]), (as_counts(terms.count(pages["text"])),))
+def _count_pages(pages: pa.Table, terms: Terms, site_lines: SiteLines) -> Rows:
+    counts = terms.count(site_lines.strip(pages)["text"])
+    return Rows(hash_strings(pages["id"]), (as_counts(counts),))
 
 
 def _renumber(block: CountBlock, renumbering: sparse.csr_array | None) -> Rows:
@@ -123,8 +157,9 @@ def _renumber(block: CountBlock, renumbering: sparse.csr_array | None) -> Rows:
     return Rows(hash_strings(block.ids), (as_counts(counts),))
 
 
-def _about_pages(pages: pa.Table, kept: list[str]) -> pa.Table:
-    return pages.select(["id", *kept]).append_column(OPENING, opening(pages["text"]))
+def _about_pages(pages: pa.Table, kept: list[str], site_lines: SiteLines) -> pa.Table:
+    openings = opening(site_lines.strip(pages)["text"])
+    return pages.select(["id", *kept]).append_column(OPENING, openings)
 
 
 def _about_ids(block: CountBlock) -> pa.Table:

@@ -61,16 +61,15 @@ class _Grower:
 
     def _branch(self, parent: int, rows: Rows, lenses: tuple[Lens, ...]) -> None:
         seen = lenses[0](rows)
-        groups = (
-            self._broad_groups(rows) if parent == ROOT else self._narrow_groups(rows, seen, lenses)
-        )
+        is_top = parent == ROOT
+        groups = self._broad_groups(rows) if is_top else self._narrow_groups(rows, seen, lenses)
         sizes = np.bincount(groups)
         centres = _means(group_sums(seen, groups, len(sizes)), sizes)
         # Dropping a centre only adds to the others, so every child that is left has its minimum.
-        is_given = parent == ROOT and self._settings.k
+        least = 1 if is_top and self._settings.k else MIN_CHILD * self._leaf_size
         sizes = np.bincount(offsets_to(centres, seen).argmin(axis=1))
-        n_large = np.count_nonzero(sizes >= (1 if is_given else MIN_CHILD * self._leaf_size))
-        if parent != ROOT and n_large < 2:
+        n_large = np.count_nonzero(sizes >= least)
+        if not is_top and n_large < 2:
             return
         centres = centres[np.argsort(-sizes, kind="stable")[: max(n_large, 1)]]
         nearest = offsets_to(centres, seen).argmin(axis=1)

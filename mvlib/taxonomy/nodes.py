@@ -97,6 +97,11 @@ def nested(nodes: list[Node]) -> list[dict[str, Any]]:
     return children[None]
 
 
+def _parts(text: str) -> set[str]:
+    """Such that "egg whites" and the tag egg-white say the same."""
+    return {word.removesuffix("s") for word in text.replace("-", " ").split()}
+
+
 class _Markers:
     """The terms, phrases and tags that mark some leaves, as {column: score}."""
 
@@ -126,10 +131,10 @@ class _Markers:
             scores[word] *= INHERITED
         said: set[str] = set()
         for word in sorted(scores, key=scores.__getitem__, reverse=True):
-            options = [(word, {word, *word.replace("-", " ").split()})]
+            options = [(word, _parts(word))]
             if (phrase := self._phrase_of.get(word)) is not None:
-                parts = {terms[term] for term in phrases.terms_of(phrase)}
-                options.insert(0, (phrases.names[phrase], parts))
+                spellings = phrases.names[phrase], *(terms[t] for t in phrases.terms_of(phrase))
+                options.insert(0, (spellings[0], _parts(" ".join(spellings))))
             for option, parts in options:
                 if said.isdisjoint(parts):
                     said |= parts

@@ -7,6 +7,7 @@ on its whole binary tree, and on the best of every cut into fewer clusters.
 """
 
 import sys
+import tempfile
 
 import numpy as np
 import pandas as pd
@@ -30,15 +31,15 @@ def bisect(spark, tfidf, n_leaves):
     frame = spark.createDataFrame(rows, ["features"]).cache()
     model = BisectingKMeans(k=n_leaves, seed=0).fit(frame)
     clusters = model.transform(frame).select("prediction").toPandas().prediction
-    # The tree is not public, but the JVM's accessors for it are.
-    nodes, parents, node_of = [model._java_obj.parentModel().root()], [ROOT], {}
+    with tempfile.TemporaryDirectory() as folder:  # only the saved model shows its tree
+        model.save(f"{folder}/model")
+        saved = pd.read_parquet(f"{folder}/model/data/data", columns=["index", "children"])
+    children = dict(zip(saved["index"], saved.children, strict=True))
+    nodes, parents = list(set(children).difference(*children.values())), [ROOT]
     for number, node in enumerate(nodes):
-        children = list(node.children())
-        nodes += children
-        parents += [number] * len(children)
-        if not children:
-            node_of[node.index()] = number
-    return np.array(parents), clusters.map(node_of).to_numpy()
+        nodes.extend(children[node])
+        parents += [number] * len(children[node])
+    return np.array(parents), clusters.map(nodes.index).to_numpy()
 
 
 def best_cut(parents, table):

@@ -1,10 +1,11 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
-from mvlib import Clusterer, Taxonomy
+from mvlib import MPCA, Clusterer, Taxonomy
 from mvlib.report import render
 from mvlib.report.content import Card, Cards, Item, Plot, Report, Table
 from mvlib.report.pagemap import lay_out
@@ -50,3 +51,10 @@ def test_a_notebook_shows_a_fitted_models_names_as_text(model):
     assert "of 40 pages" in shown
     assert "&lt;u&gt;" in shown
     assert not re.search("<(u|i|script|style)>", shown)
+
+
+def test_a_notebook_shows_facets_by_their_columns_names():
+    counts = pd.DataFrame(9 * np.eye(2)[np.arange(20) % 2], columns=["cat", "dog"])
+    shown = MPCA(2).fit(counts)._repr_html_()
+    assert "cat, dog" in shown
+    assert "dog, cat" in shown
