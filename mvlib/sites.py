@@ -73,12 +73,6 @@ class Distinct(NamedTuple):
     def metrics(self) -> dict[str, int]:
         return {"site_lines": len(self.site_lines.keys), "copies": self.n_copies}
 
-    @property
-    def facts(self) -> dict[str, int]:
-        """The metrics that are worth a place in a report."""
-        titles = {"site_lines": "Site lines ignored", "copies": "Copies left out of the fit"}
-        return {titles[name]: value for name, value in self.metrics.items() if value}
-
 
 def distinct_pages(pages: Shards[pa.Table], columns: Sequence[str] = ()) -> Distinct:
     """Strip the site lines, then drop each page that equals one with a lower id.

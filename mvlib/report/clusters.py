@@ -6,7 +6,7 @@ import numpy as np
 
 from mvlib.clustering.model import Clustering, Placed, Positioned, assign
 from mvlib.clustering.profiles import Profile
-from mvlib.report.content import Card, Cards, Item, Plot, Report, Table
+from mvlib.report.content import LEFT_ASIDE, Card, Cards, Item, Plot, Report, Table
 from mvlib.report.pagemap import Sketch, drawn_rows, map_pages
 from mvlib.settings.cluster import ClusterSettings
 
@@ -63,7 +63,7 @@ def describe_corpus(report: Report, corpus: Positioned, metrics: dict[str, Any])
     report.facts["Tagged"] = f"{metrics['tagged_pages'] / metrics['pages']:.0%}"
     if metrics["unassigned_pages"]:
         report.facts["Without usable words or tags"] = metrics["unassigned_pages"]
-    report.facts |= corpus.distinct.facts
+    report.facts |= {title: metrics[name] for name, title in LEFT_ASIDE.items() if metrics[name]}
     report.warnings += [
         f"Too few pages share anything in {column!r}, so the model does not use it."
         if metrics["tagged_pages"] or column != "tags"

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+# The metrics that say what a page model left aside, and their titles.
+LEFT_ASIDE = {"site_lines": "Site lines ignored", "copies": "Copies left out of the fit"}
+
 
 class Item(NamedTuple):
     """A word, tag or page in a list, perhaps with a figure and a link."""

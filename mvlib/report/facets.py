@@ -11,7 +11,7 @@ from mvlib.kcca.matrices import present
 from mvlib.mpca.fit import Fit
 from mvlib.mpca.profiles import OPENING, Assigned, Member, Profile
 from mvlib.mpca.sparsity import target_of
-from mvlib.report.content import Card, Cards, Item, Plot, Report, Section, Table
+from mvlib.report.content import LEFT_ASIDE, Card, Cards, Item, Plot, Report, Section, Table
 from mvlib.report.pagemap import Sketch, drawn_rows, map_pages
 from mvlib.settings.facets import FacetSettings
 
@@ -110,7 +110,7 @@ def _facts(metrics: dict[str, Any]) -> dict[str, str | int | float]:
         "Held-out perplexity": metrics.get("held_out_perplexity"),
         "Dead facets": metrics["dead_facets"],
         "Duplicate facets": metrics["duplicate_facets"],
-    }
+    } | {title: metrics.get(name) for name, title in LEFT_ASIDE.items()}
     return facts | {name: value for name, value in if_any.items() if value}
 
 

@@ -30,7 +30,7 @@ def plot_image(plot: Plot) -> str:
     """The plot as a data URI; inside an image, nothing in its labels can run."""
     from matplotlib import rc_context  # slow to import
     from matplotlib.figure import Figure
-    from matplotlib.ticker import MaxNLocator
+    from matplotlib.ticker import LogLocator, MaxNLocator
 
     with rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(6, 3.6), layout="constrained")
@@ -47,6 +47,9 @@ def plot_image(plot: Plot) -> str:
         ):
             if is_log:
                 scale("log")
+                low, high = axis.get_view_interval()
+                if high < 100 * low:  # powers of ten alone would leave it nearly bare
+                    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
                 axis.set_major_formatter("{x:,.10g}")
                 axis.set_minor_formatter("")
         if len(plot.lines) > 1:

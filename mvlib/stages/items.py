@@ -88,7 +88,6 @@ def count_terms(
             return _from_counts(source, source.terms, spellings, None)
         distinct = distinct_pages(source.shards, columns)
         job.metrics |= distinct.metrics
-        job.report.facts |= distinct.facts
         terms = fit_terms(distinct.pages, settings)
         if not len(terms):
             raise MvlibError(
