@@ -15,7 +15,10 @@ SUBPACKAGES = (
     "sparse sparse.csgraph sparse.linalg spatial spatial.distance special stats"
 )
 MIN_CHARACTERS = 100
+# As pages of one site, they link to it and lose the notes that many of them repeat.
+ADDRESS = "https://docs.scipy.org/doc/scipy/reference/generated/scipy.{}.{}.html"
 
+_SIGNATURES = re.compile(r"^(\s*\w+\(.*\)\n)+")  # of compiled functions; they pass for titles
 _HEADING = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.MULTILINE)
 _LISTED_NAMES = re.compile(r"^\S[^\n]*?(?= *: |:?$)", re.MULTILINE)
 _NOT_PROSE = {"See Also", "Examples", "References"}
@@ -32,13 +35,13 @@ def demo_pages() -> pa.Table:
                 member = getattr(package, name)
                 docstring = inspect.cleandoc(member.__doc__ or "") if callable(member) else ""
                 if len(docstring) >= MIN_CHARACTERS:
-                    page = {"id": f"scipy.{path}.{name}", **_parse(docstring), "label": label}
+                    page = {"id": ADDRESS.format(path, name), **_parse(docstring), "label": label}
                     pages.setdefault(docstring, page)
     return pa.Table.from_pylist(list(pages.values()))
 
 
 def _parse(docstring: str) -> dict:
-    summary, *parts = _HEADING.split(docstring)
+    summary, *parts = _HEADING.split(_SIGNATURES.sub("", docstring))
     sections = dict(zip(parts[::2], parts[1::2], strict=True))
     prose = [body for heading, body in sections.items() if heading not in _NOT_PROSE]
     listed = re.sub(r":\w+:", "", " ".join(_LISTED_NAMES.findall(sections.get("See Also", ""))))

@@ -8,7 +8,7 @@ from mvlib.commands import COMMANDS
 from tests import settings_reference
 
 ROOT = Path(__file__).parent.parent
-MATHS = ["text", "mpca", "kcca", "clustering", "tags"]
+MATHS = ["text", "mpca", "kcca", "clustering", "tags", "taxonomy"]
 
 
 def modules_loaded_by(*names):

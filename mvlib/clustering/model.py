@@ -58,16 +58,18 @@ class PageSpace(Space):
         """The input columns that it reads, apart from text and tags."""
         return [view.column for view in self.views if view.column not in ("text", "tags")]
 
+    @property
+    def needed_and_optional(self) -> tuple[list[str], list[str]]:
+        """Of those, new pages must have the main view's; any other may have gaps throughout."""
+        main = self.views[0].column
+        return [c for c in self.columns if c == main], [c for c in self.columns if c != main]
+
 
 @dataclass(frozen=True)
 class ClusterModel:
     space: PageSpace
     centres: np.ndarray
     names: tuple[str, ...]
-
-    @property
-    def columns(self) -> list[str]:
-        return self.space.columns
 
     def assignments(self, positions: Rows) -> pa.Table:
         cluster, _, strength = assign(positions, self.centres)

@@ -1,12 +1,14 @@
 """The engine for data that fits in this process."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from mvlib import progress
 from mvlib.engine.shards import Engine, Shards
@@ -21,7 +23,7 @@ def run_in_order(
     function: Callable[[Any], Any], blocks: Iterable[Any], cores: int
 ) -> Iterator[Any]:
     """Yield each block's result, from `cores` threads that each get one BLAS thread."""
-    with threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
+    with _thread_pools(len(sys.modules)).limit(limits=1), ThreadPoolExecutor(cores) as pool:
         running: deque[Future[Any]] = deque()
         for block in blocks:
             running.append(pool.submit(function, block))
@@ -30,6 +32,12 @@ def run_in_order(
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Finding them takes longer than a small pass, so it is done again only after an import."""
+    return ThreadpoolController()
 
 
 class ThreadEngine(Engine):

@@ -31,7 +31,7 @@ class PageEstimator(ShowsSummary, ClusterMixin, Estimator):
 
     def _positions(self, X: Any) -> Rows:
         check_is_fitted(self)
-        pages = page_table(X, columns=self.model_.space.columns)
+        pages = page_table(X, None, *self.model_.space.needed_and_optional)
         blocks = self._engine().distribute([pages[chunk] for chunk in chunks(len(pages))])
         return stack_rows(blocks.collect(place, self.model_.space))
 

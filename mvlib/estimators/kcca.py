@@ -13,13 +13,15 @@ from mvlib.errors import MvlibError
 from mvlib.estimators.base import Estimator
 from mvlib.kcca.fit import fit_ranked
 from mvlib.kcca.model import KCCA_CLASSES, linked
+from mvlib.report.content import Report, Table
+from mvlib.report.notebook import ShowsSummary
 from mvlib.settings.cluster import KccaSettings
 
 _DEFAULTS = KccaSettings()
 _FLOATS = [np.float64, np.float32]
 
 
-class KCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class KCCA(ShowsSummary, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Find the directions in which a complete view X agrees with a view Y that may have gaps.
 
     Parameters
@@ -111,6 +113,11 @@ class KCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.target_tags.required = True
         return tags
+
+    def _summary(self) -> Report:
+        rows = list(enumerate(self.correlations_.tolist()))
+        table = Table("Canonical correlations", ["Component", "Correlation"], rows)
+        return Report(f"Kernel CCA of {self.model_.n_views} views", sections=[table])
 
     def _main_view(self, X: Any, **checks: Any) -> Matrix:
         return _canonical(validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, **checks))

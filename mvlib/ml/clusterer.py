@@ -90,7 +90,7 @@ class ClustererModel(_ClusterParams, FittedStage):
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         model = self.fitted.model
-        frame, columns = self._page_columns(dataset, model.columns)
+        frame, columns = self._page_columns(dataset, model.space.columns)
         clusters = computed_column(frame, columns, "int", _predict, model)
         name = self.getOrDefault("predictionCol")
         return frame.withColumn(name, clusters).drop(*set(frame.columns) - set(dataset.columns))
@@ -103,4 +103,4 @@ def _pages(block: pa.Table, others: list[str]) -> pa.Table:
 
 
 def _predict(block: pa.Table, model: ClusterModel) -> pa.ChunkedArray:
-    return model.assignments(place(_pages(block, model.columns), model.space))["cluster"]
+    return model.assignments(place(_pages(block, model.space.columns), model.space))["cluster"]

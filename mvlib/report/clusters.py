@@ -34,7 +34,10 @@ def describe_clustering(
     if not settings.k:
         report.facts["k, chosen from the data"] = len(profiles)
     elif len(profiles) < settings.k:
-        report.warnings.append(f"Too few pages differ to make {settings.k:,} clusters.")
+        report.warnings.append(
+            f"Only {len(profiles):,} of the {settings.k:,} clusters have pages: too few pages "
+            "differ, or this method tells too few apart."
+        )
     report.highlights = [f"{n:>3} {p.size:>9,}  {p.name}" for n, p in enumerate(profiles)]
 
     cards = [_card(*pair) for pair in enumerate(profiles)]
@@ -71,8 +74,7 @@ def describe_corpus(report: Report, corpus: Positioned, metrics: dict[str, Any])
         for column in corpus.fitted.unused_columns
     ]
     if unrelated := corpus.fitted.unrelated_tags:
-        report.facts["Tags ignored as unrelated to the text"] = len(unrelated)
-        report.appendix.append(Table("Ignored tags", ["Tag"], [[tag] for tag in unrelated]))
+        report.warnings.append(f"Ignored tags that say nothing of a page: {', '.join(unrelated)}.")
 
 
 def correlation_plots(corpus: Positioned) -> list[Plot]:

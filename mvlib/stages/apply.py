@@ -11,11 +11,14 @@ from mvlib.storage import Location
 
 # The stage module of each has `apply(job, result folder, source, export)`.
 COMMANDS_WITH_MODELS = ("facets", "cluster", "taxonomy")
+# They decide what a page's text and tags are, so new pages are read as those of the fit were.
+TEXT_SETTINGS = ("text_column", "all_text", "tag_separator")
 
 
 def run(job: Job, settings: ApplySettings, source: PageSettings, export: ExportSettings) -> None:
     folder = Location.of(settings.model)
-    command = read_manifest(folder)["command"]
+    manifest = read_manifest(folder)
+    command = manifest["command"]
     if command not in COMMANDS_WITH_MODELS:
         raise MvlibError(
             f"{folder} is the result of `mvlib {command}`, which saves no model. "
@@ -23,4 +26,7 @@ def run(job: Job, settings: ApplySettings, source: PageSettings, export: ExportS
         )
     if folder.path == job.result.out.path:
         raise MvlibError(f"Writing to {folder} would replace the model. Give --out another folder.")
+    unset = set(TEXT_SETTINGS) - source.model_fields_set
+    as_in_fit = {name: value for name, value in manifest["settings"].items() if name in unset}
+    source = source.model_copy(update=as_in_fit)
     import_module(f"mvlib.stages.{command}").apply(job, folder, source, export)

@@ -69,7 +69,7 @@ def cluster(
 def apply(job: Job, model_folder: Location, source: PageSettings, export: ExportSettings) -> None:
     model: ClusterModel = unpack(read_arrays(model_folder / MODEL_FILE), MODEL_CLASSES)
     check_export(job, export, source.paths)
-    pages = read_pages(job, source, model.columns)
+    pages = read_pages(job, source, *model.space.needed_and_optional)
     with job.phase("assign", "Assigning pages"):
         placed = pages.shards.zip(pages.shards.map(place, model.space))
     _write_pages(job, pages, placed, model, export)

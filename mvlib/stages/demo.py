@@ -1,8 +1,5 @@
 """`mvlib demo`: bigrams, facets, clusters and a taxonomy of SciPy's documentation."""
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from mvlib.corpus.pages import pages_from_table
 from mvlib.demo_pages import demo_pages
 from mvlib.report.content import Item, Table
@@ -15,15 +12,13 @@ from mvlib.settings.terms import TermSettings
 from mvlib.stages import bigrams, cluster, facets, taxonomy
 from mvlib.stages.job import Job
 
-ADDRESS = "https://docs.scipy.org/doc/scipy/reference/generated/{}.html"
-SIGNATURES = r"^(\s*\w+\(.*\)\n)+"  # of compiled functions; they would pass for titles
 N_FACETS = 30
 HIGHLIGHTS_PER_PART = 2
 
 
 def run(job: Job) -> None:
     with job.phase("read", "Reading SciPy's docstrings"):
-        table = _as_in_the_manual(demo_pages())
+        table = demo_pages()
         job.result.write_table("pages", table)
     pages = pages_from_table(job.start(table.nbytes), table)
     words, terms, export = BigramSettings(), TermSettings(), ExportSettings()
@@ -51,12 +46,3 @@ def run(job: Job) -> None:
         job.report.highlights += [title, *highlights]
         rows.append((Item(title, href=f"{name}/report.html"), f"mvlib {name}"))
     job.report.sections.append(Table("Reports", ["Result", "Command"], rows))
-
-
-def _as_in_the_manual(pages: pa.Table) -> pa.Table:
-    """As pages of a site, they link to it and lose the notes that many of them repeat."""
-    addresses = pa.array(map(ADDRESS.format, pages["id"].to_pylist()))
-    texts = pc.replace_substring_regex(pages["text"], SIGNATURES, "")
-    return pa.table(
-        {"id": addresses, "text": texts, "tags": pages["tags"], "label": pages["label"]}
-    )

@@ -57,6 +57,23 @@ def test_apply_repeats_the_fit_on_its_own_pages(mvlib, corpus, method):
         pd.testing.assert_frame_equal(applied.table(table), fitted.table(table))
 
 
+def test_apply_reads_the_text_that_the_fit_read_and_lets_a_side_view_be_absent(mvlib, tmp_path):
+    pages = planted_pages(tagged=0).rename(columns={"text": "answer_1"}).assign(text="survey form")
+    pages.to_parquet(tmp_path / "new.parquet")
+    pages.assign(anchors=pages.answer_1).to_parquet(tmp_path / "old.parquet")
+    options = "--text-column", "answer_1", "--views", "anchors", "-k", 4
+    fitted = mvlib("cluster", tmp_path / "old.parquet", *options)
+    applied = mvlib("apply", fitted.folder, tmp_path / "new.parquet")
+    assert applied.table("assignments").cluster.equals(fitted.table("assignments").cluster)
+
+
+def test_apply_refuses_a_damaged_model(mvlib, refusal, corpus):
+    folder = mvlib("cluster", corpus, "-k", 4).folder
+    file = folder / "model" / "clusters.npz"
+    file.write_bytes(file.read_bytes()[:1000])
+    assert "clusters.npz is damaged" in refusal("apply", folder, corpus)
+
+
 def test_without_tags_or_k_it_says_so_and_offers_other_choices(mvlib, pages, tmp_path):
     pages.drop(columns="tags").to_json(tmp_path / "pages.jsonl", orient="records", lines=True)
     summary = mvlib("cluster", tmp_path / "pages.jsonl").summary

@@ -132,6 +132,7 @@ def test_it_clones_saves_and_sits_in_a_pipeline(tmp_path):
     projections = pipeline.fit_transform(X, np.where(X[:, :1] > 0, Y, np.nan))
     pipeline[-1].save(tmp_path / "kcca.npz")
     loaded = KCCA.load(tmp_path / "kcca.npz")
+    assert f"{loaded.correlations_[0]:.3g}" in loaded._repr_html_()
     assert loaded.get_params() == pipeline[-1].get_params()
     assert np.array_equal(loaded.transform(pipeline[0].transform(X)), projections)
 
