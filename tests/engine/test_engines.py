@@ -68,7 +68,7 @@ def test_a_message_for_users_survives_the_trip_from_a_task(engine):
 
 def test_each_block_gets_one_blas_thread(engine):
     pools = engine.distribute([0]).collect(lambda block: threadpool_info())[0]
-    assert {pool["num_threads"] for pool in pools} == {1}
+    assert {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"} == {1}
 
 
 def fail_once(block, marker):
