@@ -19,6 +19,10 @@ HTML_FILE = r"\.[sx]?html?(\.\w+)?$"
 # A line is the site's once it is on √n of its n pages, within these bounds. A fixed 3 would take
 # the whole of an article that a large site holds in a few versions.
 PAGES_PER_SITE_LINE = 3, 20
+# Lines on this share of a site's pages are its frame, however little a page adds to them.
+SITE_WIDE = 0.5
+# What must be left of a page: this share or, once only the frame is gone, a sentence.
+ENOUGH_SHARE, ENOUGH_BYTES = 0.15, 60
 # The model holds the most repeated lines. The rest are on too few of the pages to drive it.
 MAX_SITE_LINES = 250_000
 # Among fewer distinct pages, a copied one counts twice: words must recur to be terms at all.
@@ -32,6 +36,7 @@ class SiteLines:
     """Lines that repeat across a site's pages, as keys of (site, line)."""
 
     keys: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
+    site_wide: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # some of those
 
     @classmethod
     def fit(cls, pages: Shards[pa.Table]) -> "SiteLines":
@@ -44,21 +49,31 @@ class SiteLines:
         totals = lines.filter(pc.equal(lines["id"], lines["site"]))
         sizes = totals["score"].take(pc.index_in(lines["site"], totals["site"])).fill_null(0)
         needed = np.clip(np.sqrt(sizes.to_numpy()), *PAGES_PER_SITE_LINE)
-        keys = lines["id"].to_numpy()[lines["score"].to_numpy() >= needed]
-        return cls(np.setdiff1d(keys, totals["id"].to_numpy()))
+        keys, uses = lines["id"].to_numpy(), lines["score"].to_numpy()
+        is_line = (uses >= needed) & ~np.isin(keys, totals["id"].to_numpy())
+        is_wide = uses >= SITE_WIDE * sizes.to_numpy()
+        return cls(np.sort(keys[is_line]), np.sort(keys[is_line & is_wide]))
 
     def strip(self, pages: pa.Table) -> pa.Table:
-        """The pages without these lines. One that would be left with no letter keeps them all."""
+        """The pages without these lines, unless the lines are what a page is about.
+
+        An article that a site holds in many versions repeats as a menu does. So a page gives up
+        each kind of line only if enough of it is left.
+        """
         if not len(self.keys):
             return pages
         lines, rows, keys = _lines(pages["text"], hash_strings(site_of(pages["id"])))
-        found = self.keys[np.searchsorted(self.keys, keys) % len(self.keys)]
-        own = np.flatnonzero(found != keys)
-        starts = np.searchsorted(rows[own], np.arange(len(pages) + 1))
-        newline = pa.scalar("\n", pa.large_string())
-        texts = pc.binary_join(pa.LargeListArray.from_arrays(starts, lines.take(own)), newline)
-        whole = pages["text"]
-        texts = pc.if_else(pc.match_substring_regex(texts, r"\pL"), texts.cast(whole.type), whole)
+        texts = pages["text"].cast(pa.large_string())
+        for repeated, enough_bytes in ((self.site_wide, ENOUGH_BYTES), (self.keys, np.inf)):
+            own = np.flatnonzero(~_is_among(keys, repeated))
+            starts = np.searchsorted(rows[own], np.arange(len(pages) + 1))
+            newline = pa.scalar("\n", pa.large_string())
+            left = pc.binary_join(pa.LargeListArray.from_arrays(starts, lines.take(own)), newline)
+            before, after = (pc.binary_length(each).to_numpy() for each in (texts, left))
+            is_enough = after >= np.minimum(ENOUGH_SHARE * before, enough_bytes)
+            texts = pc.if_else(
+                pc.and_(is_enough, pc.match_substring_regex(left, r"\pL")), left, texts
+            )
         return pages.set_column(pages.column_names.index("text"), "text", texts)
 
 
@@ -95,6 +110,10 @@ def site_of(ids: pa.ChunkedArray) -> pa.ChunkedArray:
     hosts = pc.binary_join_element_wise(*pc.extract_regex(ids, HOST).flatten(), "")
     files = pc.if_else(pc.match_substring_regex(ids, HTML_FILE), "/", None)
     return pc.coalesce(pc.replace_substring_regex(hosts, r"^www\.", ""), files)
+
+
+def _is_among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    return np.searchsorted(ordered, keys, "right") > np.searchsorted(ordered, keys)
 
 
 def _on_sites(pages: pa.Table) -> pa.Table:

@@ -71,6 +71,19 @@ def test_neither_copies_nor_a_few_versions_make_an_article_the_sites():
     assert distinct(others | copies) == others | {"http://a.org/copy0": "First\nSecond"}
 
 
+@pytest.mark.parametrize(("n_articles", "n_versions"), [(1, 3), (3, 3), (20, 25)])
+def test_articles_in_many_versions_keep_their_text_and_lose_only_the_menu(n_articles, n_versions):
+    articles = ["\n".join(f"{WORDS[n]} {word} is a line" for word in WORDS[:30]) for n in range(20)]
+    expected = {
+        f"http://a.org/{version}/{n}": f"{articles[n]}\nRelease {version} of {n}"
+        for version in range(n_versions)
+        for n in range(n_articles)
+    }
+    found = distinct({id: f"Menu\n{text}" for id, text in expected.items()})
+    assert {id: text.removeprefix("Menu\n") for id, text in found.items()} == expected
+    assert n_articles == 1 or found == expected
+
+
 def test_one_article_under_two_sites_menus_is_a_copy():
     pages = site("a.org", 3, "Menu A\n{}") | site("b.org", 3, "Menu B\n{}")
     pages["http://b.org/0"] = f"Menu B\na.org {WORDS[0]}"

@@ -52,7 +52,7 @@ def beside_own_rows(
     return rows.zip(outcomes).regroup(_join, _restore_order, len(origin.splits))
 
 
-def headings(names: list[str], kept: list[str], show_tags: bool) -> dict[str, str]:
+def headings(names: list[str], show_tags: bool) -> dict[str, str]:
     """The columns worth showing, each with its heading: the user's own, then what is new."""
     own = [name.removeprefix(OWN) for name in names if name.startswith(OWN)]
     results = [name.removeprefix(RESULT) for name in names if name.startswith(RESULT)]
@@ -60,7 +60,7 @@ def headings(names: list[str], kept: list[str], show_tags: bool) -> dict[str, st
         return {RESULT + name: name for name in results}
     shown = {OWN + name: name for name in own}
     for name in results:
-        if name not in (*PAGE_COLUMNS, *kept) or (name == "tags" and show_tags):
+        if name not in PAGE_COLUMNS or (name == "tags" and show_tags):
             heading = name
             while canonical(heading) in map(canonical, shown.values()):
                 heading += " (mvlib)"

@@ -32,7 +32,11 @@ class Estimator(BaseEstimator):
     @classmethod
     def load(cls, path: Any) -> Self:
         """Read what `save` wrote."""
-        kind, state = unpack(read_arrays(Location.of(path)), cls._stored_classes)
+        file = Location.of(path)
+        saved = None if file.is_folder() else unpack(read_arrays(file), cls._stored_classes)
+        if not isinstance(saved, tuple):
+            raise MvlibError(f"{path} is no file from `save`. For a command's, use `mvlib apply`.")
+        kind, state = saved
         if kind != cls.__name__:
             raise MvlibError(f"{path} holds a {kind}. Open it with {kind}.load.")
         loaded = cls()

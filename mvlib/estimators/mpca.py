@@ -3,6 +3,7 @@
 from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.preprocessing import MultiLabelBinarizer
@@ -93,6 +94,7 @@ class MPCA(ShowsSummary, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         """
         settings = self._settings()
         views = [self._counts(X, reset=True)]
+        self.__dict__.pop("classes_", None)
         if self.supervised:
             self.classes_, labels = _label_matrix(y, views[0].shape[0])
             views.append(labels)
@@ -192,11 +194,12 @@ class MPCA(ShowsSummary, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
 def _label_matrix(y: Any, n_items: int) -> tuple[np.ndarray, sparse.csr_array]:
     if y is None:
         raise MvlibError("A supervised MPCA needs y, the labels of each row: fit(X, y).")
-    if sparse.issparse(y) or getattr(y, "ndim", 1) == 2:
-        classes = np.arange(y.shape[1])
+    if sparse.issparse(y) or _is_indicator(y):
+        classes = np.array(list(getattr(y, "columns", range(np.shape(y)[1]))))
+        y = y if sparse.issparse(y) else np.asarray(y, np.float32)
     else:
         binarizer = MultiLabelBinarizer(sparse_output=True)
-        y = binarizer.fit_transform([] if v is None else np.atleast_1d(v) for v in y)
+        y = binarizer.fit_transform(map(_labels_in, y.to_numpy() if hasattr(y, "columns") else y))
         classes = np.array(binarizer.classes_.tolist())
     labels = as_counts(y)
     if labels.shape[0] != n_items or not labels.nnz:
@@ -205,3 +208,13 @@ def _label_matrix(y: Any, n_items: int) -> tuple[np.ndarray, sparse.csr_array]:
             f"X's {n_items:,}, and at least one label."
         )
     return classes, labels
+
+
+def _is_indicator(y: Any) -> bool:
+    cells = np.asarray(y, object)
+    return cells.ndim == 2 and cells.shape[1] > 1 and all(cell in (0, 1) for cell in cells.flat)
+
+
+def _labels_in(cell: Any) -> list[Any]:
+    labels = cell if pd.api.types.is_list_like(cell) else [cell]
+    return [label for label in labels if pd.notna(label) and label != ""]

@@ -23,6 +23,8 @@ from mvlib.mpca.schedule import LEVELLED_PASSES, Plan, Schedule
 from mvlib.settings.facets import MpcaSettings
 
 TERM_PRIOR = 2.0  # the paper's
+# Much more than this, and the prior drowns labels that seldom come alone.
+LABEL_PRIOR_PER_TERM = 0.2
 # The entropic prior starts after this many passes.
 PLAIN_PASSES = 2
 # An item that is to end with N facets chooses them among its best N times this.
@@ -66,8 +68,11 @@ def fit(
 ) -> Fit:
     """Fit a model to blocks of counts, and of labels if it is supervised (see `estep`)."""
     frequencies = census.term_counts / census.n_tokens
+    if census.label_counts is not None:  # unlabelled items hold terms that training never sees
+        frequencies = (census.term_counts + 1) / (census.term_counts + 1).sum()
     alpha, prior = _priors(census, n_facets, settings)
-    sweeps = Sweeps(shortlist=round(SHORTLIST_FACTOR * (sparsity.target_of(settings) or 0)))
+    shortlist = min(SHORTLIST_FACTOR * (sparsity.target_of(settings) or 0), n_facets)
+    sweeps = Sweeps(shortlist=round(shortlist))
     model = Model(mstep.random_start(frequencies, n_facets, seed), alpha, sweeps=sweeps)
     schedule = Schedule(census, n_facets, settings, seed)
     trace: list[Pass] = []
@@ -94,14 +99,14 @@ def fit(
 def _priors(census: Census, n_facets: int, settings: MpcaSettings) -> tuple[np.ndarray, float]:
     """α, and the weight of the prior on Ω.
 
-    A label's facet cannot choose its items, and may have very few. So it is smoothed as in naive
-    Bayes, and a common label starts ahead of a rare one.
+    A label's facet cannot choose its items, and may have very few. So it is smoothed more, and a
+    common label starts ahead of a rare one.
     """
     if census.label_counts is None:
         return np.full(n_facets, settings.alpha, np.float32), settings.term_prior or TERM_PRIOR
     sizes = np.maximum(census.label_counts, 1)
     alpha = (settings.alpha * sizes / sizes.mean()).astype(np.float32)
-    return alpha, settings.term_prior or len(census.term_counts)
+    return alpha, settings.term_prior or LABEL_PRIOR_PER_TERM * len(census.term_counts)
 
 
 def _make_pass(

@@ -18,7 +18,7 @@ class TrainingSettings(Settings):
     term_prior: float | None = setting(
         None,
         help="Pseudo-counts per facet, spread like the corpus's terms. If unset: the paper's 2, "
-        "or as many as there are terms if supervised.",
+        "or a fifth as many as there are terms if supervised.",
         ge=1e-6,
         le=1e12,
     )
@@ -95,5 +95,7 @@ class ApplySettings(Settings):
     """Model"""
 
     model: str = setting(
-        help="The result folder of `facets` or `cluster`.", metavar="MODEL_DIR", positional=True
+        help="The result folder of `facets`, `cluster` or `taxonomy`.",
+        metavar="MODEL_DIR",
+        positional=True,
     )

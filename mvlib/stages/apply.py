@@ -12,7 +12,7 @@ from mvlib.storage import Location
 # The stage module of each has `apply(job, result folder, source, export)`.
 COMMANDS_WITH_MODELS = ("facets", "cluster", "taxonomy")
 # They decide what a page's text and tags are, so new pages are read as those of the fit were.
-TEXT_SETTINGS = ("text_column", "all_text", "tag_separator")
+TEXT_SETTINGS = ("text_column", "all_text", "tags_column", "tag_separator")
 
 
 def run(job: Job, settings: ApplySettings, source: PageSettings, export: ExportSettings) -> None:

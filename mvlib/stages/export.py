@@ -62,10 +62,7 @@ def write_export(
         if pages and pages.origin:
             sheets = spreadsheet.beside_own_rows(pages.origin, pages.shards, sheets)
         names = itertools.chain(*sheets.collect(lambda sheet: sheet.column_names if sheet else []))
-        kept = pages.kept if pages else []
-        headings = spreadsheet.headings(
-            list(dict.fromkeys(names)), kept, "tag_files" in job.metrics
-        )
+        headings = spreadsheet.headings(list(dict.fromkeys(names)), "tag_files" in job.metrics)
         scratch = job.result.out / SCRATCH
         try:
             n_rows, n_cut = sheets.numbered().sum(_write_part, list(headings), scratch)

@@ -11,6 +11,7 @@ from mvlib.corpus.pages import Pages
 from mvlib.engine import Shards, ThreadEngine
 from mvlib.engine.blocks import Rows
 from mvlib.engine.leaders import Leaders
+from mvlib.errors import MvlibError
 from mvlib.mpca import measures
 from mvlib.mpca.capacity import check_capacity
 from mvlib.mpca.estep import MEMBER_WEIGHT, Batch
@@ -141,6 +142,11 @@ def _fit(job: Job, items: Items, n_facets: int | None, settings: FacetSettings) 
     training = items.rows
     if settings.holdout:
         training = training.map(_without, _held_out(settings, job.seed))
+        if training.sum(len) in (0, items.n_items):
+            raise MvlibError(
+                f"--holdout {settings.holdout:g} leaves none of {items.n_items:,} {items.of} on "
+                "one side. Give a share nearer 0.5, or more input."
+            )
     census = take_census(training)
     n_facets = n_facets or default_facets(census.n_items)
     assert job.engine
@@ -151,11 +157,11 @@ def _fit(job: Job, items: Items, n_facets: int | None, settings: FacetSettings) 
 def _profile(
     fitted: Fit, items: Items, assigned: Shards[Assigned], labels: list[str] | None
 ) -> list[Profile]:
-    """Copies count towards a facet's size, and towards nothing else."""
-    if not (distinct := items.distinct):
-        return profile_facets(fitted, items.rows, assigned, items.terms, items.of, labels)
-    originals = distinct.about.zip(distinct.rows).map(assign, fitted.model)
-    profiles = _profile(fitted, distinct, originals, labels)
+    """Copies and held-out items count towards a facet's size."""
+    examples, originals = items.examples, assigned
+    if items.distinct:
+        originals = examples.about.zip(examples.rows).map(assign, fitted.model)
+    profiles = profile_facets(fitted, examples.rows, originals, items.terms, items.of, labels)
     return [
         profile._replace(size=float(size), n_members=int(n_members))
         for profile, size, n_members in zip(profiles, *assigned.sum(_sizes), strict=True)

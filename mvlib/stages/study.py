@@ -35,15 +35,17 @@ def run(
     terms: TermSettings,
     words: BigramSettings,
 ) -> None:
+    if source.keep:
+        raise MvlibError("`mvlib study` writes no per-page table, so leave out --keep.")
     items = count_terms(job, read_input(job, source, settings.of, words), terms)
     ks = sorted(set(settings.k))
     assert job.engine
     check_capacity(job.engine, len(items.terms), ks[-1])
     with job.phase("fit", "Fitting every K and sample"):
-        census = take_census(items.rows)
+        census = take_census(items.examples.rows)
         length = census.n_tokens / census.n_items
         factors = sorted(set(settings.factors or default_factors(length)))
-        samples, trials = run_study(items.rows, factors, ks, settings, job.seed)
+        samples, trials = run_study(items.examples.rows, factors, ks, settings, job.seed)
     if not trials:
         raise MvlibError(f"Items of {length:,.0f} tokens leave nothing to sample. Lower --factors.")
     if len(samples) < len(factors):

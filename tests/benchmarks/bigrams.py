@@ -34,7 +34,7 @@ def count_with_duckdb(corpus, out):
             GROUP BY a, b
         ) TO '{out}/bigrams.parquet';
     """)
-    return duckdb.sql(f"SELECT sum(n) FROM '{out}/bigrams.parquet'").fetchone()[0]
+    return duckdb.sql(f"SELECT sum(n) FROM '{out}/bigrams.parquet'").fetchall()[0][0]
 
 
 def count_with_spark_sql(corpus, out):

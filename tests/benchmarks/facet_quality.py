@@ -63,6 +63,11 @@ def supervised_facets(data, folder):
     metrics = run(folder / "applied", "apply", folder / "labels", folder / "test.parquet")
     print(f"Top label among the true ones, of {len(test):,} test pages")
     print(f"  supervised facets {metrics['top_label_accuracy']:.1%}")
+    weights = pd.read_parquet(folder / "applied" / "memberships").query("weight >= 0.01")
+    names = pd.read_parquet(folder / "labels" / "facets").name
+    found = set(zip(weights.id, names[weights.facet], strict=True))
+    true = set(test[["id", "labels"]].explode("labels").itertuples(index=False, name=None))
+    print(f"    of all true labels, {len(found & true) / len(true):.1%} get a weight of 1% or more")
 
     words, labels = TfidfVectorizer(stop_words="english", sublinear_tf=True), MultiLabelBinarizer()
     peer = OneVsRestClassifier(LogisticRegression(C=10, solver="liblinear"))

@@ -82,11 +82,14 @@ def test_without_tags_or_k_it_says_so_and_offers_other_choices(mvlib, pages, tmp
 
 
 def test_an_export_has_the_users_rows_and_their_cluster_names(mvlib, pages, tmp_path):
-    pages[["text", "id"]].to_csv(tmp_path / "in.csv", index=False)
-    result = mvlib("cluster", tmp_path / "in.csv", "-k", 4, "--export", tmp_path / "out.csv")
+    pages[["text", "id"]].assign(name="mine").to_csv(tmp_path / "in.csv", index=False)
+    options = "-k", 4, "--keep", "name", "--export", tmp_path / "out.csv"
+    result = mvlib("cluster", tmp_path / "in.csv", *options)
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
     names = result.table("assignments").set_index("id").name.fillna("")
-    assert [(row["id"], row["name"]) for row in rows] == [(id, names[id]) for id in pages.id]
+    assert [(row["id"], row["name (mvlib)"]) for row in rows] == [
+        (id, names[id]) for id in pages.id
+    ]
 
 
 @pytest.mark.spark

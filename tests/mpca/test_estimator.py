@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -144,3 +145,22 @@ def test_a_few_huge_items_do_not_starve_the_topics_of_the_rest():
     )
     errors = [reference.distances(model.components_, topics).mean() for model in (levelled, plain)]
     assert errors[0] < errors[1]
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        np.array([["a"], ["b"], [""]] * 4),
+        pd.Series(["a", "b", np.nan] * 4),
+        pd.DataFrame({"label": ["a", "b", None] * 4}),
+        [{"a"}, {"b"}, set()] * 4,
+        pd.get_dummies(pd.Series(["a", "b", None] * 4)),
+    ],
+)
+def test_labels_may_come_in_any_usual_form(y):
+    counts = np.tile(9 * np.eye(3), (4, 1))
+    model = MPCA(supervised=True).fit(counts, y)
+    assert model.classes_.tolist() == ["a", "b"]
+    assert model.transform(counts[:2]).argmax(axis=1).tolist() == [0, 1]
+    assert model.perplexity_ < 100  # the third term is in no labelled row
+    assert not hasattr(model.set_params(supervised=False).fit(counts), "classes_")
