@@ -19,6 +19,7 @@ from mvlib.kcca import cca
 from mvlib.kcca.completion import Affinity, Completion, completion_sums
 from mvlib.kcca.features import Features, nystroem
 from mvlib.kcca.graph import LandmarkGraph, diffusion_map, link_gram
+from mvlib.kcca.landmarks import shared_landmarks
 from mvlib.kcca.matrices import present, sum_by_chunks
 from mvlib.kcca.model import Featuriser, KernelCCA, View, linked
 from mvlib.settings.cluster import KernelSettings
@@ -142,7 +143,7 @@ def _has_view(view: int, rows: Rows) -> np.ndarray:
 
 def _direction_features(sample: Matrix, settings: KernelSettings) -> Features:
     """Beside the graph kernel, a view gives its direction from the mean in a few coordinates."""
-    count = max(1, min(settings.n_landmarks, sample.shape[0] // 2))
+    count = shared_landmarks(sample, settings.n_landmarks)
     sample = sample.astype(np.float32)
     features = nystroem(sample, "linear", count, settings.landmarks, settings.n_components)
     return replace(features.centred_on(sample), unit_length=True)

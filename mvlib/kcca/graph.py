@@ -12,7 +12,7 @@ from scipy import sparse
 
 from mvlib.engine.blocks import Matrix
 from mvlib.kcca.kernels import Kernel
-from mvlib.kcca.landmarks import choose_landmarks
+from mvlib.kcca.landmarks import choose_landmarks, shared_landmarks
 from mvlib.kcca.matrices import (
     by_chunks,
     reciprocal,
@@ -39,8 +39,7 @@ class LandmarkGraph:
     @classmethod
     def fit(cls, sample: Matrix, n_landmarks: int, strategy: str) -> "LandmarkGraph":
         sample = sample.astype(np.float32)
-        # A landmark that stands for a single row links it to nothing.
-        count = max(1, min(n_landmarks, sample.shape[0] // 2))
+        count = shared_landmarks(sample, n_landmarks)
         if not sparse.issparse(sample):
             return cls(Kernel.fit("rbf", choose_landmarks(sample, count, strategy, "rbf"), sample))
         sample = unit_rows(sample)

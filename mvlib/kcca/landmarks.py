@@ -16,6 +16,13 @@ from mvlib.kcca.matrices import (
 
 KMEANS_STEPS = 2
 CANDIDATES_PER_PIVOT = 3
+# Half of a tiny sample could miss a whole subject.
+FEWEST_LANDMARKS = 8
+
+
+def shared_landmarks(sample: Matrix, limit: int) -> int:
+    """How many to take so that each stands for several rows: one for a single row links nothing."""
+    return min(limit, max(sample.shape[0] // 2, FEWEST_LANDMARKS))
 
 
 def choose_landmarks(sample: Matrix, count: int, strategy: str, kernel: str) -> Matrix:

@@ -107,6 +107,14 @@ def test_identical_pages_make_one_cluster():
         assert Clusterer(k).fit_predict(pages).tolist() == [0] * 30
 
 
+@pytest.mark.parametrize("n_texts", [2, 3, 4])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_texts_with_many_copies_each_get_a_cluster(n_texts, seed):
+    texts = [" ".join(words_of(subject)[:2]) for subject in range(n_texts)] * 30
+    labels = Clusterer(n_texts, random_state=seed).fit_predict(pd.DataFrame({"text": texts}))
+    assert nmi(texts, labels) == 1
+
+
 def test_as_many_clusters_as_distinct_pages_leaves_none_empty():
     texts = [" ".join(words_of(subject)) for subject in range(6)] * 2
     assert (
