@@ -16,7 +16,9 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def vectorised(function: Callable[..., Any]) -> Callable[..., Any]:
     """As `compiled`, and float sums may be reordered, which SIMD needs."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+    # Left as a call, it would be optimised once alone and once in each caller. Freshly compiled
+    # and cached callers then run different copies, which round differently.
+    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"}, forceinline=True)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -47,7 +47,7 @@ def test_a_fault_on_an_executor_is_one_message_without_sparks_noise(tmp_path):
     assert done.returncode == 1
     assert "Counting words" in "".join(progress)
     assert all(" mvlib: " in line for line in progress)
-    assert message.startswith("mvlib: error: pages.jsonl")
+    assert message.startswith("mvlib: error: Cannot read pages.jsonl, line 200001")
     assert not (tmp_path / "out" / "manifest.json").exists()
 
 
