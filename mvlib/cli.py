@@ -29,7 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         groups = [_pick(group, given) for group in COMMANDS[name].groups]
         from mvlib.stages.job import execute  # heavy, and --help must be quick
 
-        print(execute(name, job, groups))
+        encoding = sys.stdout.encoding or "utf-8"  # a scheduler's may be ASCII
+        print(execute(name, job, groups).encode(encoding, "replace").decode(encoding))
     except (MvlibError, OSError) as error:
         _fail(str(error), EXIT_FAILED)
     except KeyboardInterrupt:

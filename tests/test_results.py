@@ -93,6 +93,13 @@ def test_a_bad_setting_is_named_as_it_was_typed(refusal, corpus, options, messag
     assert message in refusal("bigrams", corpus, *options)
 
 
+def test_a_summary_can_be_printed_in_an_ascii_locale(mvlib, corpus, monkeypatch):
+    corpus.write_text("crème brûlée")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    mvlib("bigrams", corpus)
+    assert b"cr?me br?l?e" in sys.stdout.buffer.getvalue()
+
+
 def test_text_without_words_is_an_error(refusal, corpus):
     corpus.write_text("1 2 3")
     assert "no words" in refusal("bigrams", corpus)
