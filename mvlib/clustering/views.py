@@ -17,7 +17,7 @@ from mvlib.kcca.matrices import present, unit_rows
 from mvlib.settings.terms import TermSettings
 from mvlib.text.lexicon import ABSENT
 from mvlib.text.terms import MIN_OCCURRENCES, Terms, count_matrix, fit_terms
-from mvlib.text.vocabulary import most_frequent
+from mvlib.text.vocabulary import most_frequent, tally
 
 MAX_TAGS = 20_000
 
@@ -62,7 +62,7 @@ class TagView:
         return pa.ListArray.from_arrays(offsets.astype(np.int32), tags.filter(kept))
 
     def _tally(self, pages: pa.Table) -> Iterator[pa.Table]:
-        yield pa.table(pc.value_counts(self.lists(pages).values).flatten(), ["word", "count"])
+        yield tally(self.lists(pages).values)
 
 
 @dataclass(frozen=True)

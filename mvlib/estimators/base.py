@@ -44,15 +44,16 @@ class Estimator(BaseEstimator):
             setattr(loaded, name, value)
         return loaded
 
-    def _checked(self, group: type[Group], **own_names: str) -> Group:
+    def _checked(
+        self, group: type[Group], overrides: dict[str, Any] | None = None, **own_names: str
+    ) -> Group:
         """The parameters as validated settings. `own_names` are those that differ here."""
 
         def spell(setting: str) -> str:
             return own_names.get(setting, setting)
 
-        return group.checked(
-            {name: getattr(self, spell(name)) for name in group.model_fields}, spell
-        )
+        values = {name: getattr(self, spell(name)) for name in group.model_fields}
+        return group.checked(values | (overrides or {}), spell)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer) and self.random_state >= 0:

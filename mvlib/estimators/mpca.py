@@ -170,13 +170,8 @@ class MPCA(ShowsSummary, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         return tags
 
     def _settings(self) -> MpcaSettings:
-        def spell(name: str) -> str:
-            return _PARAMETERS.get(name, name)
-
-        values = {name: getattr(self, spell(name)) for name in MpcaSettings.model_fields}
-        if self.facets_per_item is None:
-            values["facets_per_item"] = "off"
-        return MpcaSettings.checked(values, spell)
+        plain = {"facets_per_item": "off"} if self.facets_per_item is None else None
+        return self._checked(MpcaSettings, plain, **_PARAMETERS)
 
     def _counts(self, X: Any, reset: bool) -> sparse.csr_array:
         X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float32)

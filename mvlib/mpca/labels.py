@@ -11,7 +11,7 @@ from mvlib.engine import Shards
 from mvlib.errors import MvlibError
 from mvlib.text.lexicon import ABSENT
 from mvlib.text.terms import count_matrix
-from mvlib.text.vocabulary import most_frequent
+from mvlib.text.vocabulary import most_frequent, tally
 
 # Each label becomes a facet, so a column with more values is surely something else.
 MAX_LABELS = 20_000
@@ -46,5 +46,4 @@ def flat_labels(table: pa.Table) -> tuple[pa.Array, np.ndarray]:
 
 def _count_labels(table: pa.Table) -> Iterator[pa.Table]:
     labels, _ = flat_labels(table)
-    counted = pc.value_counts(labels.filter(pc.not_equal(labels, "")))
-    yield pa.table(counted.flatten(), ["word", "count"])
+    yield tally(labels)

@@ -30,7 +30,7 @@ from mvlib.stages.job import Job
 from mvlib.stages.source import read_pages
 from mvlib.stages.tables import with_kept
 from mvlib.storage import Location
-from mvlib.text.vocabulary import most_frequent
+from mvlib.text.vocabulary import most_frequent, tally
 
 MODEL_FILE = "model/clusters.npz"
 # A column with more values than this is no labelling to score against.
@@ -117,8 +117,7 @@ def _embeddings(placed: Placed, model: ClusterModel, kept: list[str]) -> pa.Tabl
 
 
 def _count_labels(pages: pa.Table) -> Iterator[pa.Table]:
-    labels = pages["label"].filter(pc.not_equal(pages["label"], ""))
-    yield pa.table(pc.value_counts(labels).flatten(), ["word", "count"])
+    yield tally(pages["label"])
 
 
 def _tally(placed: Placed, centres: np.ndarray, labels: pa.Array) -> tuple[int, np.ndarray]:

@@ -71,6 +71,12 @@ def most_frequent(
     return Vocabulary(table, n_occurrences, n_distinct)
 
 
+def tally(strings: pa.Array | pa.ChunkedArray) -> pa.Table:
+    """A (word, count) table of the strings, for `most_frequent`. Nulls and "" are left out."""
+    counted = pc.value_counts(strings.filter(pc.not_equal(strings, "")))
+    return pa.table(counted.flatten(), ["word", "count"])
+
+
 def tokens_of(read: Read, block: Any) -> Iterator[Tokens]:
     for texts in read(block):
         yield from scan(texts)
