@@ -1,18 +1,57 @@
 import json
 import os
+import subprocess
 import sys
+import uuid
 
 import pyarrow.parquet as pq
 import pytest
+from pyarrow import fs
 
 from mvlib import cli
 from mvlib.engine import ThreadEngine
+from tests.cluster.ports import free_port, wait_for_port
 
 LOOPBACK = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
 }
+
+# Set before any JVM starts, so that executors inherit them. No test may use a real account.
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
+os.environ |= {
+    "AWS_ACCESS_KEY_ID": "testing",
+    "AWS_SECRET_ACCESS_KEY": "testing",
+    "AWS_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    """The URL of an S3 server. It is a process of its own, as Arrow may call it holding the GIL."""
+    port = free_port()
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            wait_for_port(port, server)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.kill()
+
+
+@pytest.fixture
+def s3(s3_endpoint, monkeypatch):
+    """A new, empty bucket, as `s3://name`. The environment names the endpoint."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
+    bucket = f"bucket-{uuid.uuid4().hex[:8]}"
+    options = {"endpoint_override": s3_endpoint, "region": "us-east-1"}
+    fs.S3FileSystem(**options, allow_bucket_creation=True).create_dir(bucket)
+    return f"s3://{bucket}"
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ from pyarrow import fs
 from mvlib.corpus.streams import FILE_FAULTS, open_bytes
 from mvlib.errors import MvlibError
 from mvlib.runs.result import is_result, read_manifest
-from mvlib.storage import Location
+from mvlib.storage import Location, redacted, split_options
 
 COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd|bz2)$")
 # What operating systems, editors, Spark and Hadoop leave beside the data.
@@ -83,9 +83,11 @@ def local_bytes(files: Sequence[InputFile]) -> int | None:
 
 def _expand(path: str) -> list[InputFile]:
     if path.startswith(("http://", "https://")):
-        raise MvlibError(f"mvlib does not download {path}. Save it first, or give an s3:// URI.")
+        raise MvlibError(
+            f"mvlib does not download {redacted(path)}. Save it first, or give an s3:// URI."
+        )
     root, pattern = _split_pattern(path)
-    # A name may hold brackets without being a pattern; in a URI, "?" starts the options.
+    # A name may hold brackets without being a pattern.
     place = Location.of(path)
     info = place.filesystem.get_file_info(place.path)
     if info.is_file:
@@ -93,33 +95,38 @@ def _expand(path: str) -> list[InputFile]:
     if info.type == FOLDER:
         files = list(_walk(_pages_of(place) if is_result(place) else place))
         if not files:
-            raise MvlibError(f"{path} holds no files to read. {_contents(place)}")
+            raise MvlibError(f"{place} holds no files to read. {_contents(place)}")
         return files
     if not pattern:
-        raise MvlibError(f"{path} does not exist. {_neighbours(path)}")
+        raise MvlibError(f"{place} does not exist. {_neighbours(place)}")
     folder = Location.of(root)
     files = [f for f in _walk(folder) if _matches(f.label.split("/"), pattern.split("/"))]
     if not files:
-        raise MvlibError(f"No file matches {path}. {_contents(folder)}")
+        raise MvlibError(f"No file matches {place}. {_contents(folder)}")
     return files
 
 
 def _split_pattern(path: str) -> tuple[str, str]:
     """(the folder before the first wildcard, the rest), keeping a URI's options on the folder."""
-    path, mark, options = path.partition("?") if "://" in path and "=" in path else (path, "", "")
+    path, options = split_options(path)
     steps = path.rstrip("/").split("/")
     fixed = next((n for n, step in enumerate(steps) if glob.has_magic(step)), len(steps))
-    return ("/".join(steps[:fixed]) or ".") + mark + options, "/".join(steps[fixed:])
+    return ("/".join(steps[:fixed]) or ".") + options, "/".join(steps[fixed:])
 
 
 def covers(path: str, target: Location) -> bool:
     """Whether a path is the target, a folder above it, or a pattern that matches it."""
-    if "://" in path:
-        path, file = path.partition("://")[2].partition("?")[0], target.path
+    if "://" in path and not path.startswith("file://"):
+        # By name alone: this runs once per input file, and must not open a connection.
+        path, file = (_without_scheme(name) for name in (redacted(path), target.name))
     else:
-        path, file = os.path.realpath(os.path.expanduser(path)), os.path.realpath(target.path)
+        path, file = os.path.realpath(Location.of(path).path), os.path.realpath(target.path)
     is_within = f"{file}/".startswith(f"{path.rstrip('/')}/")
     return is_within or _matches(file.split("/"), path.rstrip("/").split("/"))
+
+
+def _without_scheme(uri: str) -> str:
+    return split_options(uri)[0].partition("://")[2]
 
 
 def _matches(steps: list[str], pattern: list[str]) -> bool:
@@ -193,16 +200,19 @@ def _describe(location: Location, label: str, info: fs.FileInfo, named: bool) ->
     return InputFile(location, label, info.size, info.mtime and info.mtime.isoformat(), named)
 
 
-def _neighbours(path: str) -> str:
+def _neighbours(missing: Location) -> str:
     """What lies where the first missing step of the path was expected."""
+    path, options = split_options(missing.uri)
     parent, name = posixpath.split(path.rstrip("/"))
-    if parent.endswith(":"):
+    if not missing.is_local and "/" not in _without_scheme(missing.name).rstrip("/"):
         return "Check the name of the bucket or host."
-    folder = Location.of(parent or ".")
+    folder = Location.of((parent or ".") + options)
     if not folder.is_folder():
-        return _neighbours(parent)
+        return _neighbours(folder)
     close = difflib.get_close_matches(name, folder.children(), 1)
-    return f"Did you mean {posixpath.join(parent, close[0])}?" if close else _contents(folder)
+    if not close:
+        return _contents(folder)
+    return f"Did you mean {folder / close[0] if parent else close[0]}?"
 
 
 def _contents(folder: Location) -> str:

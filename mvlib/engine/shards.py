@@ -62,6 +62,7 @@ class Shards(ABC, Generic[Block]):
 
 class Engine(ABC):
     name: str
+    is_local = True  # whether all work is done on this machine
 
     @property
     @abstractmethod
@@ -71,3 +72,6 @@ class Engine(ABC):
     @abstractmethod
     def distribute(self, blocks: Sequence[Other]) -> Shards[Other]:
         """Shard blocks that the driver holds: file splits, or a small matrix's rows."""
+
+    def check_executors(self) -> None:  # noqa: B027
+        """Refuse to go on if other machines cannot run this mvlib."""

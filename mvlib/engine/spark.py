@@ -17,7 +17,7 @@ from pyspark import RDD, Broadcast, SparkContext, StorageLevel, cloudpickle
 from pyspark.serializers import BatchedSerializer, CPickleSerializer
 
 from mvlib import progress
-from mvlib.engine import tasks
+from mvlib.engine import shipping, tasks
 from mvlib.engine.shards import Engine, Shards
 from mvlib.engine.sums import join, total
 from mvlib.errors import MvlibError
@@ -35,6 +35,9 @@ class SparkEngine(Engine):
         self.task_cores = int(context.getConf().get("spark.task.cpus") or 1)
         self._partitions = partitions
         self._unreferenced: deque[Callable[[], object]] = deque()
+        self.is_local = context._jsc.sc().isLocal()
+        if not self.is_local:
+            shipping.ship_code(context)
 
     @property
     def cores(self) -> int:
@@ -44,6 +47,10 @@ class SparkEngine(Engine):
         # One task each: these are mostly file splits, of uneven cost and already large.
         rdd = self.context.parallelize(list(enumerate(blocks)), len(blocks))
         return SparkShards(self, rdd, len(blocks))
+
+    def check_executors(self) -> None:
+        with self.action():
+            shipping.check_imports(self.context, self.cores)
 
     def count_partitions(self, n_blocks: int) -> int:
         wanted = max(self.cores // self.task_cores, -(-n_blocks // MAX_BLOCKS_PER_TASK))

@@ -80,7 +80,7 @@ def add_slice(subtotals: Numbered) -> list[Any]:
 def _task() -> Iterator[None]:
     try:
         yield
-    except MvlibError as error:
+    except (MvlibError, OSError) as error:
         raise RuntimeError(USER_ERROR + json.dumps(str(error))) from None
     finally:
         _shorten_worker_turnaround()

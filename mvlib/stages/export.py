@@ -3,7 +3,6 @@
 import csv
 import io
 import itertools
-import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -57,6 +56,7 @@ def write_export(
     if not settings.export:
         return
     check_export(job, settings)
+    target = Location.of(settings.export)
     with job.phase("export", "Writing the export"):
         sheets: Shards[Any] = shards.map(_result_cells, tabulate, shared)
         if pages and pages.origin:
@@ -69,10 +69,10 @@ def write_export(
             parts = ((scratch / str(number)).read_bytes() for number in range(len(sheets)))
             # Without the mark, Excel reads UTF-8 as a legacy code page.
             header = _as_csv([map(spreadsheet.defuse, headings.values())]).encode("utf-8-sig")
-            _write_whole(Location.of(settings.export), itertools.chain([header], parts))
+            target.write_pieces(itertools.chain([header], parts))
         finally:
             scratch.delete()
-    job.report.facts["Exported"] = f"{n_rows:,} rows to {settings.export}"
+    job.report.facts["Exported"] = f"{n_rows:,} rows to {target}"
     if n_cut:
         job.report.warnings.append(f"{n_cut:,} exported cells were cut to the length Excel holds.")
     if n_rows > MAX_SHEET_ROWS:
@@ -102,14 +102,3 @@ def _as_csv(rows: Iterable[Iterable[str]]) -> str:
     # All in quotes: where Excel splits at semicolons, `a;=1+1` would otherwise hold a formula.
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
     return text.getvalue()
-
-
-def _write_whole(target: Location, pieces: Iterable[bytes]) -> None:
-    """An existing file is replaced only once the new one is complete."""
-    draft = Location(target.filesystem, f"{target.path}.partial", target.name)
-    if target.is_local:
-        os.makedirs(os.path.dirname(target.path), exist_ok=True)
-    with target.filesystem.open_output_stream(draft.path, compression=None) as stream:
-        for piece in pieces:
-            stream.write(piece)
-    draft.move_to(target)

@@ -1,0 +1,134 @@
+import json
+import pickle
+
+import pandas as pd
+import pytest
+from pyarrow import fs
+
+from mvlib import cli
+from mvlib.corpus.files import find_files
+from mvlib.errors import MvlibError
+from mvlib.storage import Location, redacted
+from tests.clustering.planted import planted_pages
+from tests.corpus.crawls import response
+
+SECRET = "hush/hush+hush"
+
+
+@pytest.fixture
+def s3_in_full(s3, s3_endpoint, monkeypatch):
+    """The bucket, with its keys and endpoint in the URI and none in the environment."""
+    for name in ("AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.delenv(name)
+    bucket, host = s3.removeprefix("s3://"), s3_endpoint.removeprefix("http://")
+    return f"s3a://someone:{SECRET}@{bucket}?endpoint_override={host}&scheme=http"
+
+
+@pytest.fixture(params=["disk", "like_hdfs", "s3", "s3_in_full"])
+def root(request, tmp_path):
+    if request.param == "like_hdfs":  # not local, yet a file shows while it is being written
+        return Location(fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem()), "top", "top")
+    on_disk = request.param == "disk"
+    return Location.of(tmp_path if on_disk else request.getfixturevalue(request.param)) / "top"
+
+
+def test_files_are_written_listed_moved_and_deleted(root):
+    (root / "old" / "a=50% café #1").write_bytes(b"first")
+    (root / "old" / "a=50% café #1").write_bytes(b"second")
+    (root / "old").move_to(root / "new")
+    assert root.children() == ["new"]
+    assert (root / "new").children() == ["a=50% café #1"]
+    assert pickle.loads(pickle.dumps(root / "new" / "a=50% café #1")).read_bytes() == b"second"
+    (root / "new").delete()
+    assert root.children() == []
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(root):
+    def pieces():
+        yield b"half"
+        assert (root / "file").read_bytes() == b"old"
+        raise KeyboardInterrupt
+
+    (root / "file").write_bytes(b"old")
+    with pytest.raises(KeyboardInterrupt):
+        (root / "file").write_pieces(pieces())
+    assert (root / "file").read_bytes() == b"old"
+    assert root.children() == ["file"]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("s3://key:se/cr+et@bucket/a@b", "s3://bucket/a@b"),
+        ("see s3://k:s@one/x and s3a://k:t@two", "see s3://one/x and s3a://two"),
+        ("s3://b/k?secret_key=s&scheme=http&session_token=t", "s3://b/k?scheme=http"),
+        ("abfs://box@account/k?sig=s", "abfs://box@account/k"),
+        ("hdfs://user@host:8020/mail/a@b", "hdfs://user@host:8020/mail/a@b"),
+        ("hdfs://host:8020/mail/a@b?", "hdfs://host:8020/mail/a@b?"),
+        ("local/a:b@c?key=1", "local/a:b@c?key=1"),
+    ],
+)
+def test_redaction_removes_credentials_and_nothing_else(text, shown):
+    assert redacted(text) == shown
+
+
+def test_a_child_keeps_the_options_and_only_its_uri_keeps_the_keys(s3_in_full):
+    child = Location.of(s3_in_full) / "a b" / "c.txt"
+    child.write_bytes(b"found")
+    assert Location.of(child.uri).read_bytes() == b"found"
+    assert "/a b/c.txt?endpoint_override=" in child.name
+    assert "hush" not in f"{child} {child!r}"
+
+
+def test_patterns_and_mistyped_names_work_beside_options(s3_in_full):
+    folder = Location.of(s3_in_full) / "crawl"
+    for name in ("1.txt", "2.txt", "10.txt"):
+        (folder / name).write_bytes(b"text")
+    assert [file.label for file in find_files([(folder / "?.txt").uri])] == ["1.txt", "2.txt"]
+    for name, advice in [("10.text", r"Did you mean .*/10\.txt\?"), ("*.csv", "holds 1.txt")]:
+        with pytest.raises(MvlibError, match=advice) as raised:
+            find_files([(folder / name).uri])
+        assert "hush" not in str(raised.value)
+    with pytest.raises(MvlibError, match="name of the bucket"):
+        find_files([folder.uri.replace("@bucket-", "@absent-")])
+
+
+def test_a_bad_uri_is_refused_without_its_keys(s3_in_full):
+    with pytest.raises(MvlibError, match="Cannot reach s3a://bucket-") as raised:
+        Location.of(f"{s3_in_full}&colour=blue")
+    assert "hush" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("engine", "naming"),
+    [("threads", "s3_in_full"), pytest.param("spark", "s3", marks=pytest.mark.spark)],
+    indirect=["engine"],
+)
+def test_commands_read_and_write_an_object_store(engine, naming, request, mvlib, tmp_path, capsys):
+    def run(*arguments):
+        typed = [word.uri if isinstance(word, Location) else word for word in arguments]
+        cli.main([*typed, "--engine", engine.name])
+
+    bucket = Location.of(request.getfixturevalue(naming))
+    pages = planted_pages()
+    pages.to_parquet(tmp_path / "pages.parquet")
+    (bucket / "pages.parquet").write_bytes((tmp_path / "pages.parquet").read_bytes())
+    crawl = (response(f"http://example.org/{n}", f"<p>{pages.text[n]}</p>") for n in range(8))
+    (bucket / "crawl" / "one.warc").write_bytes(b"".join(crawl))
+
+    run("ingest", bucket / "crawl", "--out", bucket / "new")
+    fit = ["cluster", bucket / "pages.parquet", "--out", bucket / "model"]
+    run(*fit, "-k", "2")
+    run(*fit, "-k", "4", "--overwrite", "--export", bucket / "rows.csv")
+    run("apply", bucket / "model", bucket / "new", "--out", bucket / "applied")
+
+    assert "hush" not in "".join(capsys.readouterr())
+    assert b"hush" not in (bucket / "model" / "report.html").read_bytes()
+    assert "hush" not in json.dumps((bucket / "model" / "manifest.json").read_json()["inputs"])
+    assert not [name for name in (bucket / "model").children() if name.startswith(".")]
+    assert (bucket / "rows.csv").read_bytes().count(b"\n") == 1 + len(pages)
+    on_disk = mvlib("cluster", tmp_path / "pages.parquet", "-k", 4).table("assignments")
+    fitted = (bucket / "model" / "assignments").read_table().to_pandas()
+    pd.testing.assert_frame_equal(fitted, on_disk)
+    applied = (bucket / "applied" / "assignments").read_table().to_pandas().sort_values("id")
+    assert list(applied.cluster) == list(fitted.set_index("id").cluster[pages.id[:8]])
