@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from mvlib.csr import Csr
 from mvlib.engine.blocks import Rows, stack
 from mvlib.engine.keys import draw
 from mvlib.mpca.counts import has_entries, lengths
-from mvlib.mpca.kernels import Csr, Scratch, Sweeps, infer_items
+from mvlib.mpca.kernels import Scratch, Sweeps, infer_items
 from mvlib.mpca.model import Model
 
 # An item could keep every facet, so room for results is set aside for few items at a time.
@@ -127,15 +128,6 @@ def proportions(memberships: sparse.csr_array, model: Model) -> np.ndarray:
     return dense
 
 
-def as_csr(matrix: sparse.csr_array) -> Csr:
-    """One type whatever SciPy chose, so numba compiles once; unsigned indices need no check."""
-    return Csr(
-        np.require(matrix.indptr, np.int64, ["C", "W"]),
-        np.require(matrix.indices, np.int32, ["C", "W"]).view(np.uint32),
-        np.require(matrix.data, np.float32, ["C", "W"]),
-    )
-
-
 def _training_rows(block: Rows) -> np.ndarray:
     """Those with counts and, in a supervised fit, with a label."""
     return np.logical_and.reduce([has_entries(view) for view in block.views])
@@ -155,7 +147,7 @@ def _infer(
     if labels is None:
         labels = sparse.csr_array(shape)
     n_tokens = lengths(counts)
-    data = levelling.masses(n_tokens), as_csr(counts), as_csr(labels)
+    data = levelling.masses(n_tokens), Csr.of(counts), Csr.of(labels)
     parameters = model.omega, model.alpha, float(model.entropic_weight), Sweeps(*model.sweeps)
     scratch = _scratch(n_facets, np.diff(counts.indptr).max(initial=0))
 

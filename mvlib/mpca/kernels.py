@@ -16,20 +16,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32
 
+from mvlib.csr import Csr
 from mvlib.jit import inlined, vectorised
 
 ZERO, ONE = float32(0), float32(1)
 MAX_NEWTON_STEPS = 30
 # A facet drops out of an item below this many tokens, or this share of a long item.
 NEGLIGIBLE_TOKENS, NEGLIGIBLE_SHARE = 0.1, 1e-4
-
-
-class Csr(NamedTuple):
-    """The arrays of a sparse matrix, in a form that numba accepts."""
-
-    starts: np.ndarray
-    columns: np.ndarray
-    values: np.ndarray
 
 
 class Sweeps(NamedTuple):

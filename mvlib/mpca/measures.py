@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mvlib.csr import Csr
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
 from mvlib.jit import vectorised
 from mvlib.mpca.counts import as_counts, has_entries, lengths, thin
-from mvlib.mpca.estep import Batch, as_csr, infer
-from mvlib.mpca.kernels import Csr
+from mvlib.mpca.estep import Batch, infer
 from mvlib.mpca.model import Model
 
 # Mixed into every prediction, so that a term which training never saw has a finite cost.
@@ -104,7 +104,7 @@ def _complete(block: Rows, model: Model, batch: Batch, seed: int) -> tuple[float
     hidden = as_counts(block.views[0] - seen)
     memberships = infer(seen, model)
     mixed = np.zeros(hidden.nnz)
-    _mix_at(as_csr(hidden), as_csr(memberships), model.omega, mixed)
+    _mix_at(Csr.of(hidden), Csr.of(memberships), model.omega, mixed)
     # The posterior mean, β / Σβ: unlike the memberships, it rules out no facet.
     n_seen = np.repeat(lengths(seen), np.diff(hidden.indptr))
     from_prior = (model.omega @ model.alpha)[hidden.indices]

@@ -5,17 +5,41 @@ coordinates, and the narrowest, such as mail clients and mail filters, only in t
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from mvlib.csr import Csr
 from mvlib.engine.blocks import Rows
-from mvlib.kcca.matrices import unit_rows
+from mvlib.jit import vectorised
+from mvlib.kcca.matrices import squared_norms, unit_rows
 
 # By level: how much of the coordinates' difference in spread is undone, and the words' weight.
 LEVELS = (0, 0), (0.5, 1), (1, 3)
 # No coordinate is magnified as if its spread were below this share of the widest.
 MIN_SPREAD = 0.02
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Pages through a lens. A row is the dense coordinates and then the sparse words."""
+
+    coordinates: np.ndarray
+    words: sparse.csr_array
+
+    def squared_norms(self) -> np.ndarray:
+        return squared_norms(self.coordinates.astype(float)) + squared_norms(self.words)
+
+    def offsets_to(self, centres: sparse.csr_array, rows: np.ndarray) -> np.ndarray:
+        """(n_rows, n_centres) squared distances, less each row's squared length."""
+        offsets, spread = np.empty((len(rows), centres.shape[0])), np.zeros(centres.shape[1])
+        _fill_offsets(rows, self.coordinates, self._words, Csr.of(centres, float), spread, offsets)
+        return offsets
+
+    @cached_property
+    def _words(self) -> Csr:
+        return Csr.of(self.words, float)
 
 
 @dataclass(frozen=True)
@@ -31,6 +55,11 @@ class Lens:
         parts = [sparse.csr_array(self.coordinates(points)), words]
         return sparse.hstack(parts, format="csr", dtype=float)
 
+    def see(self, positions: Rows) -> Seen:
+        points, _, words = positions.views
+        words = self.word_weight * words if self.word_weight else sparse.csr_array(words.shape)
+        return Seen(self.coordinates(points), words.astype(float))
+
     def coordinates(self, points: np.ndarray) -> np.ndarray:
         return unit_rows(points * self.scales)
 
@@ -40,3 +69,31 @@ def fit_lenses(points: np.ndarray, n_levels: int) -> tuple[Lens, ...]:
     spreads = (spreads / (spreads.max() or 1) + MIN_SPREAD).astype(np.float32)
     levels = (LEVELS[min(level, len(LEVELS) - 1)] for level in range(n_levels))
     return tuple(Lens(spreads**-whitening, word_weight) for whitening, word_weight in levels)
+
+
+@vectorised
+def _fill_offsets(
+    rows: np.ndarray,
+    coordinates: np.ndarray,
+    words: Csr,
+    centres: Csr,
+    spread: np.ndarray,
+    offsets: np.ndarray,
+) -> None:
+    """One centre at a time is written out in full, in `spread`, which starts and ends as zeros."""
+    width = coordinates.shape[1]
+    of_words = spread[width:]
+    for centre in range(offsets.shape[1]):
+        entries, square = range(centres.starts[centre], centres.starts[centre + 1]), 0.0
+        for entry in entries:
+            spread[centres.columns[entry]] = centres.values[entry]
+            square += centres.values[entry] * centres.values[entry]
+        for place in range(len(rows)):
+            row, product = rows[place], 0.0
+            for column in range(width):
+                product += coordinates[row, column] * spread[column]
+            for cell in range(words.starts[row], words.starts[row + 1]):
+                product += words.values[cell] * of_words[words.columns[cell]]
+            offsets[place, centre] = square - 2 * product
+        for entry in entries:
+            spread[centres.columns[entry]] = 0

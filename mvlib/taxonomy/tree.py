@@ -3,17 +3,26 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from mvlib.engine.blocks import Rows
-from mvlib.kcca.matrices import by_chunks, reciprocal, squared_norms
+from mvlib.kcca.matrices import reciprocal, squared_norms
 from mvlib.taxonomy.lenses import Lens
 
 ROOT = -1  # the parent of the top level; it is no node itself
 # A leaf is listed for a page if it has this share of the best leaf's weight.
 MIN_ODDS = 1 / 3
+
+
+class Arrivals(NamedTuple):
+    """Pairs of a page's row and a leaf, with the leaf's weight where the page's best has 1."""
+
+    pages: np.ndarray
+    leaves: np.ndarray
+    odds: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -60,50 +69,66 @@ class Tree:
 
     def descend(self, positions: Rows) -> np.ndarray:
         """The leaf that each page reaches by always taking the nearest child."""
-        return by_chunks(lambda some: self.leaves[self._odds(some).argmax(axis=1)], positions)
+        return self._best_leaves(positions, most=1, least_odds=1).leaves
 
     def distances(self, positions: Rows, nodes: np.ndarray) -> np.ndarray:
         """From each page to its node's centre."""
         squares = np.zeros(len(nodes))
-        for node in np.unique(nodes):
-            members = np.flatnonzero(nodes == node)
-            seen = self.lenses[self.depths[node] - 1](positions[members])
-            squares[members] = squared_norms(seen) + offsets_to(self.centres[[node]], seen)[:, 0]
+        for depth, lens in enumerate(self.lenses, 1):
+            seen = lens.see(positions)
+            lengths = seen.squared_norms()
+            for node in np.flatnonzero(self.depths == depth):
+                members = np.flatnonzero(nodes == node)
+                offsets = seen.offsets_to(self.centres[node : node + 1], members)
+                squares[members] = lengths[members] + offsets[:, 0]
         return np.sqrt(np.maximum(squares, 0))
 
     def memberships(self, positions: Rows, most: int) -> sparse.csr_array:
         """(n_pages, n_nodes) weights of the leaves. A row sums to 1, and is stored best first."""
+        pages, leaves, odds = self._best_leaves(positions, most, MIN_ODDS)
+        weights = odds / np.bincount(pages, odds)[pages]
+        starts = np.searchsorted(pages, np.arange(len(positions) + 1))
+        return sparse.csr_array((weights, leaves, starts), shape=(len(positions), len(self)))
 
-        def best(chunk: Rows) -> np.ndarray:
-            odds = self._odds(chunk)
-            order = np.argsort(-odds, axis=1, kind="stable")[:, :most]
-            return np.stack([self.leaves[order], np.take_along_axis(odds, order, 1)], axis=1)
+    def _best_leaves(self, positions: Rows, most: int, least_odds: float) -> Arrivals:
+        """Each page's `most` best leaves of at least these odds, by page and then best first."""
+        pages, leaves, odds = self._arrivals(positions, least_odds)
+        order = np.lexsort((leaves, -odds, pages))
+        ranks = np.arange(len(order)) - np.searchsorted(pages[order], pages[order])
+        best = order[ranks < most]
+        return Arrivals(pages[best], leaves[best], odds[best])
 
-        leaves, odds = by_chunks(best, positions).transpose(1, 0, 2)
-        listed = odds >= MIN_ODDS
-        weights = odds / odds.sum(axis=1, where=listed, keepdims=True)
-        starts = np.append(0, listed.sum(axis=1).cumsum())
-        cells = weights[listed], leaves[listed].astype(np.int32), starts
-        return sparse.csr_array(cells, shape=(len(positions), len(self)))
+    def _arrivals(self, positions: Rows, least_odds: float) -> Arrivals:
+        """A page that lies t of the way from the nearest centre to a sibling's is read as their
+        mixture, which gives the sibling odds of t / (1 - t).
 
-    def _odds(self, positions: Rows) -> np.ndarray:
-        """(n_pages, n_leaves) each leaf's weight, where the best has 1.
-
-        A page that lies t of the way from the nearest centre to a sibling's is read as their
-        mixture, which gives the sibling odds of t / (1 - t). Odds multiply down a path.
+        Odds multiply down a path and never rise, so a page leaves a branch at `least_odds`.
         """
-        offsets = np.empty((len(positions), len(self)))
-        for depth, lens in enumerate(self.lenses[: self.depths.max()], 1):
-            level = np.flatnonzero(self.depths == depth)
-            offsets[:, level] = offsets_to(self.centres[level], lens(positions))
-        odds = np.ones((len(positions), len(self) + 1))  # the last column is the root's
+        seen = [lens.see(positions) for lens in self.lenses[: self.depths.max()]]
+        visits = {ROOT: (np.arange(len(positions)), np.ones(len(positions)))}
+        for parent, children, centres, inverse_gaps in self._forks:
+            pages, odds = visits.pop(parent)
+            offsets = seen[self.depths[children[0]] - 1].offsets_to(centres, pages)
+            further = offsets - offsets.min(axis=1, keepdims=True)
+            margins = np.minimum(further * inverse_gaps[offsets.argmin(axis=1)], 1)  # 1 - 2t
+            shared = odds[:, None] * (1 - margins) / (1 + margins)
+            for child, its_odds in zip(children, shared.T, strict=True):
+                going = its_odds >= least_odds
+                visits[child] = pages[going], its_odds[going]
+        visitors, their_odds = zip(*visits.values(), strict=True)
+        leaves = np.repeat(np.array(list(visits), np.int32), list(map(len, visitors)))
+        return Arrivals(np.concatenate(visitors), leaves, np.concatenate(their_odds))
+
+    @cached_property
+    def _forks(self) -> list[tuple[int, np.ndarray, sparse.csr_array, np.ndarray]]:
+        """Each family, with its centres and 1 / their squared distances from each other."""
+        forks = []
         for parent, children in self.families():
-            among, centres = offsets[:, children], self.centres[children]
-            gaps = offsets_to(centres, centres) + squared_norms(centres)[:, None]
-            further = among - among.min(axis=1, keepdims=True)
-            margins = np.minimum(further * reciprocal(gaps)[among.argmin(axis=1)], 1)  # 1 - 2t
-            odds[:, children] = odds[:, [parent]] * (1 - margins) / (1 + margins)
-        return odds[:, self.leaves]
+            centres = self.centres[children]
+            products = (centres @ centres.T).toarray()
+            gaps = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
+            forks.append((parent, children, centres, reciprocal(gaps)))
+        return forks
 
 
 def offsets_to(centres: sparse.csr_array, seen: sparse.csr_array) -> np.ndarray:
