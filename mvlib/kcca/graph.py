@@ -21,6 +21,7 @@ from mvlib.kcca.matrices import (
     top_eigenpairs,
     unit_rows,
 )
+from mvlib.ranking import largest
 
 LINKS_PER_ROW = 12
 DIFFUSION_STEPS = 4
@@ -58,9 +59,11 @@ class LandmarkGraph:
     def _similarities(self, rows: Matrix) -> np.ndarray:
         if sparse.issparse(self.kernel.landmarks):
             rows = unit_rows(rows)
-        similarities = self.kernel(rows)
-        if self.word_vectors is not None:
-            similarities += unit_rows(rows @ self.word_vectors) @ self._landmark_topics
+        if self.word_vectors is None:
+            return self.kernel(rows)
+        topics = unit_rows(rows.astype(np.float32, copy=False) @ self.word_vectors)
+        similarities = topics @ self._landmark_topics
+        self.kernel.add_products(rows, similarities)
         return similarities
 
     @cached_property
@@ -84,10 +87,9 @@ def diffusion_map(gram: np.ndarray, rank: int, steps: int = DIFFUSION_STEPS) -> 
 
 
 def _link_nearest(similarities: np.ndarray) -> sparse.csr_array:
-    n_rows, n_landmarks = similarities.shape
-    count = min(LINKS_PER_ROW, n_landmarks)
-    nearest = np.argpartition(similarities, -count, axis=1)[:, -count:].astype(np.int32)
-    weights = np.fmax(np.take_along_axis(similarities, nearest, axis=1), 0)
+    nearest, values = largest(similarities, LINKS_PER_ROW)
+    n_rows, count = nearest.shape
+    weights = np.fmax(values, 0)
     weights = scale_rows(weights, reciprocal(weights.sum(axis=1)))
     starts = np.arange(n_rows + 1, dtype=np.int32) * count
     links = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), shape=similarities.shape)

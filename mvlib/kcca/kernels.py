@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from mvlib.csr import Csr
 from mvlib.engine.blocks import Matrix
 from mvlib.jit import vectorised
 from mvlib.kcca.matrices import dense, squared_norms
@@ -79,6 +80,10 @@ class Kernel:
         squares += squared_norms(landmarks)
         return squares
 
+    def add_products(self, rows: Matrix, sums: np.ndarray) -> None:
+        """Add the rows' dot products with sparse landmarks to `sums`."""
+        _add_products(Csr.of(sparse.csr_array(rows), sums.dtype), self._by_term, sums)
+
     def _curve(self, inputs: np.ndarray) -> np.ndarray:
         """From squared distances (rbf) or dot products to values. Overwrites `inputs`."""
         if self.name == "rbf":
@@ -91,11 +96,11 @@ class Kernel:
         if not sparse.issparse(self.landmarks):
             return np.asarray(rows @ self.landmarks.T, dtype)
         products = np.zeros((rows.shape[0], self.landmarks.shape[0]), dtype)
-        _add_products(*_parts(sparse.csr_array(rows, dtype=dtype)), *self._by_term, products)
+        self.add_products(rows, products)
         return products
 
     @cached_property
-    def _by_term(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _by_term(self) -> Csr:
         """Sparse landmarks, transposed, with the rows of common terms filled up with zeros."""
         cells = self.landmarks.T.tocoo()
         n_landmarks = cells.shape[1]
@@ -103,35 +108,19 @@ class Kernel:
         rows = np.append(cells.row, np.repeat(common, n_landmarks))
         columns = np.append(cells.col, np.tile(np.arange(n_landmarks), len(common)))
         values = np.pad(cells.data, (0, len(common) * n_landmarks))
-        return _parts(sparse.csr_array((values, (rows, columns)), shape=cells.shape))
-
-
-def _parts(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data.copy()
+        return Csr.of(sparse.csr_array((values, (rows, columns)), shape=cells.shape), values.dtype)
 
 
 @vectorised
-def _add_products(
-    row_starts: np.ndarray,
-    terms: np.ndarray,
-    weights: np.ndarray,
-    term_starts: np.ndarray,
-    holders: np.ndarray,
-    values: np.ndarray,
-    products: np.ndarray,
-) -> None:
+def _add_products(rows: Csr, by_term: Csr, products: np.ndarray) -> None:
     for row in range(len(products)):
         sums = products[row]
-        for entry in range(row_starts[row], row_starts[row + 1]):
-            start, end = term_starts[terms[entry]], term_starts[terms[entry] + 1]
-            weight, term_holders, term_values = (
-                weights[entry],
-                holders[start:end],
-                values[start:end],
-            )
-            if len(term_values) == len(sums):
-                for landmark in range(len(sums)):
-                    sums[landmark] += weight * term_values[landmark]
+        for cell in range(rows.starts[row], rows.starts[row + 1]):
+            term, weight = rows.columns[cell], rows.values[cell]
+            start, end = np.uint64(by_term.starts[term]), np.uint64(by_term.starts[term + 1])
+            if end - start == len(sums):
+                for landmark in range(np.uint64(len(sums))):
+                    sums[landmark] += weight * by_term.values[start + landmark]
             else:
-                for index in range(len(term_values)):
-                    sums[term_holders[index]] += weight * term_values[index]
+                for entry in range(start, end):
+                    sums[by_term.columns[entry]] += weight * by_term.values[entry]

@@ -1,0 +1,32 @@
+"""The largest few entries in each row of a matrix."""
+
+import numpy as np
+
+from mvlib.jit import compiled
+
+
+def largest(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """(columns, values), each (n_rows, count): the largest first, and ties by column."""
+    shape = len(matrix), min(count, matrix.shape[1])
+    columns, values = np.empty(shape, np.int32), np.empty(shape, matrix.dtype)
+    if columns.size:
+        _insert_largest(np.require(matrix, requirements=["C", "W"]), columns, values)
+    return columns, values
+
+
+@compiled
+def _insert_largest(matrix: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
+    """Insertion sort, which few entries get as far as."""
+    last = columns.shape[1] - 1
+    for row in range(len(matrix)):
+        least = matrix[row, 0]
+        for column in range(matrix.shape[1]):
+            value = matrix[row, column]
+            if value > least or column <= last:
+                place = min(column, last)
+                while place and value > values[row, place - 1]:
+                    columns[row, place] = columns[row, place - 1]
+                    values[row, place] = values[row, place - 1]
+                    place -= 1
+                columns[row, place], values[row, place] = column, value
+                least = values[row, min(column, last)]
