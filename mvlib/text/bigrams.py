@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from mvlib.engine import Shards
 from mvlib.engine.keys import group_rows, hash_integers
-from mvlib.jit import compiled
-from mvlib.text.lexicon import ABSENT, Lexicon
+from mvlib.jit import compiled, inlined
+from mvlib.text.instructions import prefetch
+from mvlib.text.lexicon import ABSENT, LOOK_AHEAD, Lexicon
 from mvlib.text.vocabulary import Read, tokens_of
 
 # A task passes its counts on and starts afresh at this many distinct bigrams: about 300 MB.
@@ -109,11 +110,17 @@ def _add(slots: np.ndarray, codes: np.ndarray, counts: np.ndarray) -> int:
     last_slot = len(slots) - 1
     n_new = 0
     for index in range(len(codes)):
+        prefetch(slots, 2 * (_hash(codes[min(index + LOOK_AHEAD, len(codes) - 1)]) & last_slot))
         code = codes[index]
-        slot = (code ^ code >> 19) * 0x2545F4914F6CDD1D >> 32 & last_slot
+        slot = _hash(code) & last_slot
         while slots[slot, 0] != code and slots[slot, 1]:
             slot = (slot + 1) & last_slot
         n_new += slots[slot, 1] == 0
         slots[slot, 0] = code
         slots[slot, 1] += counts[index]
     return n_new
+
+
+@inlined
+def _hash(code: int) -> int:
+    return (code ^ code >> 19) * 0x2545F4914F6CDD1D >> 32

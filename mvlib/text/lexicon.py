@@ -4,16 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numba import types
-from numba.extending import intrinsic
 
-from mvlib.jit import compiled
+from mvlib.jit import compiled, inlined
 from mvlib.strings import string_buffers, strings_from
+from mvlib.text.instructions import load_word, prefetch
 
 # Strings are read sixteen bytes at a time, so their buffer needs this many spare at its end.
 PADDING = 16
 ABSENT = -1
+# How many look-ups ahead a table's slot is fetched, so that memory's delays overlap.
+LOOK_AHEAD = 24
 
+_SLOT_BYTES = 16  # of a string's start
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _LOW_BYTES = np.array([2 ** (8 * n) - 1 for n in range(9)], np.uint64)
 _HALF = np.uint64(32)
@@ -63,7 +65,10 @@ class Lexicon:
         return strings_from(self._data[: offsets[-1]].copy(), offsets)
 
     def _number(self, spans: Spans, add: bool) -> tuple[np.ndarray, int]:
-        return _number(*spans, self._slots, self._data, self._offsets, self._size, add)
+        keys = _keys_of(*spans, len(self._slots))
+        numbers, unsettled = _look_at_home(keys, self._slots, add)
+        known = self._slots, self._data, self._offsets, self._size
+        return numbers, _probe(spans.data, spans.starts, keys, unsettled, numbers, *known, add)
 
     def _reserve(self, n_strings: int, n_bytes: int) -> None:
         self._data = with_room(self._data, self._offsets[self._size] + n_bytes + PADDING)
@@ -82,67 +87,79 @@ def with_room(array: np.ndarray, length: int) -> np.ndarray:
     return array if len(array) >= length else np.pad(array, (0, max(length, len(array))))
 
 
-def _load_bytes(typing_context: Any, data: Any, position: Any, count: Any) -> Any:
-    """Up to eight bytes from data[position:], as one integer. numba has no unaligned load."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        pointer_type = context.get_value_type(types.uint64).as_pointer()
-        address = builder.bitcast(builder.gep(array.data, [arguments[1]]), pointer_type)
-        mask = context.compile_internal(builder, _mask, types.uint64(types.int64), arguments[2:])
-        return builder.and_(builder.load(address, align=1), mask)
-
-    return types.uint64(data, types.int64, types.int64), generate
-
-
-def _mask(count: int) -> np.uint64:
-    return _LOW_BYTES[np.uint64(max(0, min(count, 8)))]
-
-
-_load: Any = intrinsic(_load_bytes)
+@inlined
+def _load(data: np.ndarray, position: int, count: int) -> np.uint64:
+    """Up to eight bytes from data[position:], as one integer."""
+    return load_word(data, position) & _LOW_BYTES[np.uint64(max(0, min(count, 8)))]
 
 
 @compiled
-def _number(
+def _keys_of(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, n_slots: int) -> np.ndarray:
+    """Each string's first eight bytes, next eight, length, and home slot."""
+    keys = np.empty((4, len(starts)), np.uint64)
+    for index in range(len(starts)):
+        start, length = starts[index], ends[index] - starts[index]
+        first, second = _load(data, start, length), _load(data, start + 8, length - 8)
+        hashed = first * _GOLDEN ^ second
+        if length > _SLOT_BYTES:
+            for step in range(_SLOT_BYTES, length, 8):
+                piece = _load(data, start + step, length - step)
+                hashed = (hashed ^ hashed >> _HALF) * _GOLDEN ^ piece
+        keys[0, index], keys[1, index], keys[2, index] = first, second, length
+        keys[3, index] = (hashed ^ hashed >> _HALF) * _GOLDEN >> _HALF & np.uint64(n_slots - 1)
+    return keys
+
+
+@compiled
+def _look_at_home(keys: np.ndarray, slots: np.ndarray, add: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers that home slots settle, and the few strings that are left for `_probe`.
+
+    Whether a word is known cannot be predicted, so this loop has no branches.
+    """
+    firsts, seconds, lengths, homes = keys[0], keys[1], keys[2], keys[3]
+    numbers, unsettled = np.empty(len(homes), np.int32), np.empty(len(homes), np.uint32)
+    n_unsettled = np.uint64(0)
+    for index in range(len(homes)):
+        ahead = 3 * np.int64(homes[np.uint64(min(index + LOOK_AHEAD, len(homes) - 1))])
+        prefetch(slots, ahead)
+        prefetch(slots, ahead + 2)
+        home, length = homes[index], lengths[index]
+        is_found = _holds(slots, home, firsts[index], seconds[index], length)
+        is_found &= (length <= np.uint64(_SLOT_BYTES)) & (length != 0)
+        numbers[index] = np.int64(slots[home, 2] & _LOW_HALF) | (is_found - 1)
+        unsettled[n_unsettled] = index
+        n_unsettled += np.uint64(~is_found & (add | (slots[home, 2] != 0)))
+    return numbers, unsettled[:n_unsettled]
+
+
+@compiled
+def _probe(
     data: np.ndarray,
     starts: np.ndarray,
-    ends: np.ndarray,
+    keys: np.ndarray,
+    unsettled: np.ndarray,
+    numbers: np.ndarray,
     slots: np.ndarray,
     known_data: np.ndarray,
     known_offsets: np.ndarray,
     n_known: int,
     add: bool,
-) -> tuple[np.ndarray, int]:
-    # Hashing comes first and apart, so that a wrong guess about one probe cannot stall it.
-    keys = np.empty((len(starts), 3), np.uint64)
-    last_slot = np.uint64(len(slots) - 1)
-    for index in range(len(starts)):
-        start, length = starts[index], ends[index] - starts[index]
-        first, second = _load(data, start, length), _load(data, start + 8, length - 8)
-        hashed = first * _GOLDEN ^ second
-        if length > 16:
-            for step in range(16, length, 8):
-                piece = _load(data, start + step, length - step)
-                hashed = (hashed ^ hashed >> _HALF) * _GOLDEN ^ piece
-        keys[index, 0], keys[index, 1] = first, second
-        keys[index, 2] = (hashed ^ hashed >> _HALF) * _GOLDEN >> _HALF & last_slot
-
-    numbers = np.empty(len(starts), np.int32)
-    for index in range(len(starts)):
-        start, length = starts[index], ends[index] - starts[index]
-        first, second, slot = keys[index, 0], keys[index, 1], keys[index, 2]
+) -> int:
+    """Fills in the unsettled `numbers`, and returns how many strings are then known."""
+    for index in unsettled:
+        start, length = starts[index], np.int64(keys[2, index])
+        first, second, slot = keys[0, index], keys[1, index], keys[3, index]
         number: Any = ABSENT
         while number == ABSENT and slots[slot, 2]:
-            differs = (slots[slot, 0] ^ first) | (slots[slot, 1] ^ second)
-            if not differs | (slots[slot, 2] >> _HALF ^ np.uint64(length)):
+            if _holds(slots, slot, first, second, keys[2, index]):
                 number = np.int64(slots[slot, 2] & _LOW_HALF)
-                step = 16
+                step = _SLOT_BYTES
                 while step < length and number != ABSENT:
                     known = _load(known_data, known_offsets[number] + step, length - step)
                     if known != _load(data, start + step, length - step):
                         number = ABSENT
                     step += 8
-            slot = (slot + np.uint64(1)) & last_slot
+            slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
 
         if add and number == ABSENT:
             number = n_known
@@ -152,4 +169,11 @@ def _number(
             for step in range(length):
                 known_data[known_offsets[number] + step] = data[start + step]
         numbers[index] = number
-    return numbers, n_known
+    return n_known
+
+
+@inlined
+def _holds(slots: np.ndarray, slot: Any, first: Any, second: Any, length: Any) -> bool:
+    """Whether a slot's string has that length, and starts with those bytes."""
+    differs = (slots[slot, 0] ^ first) | (slots[slot, 1] ^ second)
+    return (differs | (slots[slot, 2] >> _HALF ^ length)) == 0

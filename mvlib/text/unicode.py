@@ -1,42 +1,83 @@
-"""The slow path of the word rule, taken only by spans of text that are not ASCII.
+"""Text with Unicode's part of the word rule done.
 
-Each such span is NFC-normalised and lower-cased, and its punctuation is replaced by ASCII of the
-same effect. After that every byte above 127 belongs to a letter or a mark, which is all that the
-scanner has to know about Unicode.
+It is NFC-normalised and lower-cased, and its punctuation is replaced by ASCII of the same effect.
+After that every byte above 127 belongs to a letter or a mark, which is all that the scanner has to
+know about Unicode.
+
+A table does this one character at a time. It is filled from `unicodedata` as characters are met,
+and Python first normalises any text in which a character's fate may depend on its neighbours.
 """
 
-import sys
 import unicodedata
+from functools import cache
 
 import numpy as np
 
 from mvlib.jit import compiled
+from mvlib.text.instructions import MASK_BYTES, load_word, lowest_bit, mask_between, store_word
 
 # Stands for any digit outside ASCII. UTF-8 text can hold it, but it is a noncharacter.
 FOREIGN_DIGIT = "\ufdd0"
+PADDING = 2 * MASK_BYTES
 
-_SPACE, _NEWLINE = ord(" "), ord("\n")
-_simplified = np.zeros(sys.maxunicode + 1, np.uint32)  # by code point, filled in as they are met
+_NEWLINE = ord("\n")
+# By code point: four bytes for what replaces it, then a byte each for their number, its combining
+# class, and whether it stands alone. Zero until it is met.
+_table = np.zeros(2**21, np.int64)
+_SIZE, _CLASS, _ALONE = 32, 40, 48
 
 
 def simplify(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Simplify the texts of a string buffer; ASCII text is returned as it is."""
-    if data.max(initial=0) < 128:
-        return data, offsets
-    spans, lines = _extract_spans(data, offsets)
-    text = unicodedata.normalize("NFC", lines.tobytes().decode(errors="replace")).lower()
-    points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
-    for point in np.unique(points[_simplified[points] == 0]).tolist():
-        _simplified[point] = ord(_stand_in(chr(point)))
-    lines = np.frombuffer(_simplified[points].tobytes().decode("utf-32-le").encode(), np.uint8)
-    data, offsets = _replace_spans(data, offsets, spans, lines)
-    data.flags.writeable = False
-    return data, offsets
+    """(bytes, each text's start and then the end). Newlines lie around each text, then PADDING."""
+    lowered, starts, is_ascii = _lower_ascii(data, offsets)
+    if is_ascii:
+        return lowered, starts
+    simple, starts, needs_python = _translate(lowered, starts, _table)
+    if needs_python.any():
+        lowered, starts, _ = _lower_ascii(*_normalise(data, offsets, np.flatnonzero(needs_python)))
+        simple, starts, _ = _translate(lowered, starts, _table)
+    return simple, starts
+
+
+def _normalise(
+    data: np.ndarray, offsets: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The texts, with those rows in NFC and lower case and their characters in the table."""
+    pieces: list[bytes | memoryview] = []
+    met, lengths, done = [], np.diff(offsets), offsets[0]
+    for row in rows.tolist():
+        text = str(data[offsets[row] : offsets[row + 1]].data, errors="replace")
+        normal = unicodedata.normalize("NFC", text).lower()
+        pieces += [data[done : offsets[row]].data, normal.encode()]
+        met += [text, normal]
+        lengths[row], done = len(pieces[-1]), offsets[row + 1]
+    points = np.frombuffer("".join(met).encode("utf-32-le"), np.uint32)
+    for point in np.unique(points[_table[points] == 0]).tolist():
+        _table[point] = _entry(chr(point))
+    joined = b"".join([*pieces, data[done : offsets[-1]].data])
+    offsets = np.cumsum(np.r_[0, lengths])
+    offsets.flags.writeable = False
+    return np.frombuffer(joined, np.uint8), offsets
+
+
+def _entry(character: str) -> int:
+    replacement = "".join(map(_stand_in, character.lower())).encode()
+    stands_alone = (
+        unicodedata.is_normalized("NFC", character)
+        and character not in _composing()
+        and character != "Σ"  # which is σ or ς
+    )
+    return (
+        int.from_bytes(replacement, "little")
+        | len(replacement) << _SIZE
+        | unicodedata.combining(character) << _CLASS
+        | stands_alone << _ALONE
+    )
 
 
 def _stand_in(character: str) -> str:
     category = unicodedata.category(character)
-    if "\0" < character < "\x80" or category[0] in "LM":
+    if character.isascii() or category[0] in "LM":
         return character
     if category == "Nd":
         return FOREIGN_DIGIT
@@ -45,60 +86,71 @@ def _stand_in(character: str) -> str:
     return "'" if character == "’" else "."
 
 
-@compiled
-def _extract_spans(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each span's (start, end), and the spans' bytes, one a line.
-
-    A span reaches to the nearest white space, across which neither NFC nor the rule for a final
-    sigma looks.
-    """
-    spans = np.empty((len(data), 2), np.int64)
-    lines = np.empty(2 * len(data), np.uint8)
-    n_spans = size = 0
-    for row in range(len(offsets) - 1):
-        end, row_end = offsets[row], offsets[row + 1]
-        while end < row_end:
-            start = end
-            while start < row_end and data[np.uint64(start)] < 128:
-                start += 1
-            if start == row_end:
-                break
-            while start > end and data[start - 1] > _SPACE:
-                start -= 1
-            end = start
-            while end < row_end and data[end] > _SPACE:
-                lines[size] = data[end]
-                size += 1
-                end += 1
-            lines[size] = _NEWLINE
-            size += 1
-            spans[n_spans, 0], spans[n_spans, 1] = start, end
-            n_spans += 1
-    return spans[:n_spans], lines[:size]
+@cache
+def _composing() -> frozenset[str]:
+    """The characters that NFC may merge into an earlier one. Only the first two planes have any."""
+    merged = filter(unicodedata.decomposition, map(chr, range(2**17)))
+    parts = (unicodedata.normalize("NFD", c) for c in merged if unicodedata.is_normalized("NFC", c))
+    hangul_vowels_and_finals = map(chr, range(0x1161, 0x11C3))
+    return frozenset("".join(part[1:] for part in parts)).union(hangul_vowels_and_finals)
 
 
 @compiled
-def _replace_spans(
-    data: np.ndarray, offsets: np.ndarray, spans: np.ndarray, lines: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    result = np.empty(len(data) + len(lines), np.uint8)
-    new_offsets = np.zeros(len(offsets), np.int64)
-    span = read = size = 0
+def _lower_ascii(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Lays the texts out as `simplify` returns them, and says whether they are all ASCII."""
+    lowered = np.full(offsets[-1] - offsets[0] + len(offsets) + PADDING, _NEWLINE, np.uint8)
+    starts = np.ones(len(offsets), np.int64)
+    highest = np.uint8(0)
     for row in range(len(offsets) - 1):
-        position, row_end = offsets[row], offsets[row + 1]
-        while position < row_end:
-            stop = min(spans[span, 0], row_end) if span < len(spans) else row_end
-            for step in range(stop - position):
-                result[np.uint64(size + step)] = data[np.uint64(position + step)]
-            size += stop - position
-            position = stop
-            if stop < row_end:
-                while lines[read] != _NEWLINE:
-                    result[size] = lines[read]
-                    size += 1
-                    read += 1
-                read += 1
-                position = spans[span, 1]
-                span += 1
-        new_offsets[row + 1] = size
-    return result[:size], new_offsets
+        text, copy = data[offsets[row] : offsets[row + 1]], lowered[starts[row] :]
+        for position in range(len(text)):
+            byte = text[position]
+            copy[position] = byte | 32 if 65 <= byte <= 90 else byte
+            highest = max(highest, byte)
+        starts[row + 1] = starts[row] + len(text) + 1
+    return lowered, starts, bool(highest < 128)
+
+
+@compiled
+def _translate(data: np.ndarray, starts: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The texts through the table, and those that fail the quick check for NFC (UAX #15)."""
+    result = np.empty(2 * len(data), np.uint8)
+    new_starts = starts.copy()
+    needs_python = np.zeros(len(starts) - 1, np.bool_)
+    result[0], size = _NEWLINE, 1
+    for row in range(len(needs_python)):
+        position, end = starts[row], starts[row + 1]
+        is_plain, last_class = True, 0
+        while position < end:
+            word = load_word(data, position)
+            if not word & np.uint64(128):
+                n_ascii = min(lowest_bit(mask_between(data, position, 128, 255)), end - position)
+                for step in range(0, MASK_BYTES, 8):
+                    store_word(result, size + step, load_word(data, position + step))
+                position, size, last_class = position + n_ascii, size + n_ascii, 0
+                continue
+            point, n_bytes = _decode(np.int64(word))
+            entry = table[np.uint64(point)]
+            its_class = entry >> _CLASS & 255
+            is_plain &= (entry >> _ALONE == 1) & ((its_class == 0) | (its_class >= last_class))
+            store_word(result, size, entry)
+            position, size, last_class = position + n_bytes, size + (entry >> _SIZE & 7), its_class
+        needs_python[row], new_starts[row + 1] = not is_plain, size
+    for position in range(size, size + PADDING):
+        result[position] = _NEWLINE
+    return result[: size + PADDING], new_starts, needs_python
+
+
+@compiled
+def _decode(word: int) -> tuple[int, int]:
+    """(code point, size) of the UTF-8 that starts the word. Bad bytes give a surrogate."""
+    second, third, fourth = word >> 8 & 63, word >> 16 & 63, word >> 24 & 63
+    if word & 0xC0E0 == 0x80C0:
+        point, n_bytes, least = (word & 31) << 6 | second, 2, 0x80
+    elif word & 0xC0C0F0 == 0x8080E0:
+        point, n_bytes, least = (word & 15) << 12 | second << 6 | third, 3, 0x800
+    elif word & 0xC0C0C0F8 == 0x808080F0:
+        point, n_bytes, least = (word & 7) << 18 | second << 12 | third << 6 | fourth, 4, 0x10000
+    else:
+        point, n_bytes, least = 0xD800, 1, 0
+    return point if point >= least else 0xD800, n_bytes

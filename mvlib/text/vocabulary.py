@@ -44,9 +44,7 @@ class StringCounter:
         """Count each string once, or `counts` times."""
         numbers = self._lexicon.add(spans)
         self._counts = with_room(self._counts, len(self))
-        _add_at(
-            self._counts, numbers, np.ones(len(numbers), int) if counts is None else counts.copy()
-        )
+        _add_at(self._counts, numbers, counts)
 
     def table(self) -> pa.Table:
         return pa.table({"word": self._lexicon.strings(), "count": self._counts[: len(self)]})
@@ -114,6 +112,6 @@ def _best_of_group(size: int, pieces: list[pa.Table]) -> tuple[Leaders, int, int
 
 
 @compiled
-def _add_at(totals: np.ndarray, numbers: np.ndarray, counts: np.ndarray) -> None:
+def _add_at(totals: np.ndarray, numbers: np.ndarray, counts: np.ndarray | None) -> None:
     for index in range(len(numbers)):
-        totals[numbers[index]] += counts[index]
+        totals[np.uint32(numbers[index])] += 1 if counts is None else counts[index]

@@ -1,5 +1,6 @@
 import random
 import string
+import unicodedata
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +40,29 @@ def test_counts_equal_a_counter_on_random_code_points():
     alphabet = [*map(chr, points), *" a'" * 400]
     texts = ["".join(rng.choices(alphabet, k=rng.randrange(200))) for _ in range(400)]
     assert count(texts, 100_000) == reference.count(texts, 100_000)
+
+
+def test_known_characters_still_compose_and_reorder():
+    composed = (c for c in map(chr, range(0x30000)) if not unicodedata.is_normalized("NFD", c))
+    marks = [c for c in map(chr, range(0x590, 0x680)) if unicodedata.combining(c)]
+    texts = [form for c in composed for form in (c, unicodedata.normalize("NFD", c), c + "\u11a8")]
+    texts += [f"ב{first}{second}" for first in marks for second in marks]
+    expected = reference.count(texts, 100_000)
+    for _ in range(2):  # the first time, every character is new to the table
+        assert count(texts, 100_000) == expected
+
+
+def test_words_and_gaps_may_cross_the_edge_of_a_mask():
+    texts = [f"{'a' * word}'s{' ' * gap}b" for word in range(60, 70) for gap in range(200)]
+    assert count(texts) == reference.count(texts, 1000)
+
+
+@pytest.mark.parametrize("bad", [b"\xff", b"\xd0", b"\xc1\xa1", b"\xe0\x83\xa9", b"\xed\xa0\x80"])
+def test_bytes_that_are_not_utf8_part_words(bad):
+    texts = pa.array(["é".encode(), b"up" + bad + b"down" + bad, b"\xb0end"]).view(pa.string())
+    shards = ThreadEngine().distribute([[texts], [texts]])
+    table = vocabulary.count_vocabulary(shards, iter, 9, vocabulary.UNICODE_WORDS).table
+    assert table.to_pydict() == {"word": ["down", "end", "up", "é"], "count": [2] * 4}
 
 
 def test_only_spaces_and_hyphens_join_words():
