@@ -25,7 +25,6 @@ OVERHEAD_SHARE, MIN_OVERHEAD = 0.1, 384 * 2**20
 class MemorySettings(NamedTuple):
     """In bytes. `max_result` is 0 if there is no limit."""
 
-    is_local: bool
     driver_heap: int
     max_result: int
     executor: int  # the whole container: heap, overhead and Python
@@ -45,7 +44,6 @@ def memory_settings(context: SparkContext) -> MemorySettings:
     )
     cores = conf.getInt("spark.executor.cores", 1) // conf.getInt("spark.task.cpus", 1)
     return MemorySettings(
-        is_local=context._jsc.sc().isLocal(),
         driver_heap=jvm.java.lang.Runtime.getRuntime().maxMemory(),
         max_result=conf.getSizeAsBytes("spark.driver.maxResultSize", "1g"),
         executor=int(heap + overhead) + size("spark.executor.pyspark.memory", "0"),

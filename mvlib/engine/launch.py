@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from mvlib.engine.machine import available_cores, machine_memory
 from mvlib.engine.shards import Engine
-from mvlib.engine.threads import ThreadEngine, available_cores
+from mvlib.engine.threads import ThreadEngine
 from mvlib.errors import MvlibError
 
 # Threads hold the decompressed text and its counts in memory, about ten times the files' size.
@@ -43,10 +44,6 @@ def start_engine(
         yield SparkEngine(context)
     finally:
         context.stop()
-
-
-def machine_memory() -> int:
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def check_java(spark_version: str) -> None:

@@ -18,6 +18,8 @@ Result = TypeVar("Result")
 class Shards(ABC, Generic[Block]):
     """An ordered collection of blocks. Its memory is freed once nothing refers to it."""
 
+    engine: "Engine"
+
     @abstractmethod
     def __len__(self) -> int:
         """The number of blocks."""

@@ -98,6 +98,8 @@ class _Recipe:
 
 
 class SparkShards(Shards[Any]):
+    engine: SparkEngine
+
     def __init__(
         self,
         engine: SparkEngine,
@@ -106,7 +108,7 @@ class SparkShards(Shards[Any]):
         recipes: Iterable[_Recipe] = (),
         viewed: Iterable["SparkShards"] = (),
     ) -> None:
-        self._engine = engine
+        self.engine = engine
         self._rdd = rdd
         self._n_blocks = n_blocks
         self._recipes = list(recipes)
@@ -116,14 +118,14 @@ class SparkShards(Shards[Any]):
         return self._n_blocks
 
     def map(self, function: Callable[..., Any], *shared: Any) -> "SparkShards":
-        recipe = _Recipe(self._engine, shared)
+        recipe = _Recipe(self.engine, shared)
         return self._keep(self._apply(function, recipe.broadcast), len(self), recipe)
 
     def regroup(
         self, split: Callable[..., Any], merge: Callable[..., Any], n_groups: int, *shared: Any
     ) -> "SparkShards":
-        recipe = _Recipe(self._engine, shared)
-        n_partitions = self._engine.count_partitions(n_groups)
+        recipe = _Recipe(self.engine, shared)
+        n_partitions = self.engine.count_partitions(n_groups)
         layout = tasks.Layout(n_groups, n_partitions)
         blocks = (
             self._rdd.mapPartitions(partial(tasks.split_blocks, split, recipe.broadcast))
@@ -138,7 +140,7 @@ class SparkShards(Shards[Any]):
             n_partitions = results.getNumPartitions()
             if n_partitions <= MAX_DIRECT_SUBTOTALS and len(self).bit_count() == 1:
                 return total(subtotals.collect())
-            n_slices = min(n_partitions, self._engine.cores)
+            n_slices = min(n_partitions, self.engine.cores)
             slices = (
                 subtotals.flatMap(partial(tasks.cut_subtotal, n_slices))
                 .partitionBy(n_slices, int)
@@ -161,14 +163,14 @@ class SparkShards(Shards[Any]):
         return self._view(self._rdd.map(lambda pair: (pair[0], pair)))
 
     def _apply(self, function: Callable[..., Any], shared: Broadcast) -> RDD:
-        run = partial(tasks.run_blocks, function, shared, self._engine.task_cores)
+        run = partial(tasks.run_blocks, function, shared, self.engine.task_cores)
         return self._rdd.mapPartitions(run)
 
     @contextmanager
     def _results(self, function: Callable[..., Any], shared: tuple[Any, ...]) -> Iterator[RDD]:
-        broadcast = self._engine.context.broadcast(_Shared(shared))
+        broadcast = self.engine.context.broadcast(_Shared(shared))
         try:
-            with self._engine.action():
+            with self.engine.action():
                 yield self._apply(function, broadcast)
         finally:
             broadcast.destroy()
@@ -177,16 +179,16 @@ class SparkShards(Shards[Any]):
         # One block per JVM record: blocks then stream through a task, and `zip` lines them up.
         rdd = rdd._reserialize(BatchedSerializer(CPickleSerializer(), 1))
         rdd.persist(StorageLevel.MEMORY_AND_DISK)
-        shards = SparkShards(self._engine, rdd, n_blocks, [*self._recipes, recipe])
-        self._engine.free_with(shards, rdd.unpersist)
-        with self._engine.action():
+        shards = SparkShards(self.engine, rdd, n_blocks, [*self._recipes, recipe])
+        self.engine.free_with(shards, rdd.unpersist)
+        with self.engine.action():
             rdd._jrdd.count()
         return shards
 
     def _view(self, rdd: RDD, *others: "SparkShards") -> "SparkShards":
         viewed = [self, *others]
         recipes = [recipe for shards in viewed for recipe in shards._recipes]
-        return SparkShards(self._engine, rdd, len(self), recipes, viewed)
+        return SparkShards(self.engine, rdd, len(self), recipes, viewed)
 
 
 def _delete_shuffle_files(rdd: RDD) -> None:

@@ -1,6 +1,5 @@
 """The engine for data that fits in this process."""
 
-import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,12 +10,9 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from mvlib import progress
+from mvlib.engine.machine import available_cores
 from mvlib.engine.shards import Engine, Shards
 from mvlib.engine.sums import Subtotal, total
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def run_in_order(
@@ -55,15 +51,17 @@ class ThreadEngine(Engine):
 
 
 class ThreadShards(Shards[Any]):
+    engine: ThreadEngine
+
     def __init__(self, engine: ThreadEngine, blocks: list[Any]) -> None:
-        self._engine = engine
+        self.engine = engine
         self._blocks = blocks
 
     def __len__(self) -> int:
         return len(self._blocks)
 
     def map(self, function: Callable[..., Any], *shared: Any) -> "ThreadShards":
-        return self._engine.distribute(self.collect(function, *shared))
+        return self.engine.distribute(self.collect(function, *shared))
 
     def regroup(
         self, split: Callable[..., Any], merge: Callable[..., Any], n_groups: int, *shared: Any
@@ -72,7 +70,7 @@ class ThreadShards(Shards[Any]):
         for pieces in self._run(lambda block: list(split(block, *shared))):
             for group, piece in pieces:
                 groups[group].append(piece)
-        return self._engine.distribute(groups).map(merge)
+        return self.engine.distribute(groups).map(merge)
 
     def sum(self, function: Callable[..., Any], *shared: Any) -> Any:
         results = self._run(lambda block: function(block, *shared))
@@ -82,14 +80,14 @@ class ThreadShards(Shards[Any]):
         return list(self._run(lambda block: function(block, *shared)))
 
     def zip(self, other: Any) -> "ThreadShards":
-        return self._engine.distribute(list(zip(self._blocks, other._blocks, strict=True)))
+        return self.engine.distribute(list(zip(self._blocks, other._blocks, strict=True)))
 
     def numbered(self) -> "ThreadShards":
-        return self._engine.distribute(list(enumerate(self._blocks)))
+        return self.engine.distribute(list(enumerate(self._blocks)))
 
     def _run(self, function: Callable[[Any], Any]) -> Iterator[Any]:
         done = 0
         with progress.gauge(lambda: (done, len(self))):
-            for result in run_in_order(function, self._blocks, self._engine.cores):
+            for result in run_in_order(function, self._blocks, self.engine.cores):
                 done += 1
                 yield result

@@ -13,7 +13,7 @@ import numpy as np
 
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Matrix, Rows, sample_rows
-from mvlib.engine.launch import machine_memory
+from mvlib.engine.capacity import check_memory
 from mvlib.errors import MvlibError
 from mvlib.kcca import cca
 from mvlib.kcca.completion import Affinity, Completion, completion_sums
@@ -27,7 +27,6 @@ from mvlib.settings.cluster import KernelSettings
 SAMPLE_SIZE = 20_000
 # Below this ridge, float32 sums of raw kernel values are too coarse.
 WEAK_RIDGE = 0.01
-COPIES_OF_COVARIANCE = 6
 
 
 def fit_kcca(
@@ -41,7 +40,7 @@ def fit_kcca(
     partial_views = [view for view, count in enumerate(counts) if count < counts[0]]
     if not all(counts):
         raise MvlibError(f"View {counts.index(0)} is missing from every row. Give it for some.")
-    _check_memory(counts, settings.n_landmarks)
+    _check_capacity(shards, counts, settings)
     samples = [
         sample_view(shards, view, count, seed, settings.n_landmarks).views[view]
         for view, count in enumerate(counts)
@@ -128,13 +127,12 @@ def sample_view(shards: Shards[Rows], view: int, count: int, seed: int, at_least
     return sample_rows(shards, count, max(SAMPLE_SIZE, at_least), seed, "landmarks", eligible)
 
 
-def _check_memory(counts: list[int], n_landmarks: int) -> None:
-    needed = COPIES_OF_COVARIANCE * 8 * sum(min(count, n_landmarks) for count in counts) ** 2
-    if needed > machine_memory():
-        raise MvlibError(
-            f"{n_landmarks:,} landmarks need {needed / 1e9:,.0f} GB for their covariances, and the "
-            f"driver's machine has {machine_memory() / 1e9:,.0f} GB. Use fewer landmarks."
-        )
+def _check_capacity(shards: Shards[Rows], counts: list[int], settings: KernelSettings) -> None:
+    """The largest sum is a square of float64: beside the graph kernel, other views are narrow."""
+    widths = [min(count, settings.n_landmarks) for count in counts]
+    width = widths[0] if settings.kernel == "graph" else sum(widths)
+    subject = f"{settings.n_landmarks:,} landmarks"
+    check_memory(shards.engine, 8 * width**2, subject, lambda _: "Use fewer landmarks")
 
 
 def _has_view(view: int, rows: Rows) -> np.ndarray:

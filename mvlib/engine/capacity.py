@@ -1,0 +1,58 @@
+"""Refusing a model that will not fit in memory, before any work is spent on it."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from mvlib.engine.machine import machine_memory
+from mvlib.engine.shards import Engine
+from mvlib.errors import MvlibError
+
+# The model, a block's result, the subtotals that wait for a sibling, and their pickles.
+COPIES_PER_TASK = 6
+# The model, its broadcast, two subtotals as they arrive, and their sum.
+COPIES_ON_DRIVER = 6
+
+
+class Limit(NamedTuple):
+    place: str
+    n_bytes: int
+    copies: int  # of the model, at the peak
+    remedy: str
+
+
+def check_memory(engine: Engine, size: int, subject: str, advice: Callable[[float], str]) -> None:
+    """Check a fit whose passes each send out and add up `size` bytes.
+
+    `subject` names what is that large, and `advice(share)` how to shrink it to that share.
+    """
+    limit = min(_limits(engine), key=lambda limit: limit.n_bytes / limit.copies)
+    needed = limit.copies * size
+    if needed > limit.n_bytes:
+        raise MvlibError(
+            f"{subject} make a model of {_spell(size)}. A fit needs {_spell(needed)} of "
+            f"{limit.place}, which is {_spell(limit.n_bytes)}. "
+            f"{advice(limit.n_bytes / needed)}, or {limit.remedy}."
+        )
+
+
+def _limits(engine: Engine) -> Iterator[Limit]:
+    context = getattr(engine, "context", None)
+    if context is None:
+        copies = COPIES_ON_DRIVER + 2 * engine.cores
+        yield Limit("this machine's memory", machine_memory(), copies, "use a larger machine")
+        return
+    from mvlib.engine.frames import memory_settings
+
+    spark = memory_settings(context)
+    copies = COPIES_ON_DRIVER + (COPIES_PER_TASK * engine.cores if engine.is_local else 0)
+    yield Limit("the driver machine's memory", machine_memory(), copies, "use a larger machine")
+    yield Limit("the driver's heap", spark.driver_heap, 4, "raise --driver-memory")
+    if spark.max_result:
+        yield Limit("spark.driver.maxResultSize", spark.max_result, 2, "raise that setting")
+    if not engine.is_local:
+        copies = COPIES_PER_TASK * spark.tasks_per_executor
+        yield Limit("an executor's memory", spark.executor, copies, "raise --executor-memory")
+
+
+def _spell(n_bytes: int) -> str:
+    return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e9 else f"{n_bytes / 1e6:.3g} MB"
