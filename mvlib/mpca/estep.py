@@ -17,11 +17,16 @@ from mvlib.engine.keys import draw
 from mvlib.mpca.counts import has_entries, lengths
 from mvlib.mpca.kernels import Scratch, Sweeps, infer_items
 from mvlib.mpca.model import Model
+from mvlib.prefetch import FLOATS_PER_LINE
 
 # An item could keep every facet, so room for results is set aside for few items at a time.
 MAX_WEIGHTS_PER_CALL = 2**22
 # An item belongs to a facet from this weight up.
 MEMBER_WEIGHT = 0.01
+# From this share of cells up, items have so many terms in common that they cross Ω in convoys.
+WELL_FILLED = 0.04
+# Together, a convoy's sums and a stretch of Ω about fill a core's cache.
+CONVOY_ITEMS, STRETCH_FLOATS = 48, 100_000
 
 
 class Batch(NamedTuple):
@@ -144,12 +149,18 @@ def _infer(
     n_facets, shape = model.n_facets, (counts.shape[0], model.n_facets)
     if expected is None:
         expected = np.zeros((0, n_facets), np.float32)
+    sweeps = Sweeps(*model.sweeps)
     if labels is None:
         labels = sparse.csr_array(shape)
+    else:
+        sweeps = sweeps._replace(wide=0)
+    # This decides the order in which memory is read, and no bit of an answer.
+    is_well_filled = counts.nnz > WELL_FILLED * math.prod(counts.shape)
+    by_facet = model.by_facet if is_well_filled else model.omega[:0]
     n_tokens = lengths(counts)
-    data = levelling.masses(n_tokens), Csr.of(counts), Csr.of(labels)
-    parameters = model.omega, model.alpha, float(model.entropic_weight), Sweeps(*model.sweeps)
-    scratch = _scratch(n_facets, np.diff(counts.indptr).max(initial=0))
+    data = n_tokens, levelling.masses(n_tokens), Csr.of(counts), Csr.of(labels)
+    parameters = model.omega, by_facet, model.alpha, float(model.entropic_weight), sweeps
+    scratch = _scratch(counts, n_facets, is_well_filled)
 
     rows = np.flatnonzero(wanted & has_entries(counts))
     parts, log_likelihood = [], 0.0
@@ -176,11 +187,23 @@ def _infer(
     return sparse.csr_array((weights, facets, starts), shape=shape), summary
 
 
-def _scratch(n_facets: int, n_terms: int) -> Scratch:
+def _scratch(counts: sparse.csr_array, n_facets: int, is_well_filled: bool) -> Scratch:
+    convoy, stretch = 1, counts.shape[1]
+    if is_well_filled:
+        convoy, stretch = CONVOY_ITEMS, max(STRETCH_FLOATS // n_facets, 1)
+    width = (np.diff(counts.indptr).max(initial=0) // FLOATS_PER_LINE + 1) * FLOATS_PER_LINE
     return Scratch(
-        theta=np.empty(n_facets, np.float32),
-        share=np.empty(n_facets, np.float32),
+        stretch=stretch,
+        thetas=np.empty((convoy, n_facets), np.float32),
+        shares=np.empty((convoy, n_facets), np.float32),
+        places=np.empty(convoy, np.int64),
         live=np.empty(n_facets, np.uint32),
-        ratio=np.empty(n_terms, np.float32),
-        table=np.empty((n_facets, n_terms), np.float32),
+        ratio=_aligned_zeros(width),
+        table=_aligned_zeros(n_facets * width).reshape(n_facets, width),
     )
+
+
+def _aligned_zeros(size: int) -> np.ndarray:
+    """They start with a cache line, so that no vector straddles two."""
+    zeros = np.zeros(size + FLOATS_PER_LINE, np.float32)
+    return zeros[-zeros.ctypes.data // zeros.itemsize % FLOATS_PER_LINE :][:size]

@@ -18,9 +18,11 @@ from numpy import float32
 
 from mvlib.csr import Csr
 from mvlib.jit import inlined, vectorised
+from mvlib.prefetch import FLOATS_PER_LINE, prefetch
 
 ZERO, ONE = float32(0), float32(1)
 MAX_NEWTON_STEPS = 30
+FLOATS_PER_VECTOR = 8
 # A facet drops out of an item below this many tokens, or this share of a long item.
 NEGLIGIBLE_TOKENS, NEGLIGIBLE_SHARE = 0.1, 1e-4
 
@@ -35,20 +37,24 @@ class Sweeps(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    theta: np.ndarray  # (n_facets,)
-    share: np.ndarray  # (n_facets,)
+    stretch: int  # terms; see `_wide_sweeps`
+    thetas: np.ndarray  # (items in a convoy, n_facets)
+    shares: np.ndarray  # (items in a convoy, n_facets)
+    places: np.ndarray  # (items in a convoy,) each one's next cell
     live: np.ndarray  # (n_facets,)
     ratio: np.ndarray  # (most terms of an item,)
-    table: np.ndarray  # (n_facets, most terms of an item): Ω at the item's terms
+    table: np.ndarray  # (n_facets, most terms of an item): Ω at the item's terms, then filler
 
 
 @vectorised
 def infer_items(
     rows: np.ndarray,
+    lengths: np.ndarray,
     masses: np.ndarray,
     counts: Csr,
     labels: Csr,
     omega: np.ndarray,
+    by_facet: np.ndarray,
     alpha: np.ndarray,
     entropic_weight: float,
     sweeps: Sweeps,
@@ -59,17 +65,23 @@ def infer_items(
     """Fill `memberships` for these `rows`, none of them empty, and return their log likelihood.
 
     An item with `labels` may use those facets alone. Its expected counts, scaled to a total of
-    `masses[row]`, are added to `expected`: (n_terms, n_facets), or with no rows if not wanted.
+    `masses[row]`, are added to `expected`, (n_terms, n_facets). That and `by_facet`, which is Ω's
+    transpose, have no rows if they are not wanted.
     """
     n_sweeps = sweeps.narrow + (sweeps.entropic if entropic_weight else 0)
-    theta, share, live, ratio, table = scratch
+    live, ratio, table = scratch.live, scratch.ratio, scratch.table
+    convoy = len(scratch.thetas)
     log_likelihood = 0.0
     end = 0
     for item in range(len(rows)):
+        if item % convoy == 0:
+            together = rows[item : item + convoy]
+            _wide_sweeps(together, counts, lengths, omega, alpha, sweeps.wide, scratch)
         row = rows[item]
+        theta, share = scratch.thetas[item % convoy], scratch.shares[item % convoy]
         terms = counts.columns[counts.starts[row] : counts.starts[row + 1]]
         r = counts.values[counts.starts[row] : counts.starts[row + 1]]
-        length = float32(_total(len(r), r))
+        length = float32(lengths[row])
         negligible = min(max(NEGLIGIBLE_TOKENS / length, NEGLIGIBLE_SHARE), 0.3 / len(alpha))
 
         first_label = labels.starts[row]
@@ -77,15 +89,19 @@ def infer_items(
         n_live = n_labels if n_labels else len(alpha)
         for k in range(n_live):
             live[k] = labels.columns[first_label + k] if n_labels else k
-            theta[k], share[k] = alpha[live[k]], 1 / n_live
-        for _ in range(0 if n_labels else sweeps.wide):
-            _wide_sweep(terms, r, length, omega, theta, share)
-            _dirichlet_update(n_live, live, share, length, alpha, theta)
+        for k in range(n_labels):
+            theta[k], share[k] = alpha[live[k]], 1 / n_labels
         least = _shortlist(n_live, share, negligible, sweeps.shortlist or n_live)
         n_live = _prune(n_live, live, share, least, theta)
-        _gather(n_live, live, terms, omega, table)
+        _gather(n_live, live, terms, omega, by_facet, table)
 
+        following = rows[min(item + 1, len(rows) - 1)]
         for sweep in range(1, n_sweeps + 1):
+            # The narrow sweeps leave memory idle, so each sends for a part of what comes next.
+            if convoy == 1:
+                _prefetch_terms(counts, following, sweep - 1, n_sweeps, omega)
+            if len(expected):
+                _prefetch_cells(n_live, live, terms, n_sweeps - 1 - sweep, n_sweeps // 2, expected)
             _narrow_sweep(n_live, live, r, length, table, theta, ratio, share)
             if sweep == n_sweeps and len(expected):
                 _add_expected(n_live, live, terms, masses[row], table, theta, ratio, expected)
@@ -103,7 +119,7 @@ def infer_items(
             memberships.columns[end], memberships.values[end] = live[k], theta[k] / total
             end += 1
         memberships.starts[item + 1] = end
-        _mix(n_live, live, len(r), table, theta, ratio)
+        _mix(n_live, live, _whole_vectors(len(r)), table, theta, ratio)
         for j in range(len(r)):
             log_likelihood += r[j] * math.log(ratio[j] / total)
     return log_likelihood
@@ -137,6 +153,12 @@ def entropic_update(n_live: int, share: np.ndarray, weight: float, m: np.ndarray
 
 
 @inlined
+def _whole_vectors(n_terms: int) -> int:
+    """Rounded up, since a few leftover terms would take as long as all the others."""
+    return (n_terms + FLOATS_PER_VECTOR - 1) // FLOATS_PER_VECTOR * FLOATS_PER_VECTOR
+
+
+@inlined
 def exp_digamma(x: float32) -> float32:
     """exp(ψ(x)) within 0.02%, and never below 1e-11, from arithmetic that SIMD can do.
 
@@ -162,33 +184,87 @@ def _dirichlet_update(
     alpha: np.ndarray,
     theta: np.ndarray,
 ) -> None:
+    for k in range(n_live):
+        theta[k] = alpha[live[k]]
+    for k in range(n_live):
+        theta[k] = _dirichlet_weight(theta[k], share[k], length)
+
+
+@inlined
+def _dirichlet_weight(alpha: float32, share: float32, length: float32) -> float32:
     """β = α + n and θ ∝ exp(ψ(β)), scaled to stay within float32 at any length."""
-    for k in range(n_live):
-        theta[k] = alpha[live[k]] + length * share[k]
-    for k in range(n_live):
-        theta[k] = exp_digamma(theta[k]) / (length + ONE)
+    return exp_digamma(alpha + length * share) / (length + ONE)
 
 
 @vectorised
-def _wide_sweep(
-    terms: np.ndarray,
-    r: np.ndarray,
-    length: float32,
+def _wide_sweeps(
+    rows: np.ndarray,
+    counts: Csr,
+    lengths: np.ndarray,
     omega: np.ndarray,
-    theta: np.ndarray,
-    share: np.ndarray,
+    alpha: np.ndarray,
+    n_sweeps: int,
+    scratch: Scratch,
 ) -> None:
-    for k in range(len(share)):
-        share[k] = 0
-    for j in range(len(terms)):
-        term, mixed = terms[j], ZERO
-        for k in range(len(share)):
-            mixed += theta[k] * omega[term, k]
-        ratio = r[j] / length / mixed
-        for k in range(len(share)):
-            share[k] += ratio * omega[term, k]
-    for k in range(len(share)):
-        share[k] *= theta[k]
+    """Fill `thetas` and `shares` for a convoy of items, which cross Ω together stretch by stretch.
+
+    So each part of Ω is fetched once for all of them. An item's own sums keep their order.
+    """
+    stretch, thetas, shares, places = scratch[:4]
+    for item in range(len(rows)):
+        for k in range(len(alpha)):
+            thetas[item, k], shares[item, k] = alpha[k], 1 / len(alpha)
+    for _ in range(n_sweeps):
+        for item in range(len(rows)):
+            places[item] = counts.starts[rows[item]]
+            for k in range(len(alpha)):
+                shares[item, k] = 0
+        for limit in range(stretch, len(omega) + stretch, stretch):
+            for item in range(len(rows)):
+                place, end = places[item], counts.starts[rows[item] + 1]
+                while place < end and counts.columns[place] < limit:
+                    _add_four_terms(counts, place, end, omega, thetas, shares, item)
+                    place += 4
+                places[item] = place
+        for item in range(len(rows)):
+            length = float32(lengths[rows[item]])
+            for k in range(len(alpha)):
+                shares[item, k] *= thetas[item, k] / length
+                thetas[item, k] = _dirichlet_weight(alpha[k], shares[item, k], length)
+
+
+@inlined
+def _add_four_terms(
+    counts: Csr,
+    place: int,
+    end: int,
+    omega: np.ndarray,
+    thetas: np.ndarray,
+    shares: np.ndarray,
+    item: int,
+) -> None:
+    """Four at once share their loads and stores. Past the `end`, the last term adds nothing."""
+    a, count_a = _cell(counts, place, end)
+    b, count_b = _cell(counts, place + 1, end)
+    c, count_c = _cell(counts, place + 2, end)
+    d, count_d = _cell(counts, place + 3, end)
+    mix_a = mix_b = mix_c = mix_d = ZERO
+    for k in range(omega.shape[1]):
+        mix_a += thetas[item, k] * omega[a, k]
+        mix_b += thetas[item, k] * omega[b, k]
+        mix_c += thetas[item, k] * omega[c, k]
+        mix_d += thetas[item, k] * omega[d, k]
+    r_a, r_b, r_c, r_d = count_a / mix_a, count_b / mix_b, count_c / mix_c, count_d / mix_d
+    for k in range(omega.shape[1]):
+        shares[item, k] += (
+            r_a * omega[a, k] + r_b * omega[b, k] + r_c * omega[c, k] + r_d * omega[d, k]
+        )
+
+
+@inlined
+def _cell(counts: Csr, place: int, end: int) -> tuple[int, float32]:
+    last = np.uint64(min(place, end - 1))
+    return counts.columns[last], counts.values[last] if place < end else ZERO
 
 
 @vectorised
@@ -202,12 +278,15 @@ def _narrow_sweep(
     ratio: np.ndarray,
     share: np.ndarray,
 ) -> None:
-    _mix(n_live, live, len(r), table, theta, ratio)
+    width = _whole_vectors(len(r))
+    _mix(n_live, live, width, table, theta, ratio)
     for j in range(len(r)):
         ratio[j] = r[j] / length / ratio[j]
+    for j in range(len(r), width):
+        ratio[j] = 0
     for k in range(n_live):
         facet, total = live[k], ZERO
-        for j in range(len(r)):
+        for j in range(width):
             total += table[facet, j] * ratio[j]
         share[k] = theta[k] * total
 
@@ -231,12 +310,21 @@ def _mix(
 
 @vectorised
 def _gather(
-    n_live: int, live: np.ndarray, terms: np.ndarray, omega: np.ndarray, table: np.ndarray
+    n_live: int,
+    live: np.ndarray,
+    terms: np.ndarray,
+    omega: np.ndarray,
+    by_facet: np.ndarray,
+    table: np.ndarray,
 ) -> None:
-    for j in range(len(terms)):
-        term = terms[j]
-        for k in range(n_live):
-            table[live[k], j] = omega[term, live[k]]
+    for k in range(n_live):
+        facet = live[k]
+        if len(by_facet):
+            for j in range(len(terms)):
+                table[facet, j] = by_facet[facet, terms[j]]
+        else:
+            for j in range(len(terms)):
+                table[facet, j] = omega[terms[j], facet]
 
 
 @vectorised
@@ -250,10 +338,27 @@ def _add_expected(
     ratio: np.ndarray,
     expected: np.ndarray,
 ) -> None:
-    for k in range(n_live):
-        facet, weight = live[k], float32(theta[k] * mass)
-        for j in range(len(terms)):
-            expected[terms[j], facet] += weight * table[facet, j] * ratio[j]
+    for j in range(len(terms)):
+        term, weight = terms[j], float32(ratio[j] * mass)
+        for k in range(n_live):
+            expected[term, live[k]] += weight * theta[k] * table[live[k], j]
+
+
+@inlined
+def _prefetch_terms(counts: Csr, row: int, part: int, n_parts: int, omega: np.ndarray) -> None:
+    for cell in range(counts.starts[row] + part, counts.starts[row + 1], n_parts):
+        for facet in range(0, omega.shape[1], FLOATS_PER_LINE):
+            prefetch(omega, counts.columns[cell], facet)
+
+
+@inlined
+def _prefetch_cells(
+    n_live: int, live: np.ndarray, terms: np.ndarray, part: int, n_parts: int, expected: np.ndarray
+) -> None:
+    if 0 <= part < n_parts:
+        for j in range(part, len(terms), n_parts):
+            for k in range(n_live):
+                prefetch(expected, terms[j], live[k])
 
 
 @vectorised
@@ -273,9 +378,9 @@ def _shortlist(n_live: int, share: np.ndarray, low: float, size: int) -> float:
     high = 1.0
     for _ in range(12 if n_live > size else 0):
         middle = math.sqrt(low * high)
-        above = 0
+        above = ZERO
         for k in range(n_live):
-            above += share[k] >= middle
+            above += ONE if share[k] >= float32(middle) else ZERO
         if above >= size:
             low = middle
         else:

@@ -1,12 +1,15 @@
 """A fitted model: all that is needed to give a new item its facets."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from mvlib.mpca.kernels import Sweeps
 
 DEFAULT_SWEEPS = Sweeps()
+# Transposing is several times quicker in pieces that stay in the cache.
+TERMS_PER_COPY = 64
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,15 @@ class Model:
     @property
     def n_facets(self) -> int:
         return len(self.alpha)
+
+    @cached_property
+    def by_facet(self) -> np.ndarray:
+        """Ω's transpose."""
+        copy = np.empty(self.omega.shape[::-1], np.float32)
+        for start in range(0, len(self.omega), TERMS_PER_COPY):
+            terms = slice(start, start + TERMS_PER_COPY)
+            copy[:, terms] = self.omega[terms].T
+        return copy
 
     def with_weight(self, entropic_weight: float) -> "Model":
         return replace(self, entropic_weight=entropic_weight)
