@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import signal
 import sys
 import types
 import typing
@@ -12,29 +13,48 @@ from pydantic.fields import FieldInfo
 
 import mvlib
 from mvlib.commands import COMMANDS
-from mvlib.errors import MvlibError
+from mvlib.errors import MvlibError, SettingError
 from mvlib.settings.base import Settings
 
-EXIT_FAILED = 1
-EXIT_USAGE = 2
-EXIT_INTERRUPTED = 130
+# As in a shell, the status after a signal is this plus the signal's number.
+SIGNALLED = 128
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     given = vars(build_parser().parse_args(arguments))
-    name = given["command"]
+    command = COMMANDS[given["command"]]
     _log_to_stderr()
+    # A scheduler's timeout should stop Spark and give up the lock, as Ctrl-C does.
+    previous = signal.signal(signal.SIGTERM, _interrupt)
     try:
-        job = _pick(COMMANDS[name].job, given)
-        groups = [_pick(group, given) for group in COMMANDS[name].groups]
-        from mvlib.stages.job import execute  # heavy, and --help must be quick
-
+        job, *groups = (_pick(group, given) for group in (command.job, *command.groups))
+        summary = _execute(given["command"], job, groups)
         encoding = sys.stdout.encoding or "utf-8"  # a scheduler's may be ASCII
-        print(execute(name, job, groups).encode(encoding, "replace").decode(encoding))
+        print(summary.encode(encoding, "replace").decode(encoding))
     except (MvlibError, OSError) as error:
-        _fail(str(error), EXIT_FAILED)
-    except KeyboardInterrupt:
-        _fail("Interrupted; no result was published.", EXIT_INTERRUPTED)
+        from mvlib.storage import redacted
+
+        _fail(redacted(str(error)), getattr(error, "status", MvlibError.status))
+    except KeyboardInterrupt as interrupt:
+        number = interrupt.args[0] if interrupt.args else signal.SIGINT
+        _fail("Interrupted; no result was published.", SIGNALLED + number)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _execute(name: str, job: Any, groups: list[Any]) -> str:
+    """Imports wait until now, since --help must be quick."""
+    if name == "run":
+        from mvlib.schedule.run import reprocess
+
+        return reprocess(job, *groups)
+    from mvlib.stages.job import execute
+
+    return execute(name, job, groups)
+
+
+def _interrupt(number: int, frame: object) -> NoReturn:
+    raise KeyboardInterrupt(number)
 
 
 def submit(command: str) -> None:
@@ -44,7 +64,7 @@ def submit(command: str) -> None:
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        _fail(f"{message}. See `{self.prog} --help`.", EXIT_USAGE)
+        _fail(f"{message}. See `{self.prog} --help`.", SettingError.status)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -97,10 +117,7 @@ def _add_argument(section: Any, setting: str, field: FieldInfo) -> None:
 
 
 def _pick(group: type[Settings], given: dict[str, Any]) -> Any:
-    try:
-        return group.checked({key: given[key] for key in group.model_fields if key in given}, flag)
-    except MvlibError as error:
-        _fail(str(error), EXIT_USAGE)
+    return group.checked({key: given[key] for key in group.model_fields if key in given}, flag)
 
 
 def _log_to_stderr() -> None:

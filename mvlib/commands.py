@@ -2,21 +2,25 @@
 
 from typing import NamedTuple
 
-from mvlib.settings.base import DemoJobSettings, JobSettings, Settings
+from mvlib.settings.base import DemoJobSettings, EngineSettings, JobSettings, Settings
 from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.cluster import ClusterSettings, CompareSettings, TagSettings
 from mvlib.settings.corpus import ExportSettings, InputSettings, PageSettings
 from mvlib.settings.facets import ApplySettings, FacetSettings, StudySettings
+from mvlib.settings.schedule import RunSettings
 from mvlib.settings.taxonomy import TaxonomySettings
 from mvlib.settings.terms import TermSettings
 
 
 class Command(NamedTuple):
-    """`mvlib NAME` calls `run(job, *groups)` of the module `mvlib.stages.NAME`."""
+    """`mvlib NAME` calls `run(job, *groups)` of the module `mvlib.stages.NAME`.
+
+    `mvlib run`, whose stages are several jobs, is in `mvlib.schedule`.
+    """
 
     summary: str
     groups: tuple[type[Settings], ...]
-    job: type[JobSettings] = JobSettings
+    job: type[EngineSettings] = JobSettings
 
 
 COMMANDS = {
@@ -36,6 +40,11 @@ COMMANDS = {
     "taxonomy": Command(
         "Sort pages into a tree of named subjects.",
         (PageSettings, TaxonomySettings, TermSettings, ExportSettings),
+    ),
+    "run": Command(
+        "Bring the stages of a TOML file up to date, as on a schedule.",
+        (RunSettings,),
+        EngineSettings,
     ),
     "apply": Command(
         "Give new pages the facets, clusters or subjects of a saved model.",

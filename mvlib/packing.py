@@ -1,7 +1,7 @@
 """Models as named arrays, so that they can be saved without pickle.
 
-A model is a tree of dataclasses and tuples. Its classes' and fields' names are part of the
-stored format: renaming one needs a migration.
+A model is a tree of dataclasses and containers. Its classes' and fields' names are part of
+the stored format: renaming one needs a migration.
 """
 
 import dataclasses
@@ -34,6 +34,10 @@ def pack(model: Any) -> dict[str, np.ndarray]:
                 return {"column": describe(pa.table({"values": value}))}
             case tuple():
                 return [describe(item) for item in value]
+            case list():
+                return {"list": describe(tuple(value))}
+            case dict():
+                return {"dict": describe(tuple(value.items()))}
             case np.generic():
                 return value.item()
         if dataclasses.is_dataclass(value):
@@ -62,6 +66,10 @@ def unpack(arrays: dict[str, np.ndarray], classes: Iterable[type]) -> Any:
                 return pa.ipc.open_stream(pa.py_buffer(build(content))).read_all()
             case {"column": table}:
                 return build(table)["values"].combine_chunks()
+            case {"list": items}:
+                return list(build(items))
+            case {"dict": items}:
+                return dict(build(items))
             case dict():
                 ((name, fields),) = node.items()
                 if name not in by_name:

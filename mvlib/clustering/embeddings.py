@@ -4,7 +4,7 @@ An embedding is called with `Rows` and returns rows of length 1, or zeros where 
 go by. View 0 is the main one; view 1, if there is one, is usually the tags.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -104,19 +104,19 @@ Embedding = Concatenation | Canonical | GraphAndCanonical | KernelPCA | KCCAOrKP
 
 
 def fit_embedding(
-    method: str, shards: Shards[Rows], n_views: int, settings: KernelSettings, seed: int
+    method: str,
+    shards: Shards[Rows],
+    landmarks: Sequence[Matrix | None],
+    settings: KernelSettings,
+    seed: int,
 ) -> Embedding:
-    """Fit to rows that all have the main view."""
-    if method not in _FITS:
+    """Fit to rows that all have the main view. `landmarks` are each view's earlier ones, if any."""
+    if method not in ("kcca", *_FITS):
         return Concatenation()
-    if n_views == 1:
-        return Canonical(fit_kcca(shards, settings, seed))
-    return _FITS[method](shards, settings, seed)
-
-
-def _fit_kcca(shards: Shards[Rows], settings: KernelSettings, seed: int) -> Embedding:
-    model = fit_kcca(shards, settings, seed)
-    return GraphAndCanonical(model) if model.graph else Canonical(model)
+    if method != "kcca" and len(landmarks) > 1:
+        return _FITS[method](shards, settings, seed)
+    model = fit_kcca(shards, settings, seed, inherited=landmarks)
+    return GraphAndCanonical(model) if model.graph and model.n_views > 1 else Canonical(model)
 
 
 def _fit_kpca(shards: Shards[Rows], settings: KernelSettings, seed: int) -> KernelPCA:
@@ -148,7 +148,6 @@ def _fit_to_tagged(
 
 
 _FITS: dict[str, Callable[[Shards[Rows], KernelSettings, int], Embedding]] = {
-    "kcca": _fit_kcca,
     "kpca": _fit_kpca,
     "kcca-kpca": _fit_kcca_kpca,
     "nearest-tags": _fit_nearest_tags,

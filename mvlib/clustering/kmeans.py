@@ -18,6 +18,8 @@ MAX_SAMPLE_STEPS = 100
 MAX_PASSES = 8
 # A run has settled when a step gains less than this share of its cost.
 TOLERANCE = 1e-5
+# Inherited clusters give way to new ones only if their cost is this much higher.
+LOYALTY = 0.1
 
 
 class Tally(NamedTuple):
@@ -46,23 +48,41 @@ def sample_positions(shards: Shards[Rows], n_rows: int, k: int, seed: int) -> Ro
     )
 
 
-def fit_kmeans(shards: Shards[Rows], n_rows: int, sample: Rows, k: int, seed: int) -> np.ndarray:
+def fit_kmeans(
+    shards: Shards[Rows],
+    n_rows: int,
+    sample: Rows,
+    k: int,
+    seed: int,
+    inherited: np.ndarray | None = None,
+) -> np.ndarray:
     """Centres, the largest cluster first. None is empty, so too few distinct rows give under k."""
-    runs = race(sample, k, seed)
+    runs = race(sample, k, seed, inherited=inherited)
     if len(sample) < n_rows:
         runs = _lloyd(shards, sample.views[0], [r.centres for r in runs[:FINALISTS]], MAX_PASSES)
     return largest_first(runs[0])
 
 
-def race(sample: Rows, k: int, seed: int, restarts: int = RESTARTS) -> list[Run]:
-    """Runs from k-means++ starts on the sample, the best first."""
+def race(
+    sample: Rows, k: int, seed: int, restarts: int = RESTARTS, inherited: np.ndarray | None = None
+) -> list[Run]:
+    """Runs from k-means++ starts on the sample, the best first.
+
+    `inherited` has each row's cluster in an earlier model, or -1. Unless those clusters have
+    fallen far behind, the run that starts from them is the only one returned.
+    """
     from sklearn.cluster import kmeans_plusplus  # slow to import, and executors never seed
 
     points = sample.views[0]
     seeds = np.random.SeedSequence(seed).generate_state(restarts)
     starts = [kmeans_plusplus(points, min(k, len(sample)), random_state=s)[0] for s in seeds]
     shards, _ = shard_matrices(ThreadEngine(), points, keys=sample.keys)
-    return _lloyd(shards, points, starts, MAX_SAMPLE_STEPS)
+    runs = _lloyd(shards, points, starts, MAX_SAMPLE_STEPS)
+    if inherited is None or inherited.max() < 0:
+        return runs
+    start = _inherited_start(points, inherited, runs[0].centres)
+    heirs = _lloyd(shards, points, [start], MAX_SAMPLE_STEPS)
+    return heirs if heirs[0].cost <= (1 + LOYALTY) * runs[0].cost else runs
 
 
 def largest_first(run: Run) -> np.ndarray:
@@ -80,6 +100,20 @@ def assign(points: Matrix, centres: np.ndarray) -> Assignment:
 
     cluster, nearest, following = by_chunks(two_nearest, points).T
     return Assignment(cluster.astype(np.int32), nearest, 1 - nearest / np.maximum(following, 1e-12))
+
+
+def _inherited_start(points: Matrix, groups: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+    """As many centres as `rivals`: the largest groups' means, then the rivals that help most."""
+    sizes = np.bincount(groups[groups >= 0])
+    kept = np.argsort(-sizes, kind="stable")[: min(len(rivals), np.count_nonzero(sizes))]
+    means = dense(group_sums(points, groups, len(sizes)))[kept] / sizes[kept, None]
+    centres = list(means.astype(rivals.dtype))
+    nearest, offers = _offsets(points, means).min(axis=1), _offsets(points, rivals)
+    while len(centres) < len(rivals):
+        best = np.minimum(offers, nearest[:, None]).sum(axis=0).argmin()
+        centres.append(rivals[best])
+        nearest = np.minimum(nearest, offers[:, best])
+    return np.array(centres)
 
 
 def _lloyd(

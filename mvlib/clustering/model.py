@@ -1,7 +1,8 @@
 """Clustering from end to end, for the command, the estimator and the Spark stage alike."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, get_args
+from functools import partial
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -20,12 +21,14 @@ from mvlib.clustering.profiles import (
     take_census,
 )
 from mvlib.clustering.space import FittedSpace, Space, Views, fit_space, fit_views
+from mvlib.clustering.succession import count_groups, inherited_groups, one_hot
 from mvlib.clustering.views import PageView, TagView, TextView, encode
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Matrix, Rows
 from mvlib.errors import MvlibError
 from mvlib.kcca.matrices import dense
 from mvlib.kcca.model import KCCA_CLASSES
+from mvlib.lineage import NO_LINEAGE, Lineage, Numbered, Overlap, steady
 from mvlib.settings.cluster import ClusterSettings
 from mvlib.settings.terms import TermSettings
 from mvlib.sites import Distinct, SiteLines, distinct_pages
@@ -66,17 +69,21 @@ class PageSpace(Space):
 
 
 @dataclass(frozen=True)
-class ClusterModel:
+class ClusterModel(Numbered):
     space: PageSpace
     centres: np.ndarray
     names: tuple[str, ...]
+    inherited_ids: np.ndarray | None = None
+
+    def groups_of(self, pages: pa.Table) -> np.ndarray:
+        return assign(self.space(pages), self.centres).cluster
 
     def assignments(self, positions: Rows) -> pa.Table:
         cluster, _, strength = assign(positions, self.centres)
         unassigned = cluster == UNASSIGNED
         return pa.table(
             {
-                "cluster": cluster,
+                "cluster": np.where(unassigned, cluster, self.ids[cluster]),
                 "name": pa.array(self.names, pa.string()).take(pa.array(cluster, mask=unassigned)),
                 "strength": strength.astype(np.float32),
                 "status": pc.if_else(unassigned, NOTHING_USABLE, OK),
@@ -94,6 +101,7 @@ class ClusterModel:
 
 SPACE_CLASSES = (PageSpace, SiteLines, *get_args(PageView), *get_args(Embedding), *KCCA_CLASSES)
 MODEL_CLASSES = (ClusterModel, *SPACE_CLASSES)
+CHECKPOINT_CLASSES = (Views, FittedSpace, Space)
 
 
 class Positioned(NamedTuple):
@@ -121,12 +129,27 @@ class Clustering(NamedTuple):
 
 
 def fit_clustering(
-    pages: Shards[pa.Table], settings: ClusterSettings, terms: TermSettings, seed: int
+    pages: Shards[pa.Table],
+    settings: ClusterSettings,
+    terms: TermSettings,
+    seed: int,
+    lineage: Lineage[ClusterModel] = NO_LINEAGE,
 ) -> Clustering:
-    corpus = position_pages(pages, settings, terms, seed)
+    corpus = position_pages(pages, settings, terms, seed, lineage)
     sample = kmeans.sample_positions(corpus.usable, corpus.n_usable, settings.k or 1, seed)
-    k = settings.k or choose_k(sample.views[0])
-    choices = [kmeans.fit_kmeans(corpus.usable, corpus.n_usable, sample, k, seed)]
+    parent = lineage.parent
+    old = inherited_groups(corpus.distinct.pages, sample, parent) if parent else None
+    start = old if lineage.is_warm else None
+    k = settings.k or steady(estimate_k(sample.views[0]), count_groups(start))
+    fit = partial(kmeans.fit_kmeans, corpus.usable, corpus.n_usable, sample, k, seed, start)
+    centres = lineage.checkpoints.remember("centres", fit)
+
+    overlap = None
+    if parent and old is not None:
+        new = kmeans.assign(sample.views[0], centres).cluster
+        overlap = Overlap.of(one_hot(old, len(parent.ids)), one_hot(new, len(centres)))
+
+    choices = [centres]
     for other in () if settings.k else (k // 2, 2 * k):
         if 1 < other <= len(sample):
             choices.append(kmeans.largest_first(kmeans.race(sample, other, seed, restarts=3)[0]))
@@ -138,8 +161,14 @@ def fit_clustering(
         profile_clusters(census, heads, text, tags)
         for census, heads in zip(censuses, headcounts, strict=True)
     )
-    model = ClusterModel(corpus.space, choices[0], tuple(profile.name for profile in profiles))
-    return Clustering(model, profiles, alternatives, corpus)
+    ids, names = lineage.hand_down(profiles, overlap)
+    profiles = [
+        profile._replace(cluster=id, name=name)
+        for profile, id, name in zip(profiles, ids.tolist(), names, strict=True)
+    ]
+    return Clustering(
+        ClusterModel(corpus.space, centres, names, ids), profiles, alternatives, corpus
+    )
 
 
 def position_pages(
@@ -147,14 +176,17 @@ def position_pages(
     settings: ClusterSettings,
     terms: TermSettings,
     seed: int,
+    lineage: Lineage[Any],
     with_words: bool = False,
 ) -> Positioned:
     """Fit a space to the distinct pages, with room for `settings.k` clusters, and place all."""
     _check_size(settings.k, pages.sum(len))
     settings = _with_room_for_k(settings)
     distinct = distinct_pages(pages, ["tags", *settings.columns])
-    views = fit_views(distinct.pages, settings, terms)
-    fitted = fit_space(distinct.pages, views, settings, seed)
+    remember = lineage.checkpoints.remember
+    start = lineage.parent.space if lineage.parent and lineage.is_warm else None
+    views = remember("views", lambda: fit_views(distinct.pages, settings, terms))
+    fitted = remember("space", lambda: fit_space(distinct.pages, views, settings, seed, start))
     space = PageSpace(fitted.space.views, fitted.space.embedding, distinct.site_lines, with_words)
 
     positions = distinct.pages.map(place, replace(space, site_lines=SiteLines()))
@@ -168,7 +200,7 @@ def place(pages: pa.Table, space: Space) -> Rows:
     return space(pages)
 
 
-def choose_k(points: Matrix) -> int:
+def estimate_k(points: Matrix) -> float:
     """One more than the positions' effective dimension, as k clean clusters span k - 1."""
     points = points[:2000]
     gram = dense(points @ points.T).astype(float)
@@ -177,7 +209,7 @@ def choose_k(points: Matrix) -> int:
     if gram.trace() < 1e-6 * len(gram):
         return 1
     # Unreduced term vectors have hundreds of dimensions, which says little about their clusters.
-    return round(1 + min(gram.trace() ** 2 / (gram**2).sum(), len(gram) ** 0.5))
+    return float(1 + min(gram.trace() ** 2 / (gram**2).sum(), len(gram) ** 0.5))
 
 
 def usable_rows(positions: Rows) -> Rows:
@@ -195,7 +227,7 @@ def clusters_table(profiles: list[Profile]) -> pa.Table:
     words = pa.list_(pa.string())
     return pa.table(
         {
-            "cluster": np.arange(len(profiles), dtype=np.int32),
+            "cluster": pa.array([profile.cluster for profile in profiles], pa.int32()),
             "name": [profile.name for profile in profiles],
             "size": [profile.size for profile in profiles],
             "strength": [profile.strength for profile in profiles],

@@ -64,6 +64,7 @@ class Headcount(NamedTuple):
 
 
 class Profile(NamedTuple):
+    cluster: int  # its id
     name: str
     size: int
     strength: float  # the mean of its pages'
@@ -114,6 +115,7 @@ def profile_clusters(
     typical = census.typical_pages(len(names))
     return [
         Profile(
+            cluster=cluster,
             name=name,
             size=int(heads.sizes[cluster]),
             strength=float(heads.strengths[cluster] / max(heads.sizes[cluster], 1)),

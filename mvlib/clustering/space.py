@@ -16,10 +16,11 @@ from mvlib.clustering.views import (
     VectorView,
     encode,
     fit_column,
+    translated,
     with_idf,
 )
 from mvlib.engine import Shards
-from mvlib.engine.blocks import Rows, stack_rows
+from mvlib.engine.blocks import Matrix, Rows, stack_rows
 from mvlib.engine.keys import draw, hash_strings
 from mvlib.errors import MvlibError
 from mvlib.kcca.matrices import present, squared_norms
@@ -32,7 +33,8 @@ HELD_OUT_PAGES = 30, 500
 MIN_PAGES_PER_VIEW = 2
 
 
-class Views(NamedTuple):
+@dataclass(frozen=True)
+class Views:
     """Every view that the pages offer."""
 
     text: TextView  # with the words of the tags
@@ -55,8 +57,17 @@ class Space:
             points = np.zeros((len(rows), 1), np.float32)
         return Rows(rows.keys, (points, present(rows.views[0]) | (squared_norms(points) > 0)))
 
+    def landmarks_for(self, view: PageView) -> Matrix | None:
+        """This space's landmarks in the columns of a later one's view, if it has that view."""
+        if isinstance(self.embedding, Canonical | GraphAndCanonical):
+            for own, landmarks in zip(self.views, self.embedding.model.landmarks, strict=True):
+                if (type(own), own.column) == (type(view), view.column) and landmarks is not None:
+                    return translated(landmarks, own, view)
+        return None
 
-class FittedSpace(NamedTuple):
+
+@dataclass(frozen=True)
+class FittedSpace:
     space: Space
     unused_columns: list[str]  # too few pages have anything in them
     unrelated_tags: list[str]  # common, and no better than chance; they are ignored
@@ -73,8 +84,13 @@ def fit_views(pages: Shards[pa.Table], settings: ViewSettings, terms: TermSettin
 
 
 def fit_space(
-    pages: Shards[pa.Table], offered: Views, settings: ClusterSettings, seed: int
+    pages: Shards[pa.Table],
+    offered: Views,
+    settings: ClusterSettings,
+    seed: int,
+    parent: Space | None = None,
 ) -> FittedSpace:
+    """The `parent`'s landmarks are kept, as far as they still suit the pages."""
     wanted = _views_for(settings, offered)
     if settings.weighting == "tfidf":
         wanted = with_idf(pages, wanted)
@@ -97,7 +113,8 @@ def fit_space(
     is_cca = settings.method == "kcca" and len(views) > 1
     held_out = _HeldOut.of(counts[usable[1:]].tolist() if is_cca else [], seed)
     rows = rows.map(_training_rows, usable, held_out)
-    embedding = fit_embedding(settings.method, rows, len(views), settings, seed)
+    landmarks = [parent.landmarks_for(view) if parent else None for view in views]
+    embedding = fit_embedding(settings.method, rows, landmarks, settings, seed)
 
     correlations = {}
     if isinstance(embedding, Canonical | GraphAndCanonical) and held_out.shares:

@@ -172,6 +172,17 @@ def encode(pages: pa.Table, views: Sequence[PageView]) -> Rows:
     return Rows(hash_strings(pages["id"]), tuple(view(pages) for view in views))
 
 
+def translated(rows: Matrix, old: PageView, new: PageView) -> Matrix | None:
+    """Rows of one view in the columns of another of its kind. None if nothing of them is left."""
+    if isinstance(old, VectorView) or isinstance(new, VectorView):
+        return rows if old == new else None
+    if (old.idf is None) != (new.idf is None):
+        return None
+    columns = pc.index_in(pa.array(old.names), pa.array(new.names)).fill_null(ABSENT).to_numpy()
+    rows = rows @ count_matrix(columns, np.arange(len(columns) + 1), len(new.names))
+    return rows[np.flatnonzero(present(rows))].sorted_indices() if rows.size else None
+
+
 def pages_per_column(counts: sparse.csr_array) -> np.ndarray:
     return np.bincount(counts.indices, minlength=counts.shape[1])
 

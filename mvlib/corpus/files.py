@@ -7,6 +7,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
@@ -39,6 +40,15 @@ class InputFile:
 
     def __str__(self) -> str:
         return self.location.name
+
+    @property
+    def version(self) -> list[object]:
+        """Differs once the file has changed, or would be read in another way."""
+        changed = None
+        if self.location.is_local:  # cp -p and rsync can keep both size and time, but not this
+            with suppress(OSError):
+                changed = os.stat(self.location.path).st_ctime_ns
+        return [str(self), self.label, self.named, self.size, self.modified, changed]
 
     @property
     def is_compressed(self) -> bool:
@@ -93,14 +103,14 @@ def _expand(path: str) -> list[InputFile]:
     if info.is_file:
         return [_describe(place, info.base_name, info, named=True)]
     if info.type == FOLDER:
-        files = list(_walk(_pages_of(place) if is_result(place) else place))
+        files = list(files_in(_pages_of(place) if is_result(place) else place))
         if not files:
             raise MvlibError(f"{place} holds no files to read. {_contents(place)}")
         return files
     if not pattern:
         raise MvlibError(f"{place} does not exist. {_neighbours(place)}")
     folder = Location.of(root)
-    files = [f for f in _walk(folder) if _matches(f.label.split("/"), pattern.split("/"))]
+    files = [f for f in files_in(folder) if _matches(f.label.split("/"), pattern.split("/"))]
     if not files:
         raise MvlibError(f"No file matches {place}. {_contents(folder)}")
     return files
@@ -138,7 +148,8 @@ def _matches(steps: list[str], pattern: list[str]) -> bool:
     return fnmatchcase(steps[0], pattern[0]) and _matches(steps[1:], pattern[1:])
 
 
-def _walk(folder: Location) -> Iterator[InputFile]:
+def files_in(folder: Location) -> Iterator[InputFile]:
+    """At any depth, in order, without bookkeeping files and mvlib's results."""
     selector = fs.FileSelector(folder.path, recursive=True, allow_not_found=True)
     start = len(folder.path.rstrip("/")) + 1
     infos = folder.filesystem.get_file_info(selector)

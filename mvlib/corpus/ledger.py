@@ -1,5 +1,6 @@
 """The account of what was read. It travels with the data, so a retried task counts once."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -63,6 +64,24 @@ class Ledger:
         self.guessed_encodings = other.guessed_encodings | self.guessed_encodings
         for name, kind in other.column_types.items():
             self.note_column(name, kind)
+
+    def to_json(self) -> str:
+        types = pa.schema(self.column_types.items()).serialize().hex().decode()
+        return json.dumps(vars(self) | {"column_types": types}, default=sorted)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Ledger":
+        stored = json.loads(text)
+        types = pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(stored["column_types"])))
+        return cls(
+            stored["records"],
+            Counter(stored["set_aside"]),
+            list(map(Rejection._make, stored["rejected"])),
+            dict(zip(types.names, types.types, strict=True)),
+            set(map(tuple, stored["columns_used"])),
+            Counter(stored["tag_cells"]),
+            stored["guessed_encodings"],
+        )
 
     def totals(self) -> "Ledger":
         """Without the list of rejections, which grows with the input."""

@@ -1,7 +1,7 @@
 """A split of files in any formats, as a stream of Arrow batches."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
@@ -101,11 +101,7 @@ class Reader:
     def _records_by_part(self, split: Sequence[Part], ledger: Ledger) -> Iterable[Records]:
         if not self.in_subprocess:
             return (self._records(part, ledger) for part in split)
-        # Unlike multiprocessing's, these processes do not run the user's script again.
-        from joblib.externals.loky import ProcessPoolExecutor
-
-        with ProcessPoolExecutor(1) as process:
-            records, account = process.submit(self._read_whole, split).result()
+        records, account = in_own_process(self._read_whole, split)
         ledger.add(account)
         return records
 
@@ -130,6 +126,14 @@ class Reader:
         wanted = (name for name in names if name.startswith(INTERNAL) or self.columns.wants(name))
         cells = {name: column_of([row.get(name) for row in rows]) for name in wanted}
         return pa.record_batch(cells | {POSITION: cells[POSITION].cast(pa.int64())})
+
+
+def in_own_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    # Unlike multiprocessing's, these processes do not run the user's script again.
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    with ProcessPoolExecutor(1) as process:
+        return process.submit(function, *arguments).result()
 
 
 def _with_places(records: Batch, file: InputFile) -> pa.RecordBatch:

@@ -1,7 +1,5 @@
 """Text that is streamed from its files on each pass, and never kept or shuffled."""
 
-import json
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -33,17 +31,14 @@ class TextReader:
         ledger = Ledger()
         for batch in self.reader.batches(split, ledger):
             yield text_of(batch, self.reader.columns)
-        used = sorted(ledger.columns_used)
-        account = json.dumps([ledger.records, ledger.set_aside, used, ledger.guessed_encodings])
+        account = ledger.totals().to_json()
         table = rejection_table(ledger.rejected).replace_schema_metadata({"account": account})
         self._part(number).write_table(table)
 
     def ledger_of(self, number: int) -> Ledger:
         part = self._part(number)
         footer = pq.read_schema(part.path, filesystem=part.filesystem).metadata
-        records, set_aside, used, encodings = json.loads(footer[b"account"])
-        used = set(map(tuple, used))
-        return Ledger(records, Counter(set_aside), columns_used=used, guessed_encodings=encodings)
+        return Ledger.from_json(footer[b"account"])
 
     def _part(self, number: int) -> Location:
         return self.rejected / f"part-{number:05}.parquet"

@@ -61,12 +61,17 @@ class Features:
 
 
 def nystroem(
-    sample: Matrix, kernel: str, n_landmarks: int, strategy: str, rank: int | None = None
+    sample: Matrix,
+    kernel: str,
+    n_landmarks: int,
+    strategy: str,
+    rank: int | None = None,
+    inherited: Matrix | None = None,
 ) -> Features:
     """Uncentred features with the sample's precision; only the `rank` strongest if it is given."""
     if kernel == "linear" and sample.shape[1] <= (rank or n_landmarks):
         return Features()  # narrow enough to be its own features, exactly
-    landmarks = choose_landmarks(sample, n_landmarks, strategy, kernel)
+    landmarks = choose_landmarks(sample, n_landmarks, strategy, kernel, inherited)
     exact = Kernel.fit(kernel, landmarks.astype(float), sample)
     gram = exact(exact.landmarks)
     if rank:

@@ -5,6 +5,7 @@ Passes: one to count, one per view to sample, two for the graph kernel, one plus
 view to complete, and one for the covariances.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -30,11 +31,16 @@ WEAK_RIDGE = 0.01
 
 
 def fit_kcca(
-    shards: Shards[Rows], settings: KernelSettings, seed: int, variance_weight: float = 0
+    shards: Shards[Rows],
+    settings: KernelSettings,
+    seed: int,
+    variance_weight: float = 0,
+    inherited: Sequence[Matrix | None] = (),
 ) -> KernelCCA:
     """Fit to rows that have the main view, and each other view at least once.
 
-    With one view this is kernel PCA. `variance_weight` blends that into the CCA.
+    With one view this is kernel PCA. `variance_weight` blends that into the CCA. `inherited` has
+    an earlier model's landmarks for each view, if any.
     """
     counts = shards.sum(count_present).tolist()
     partial_views = [view for view, count in enumerate(counts) if count < counts[0]]
@@ -46,19 +52,24 @@ def fit_kcca(
         for view, count in enumerate(counts)
     ]
 
+    inherited = inherited or [None] * len(samples)
     graph = None
     bases: list[np.ndarray | None] = [None] * len(samples)
     if settings.kernel == "graph":
-        graph = LandmarkGraph.fit(samples[0], settings.n_landmarks, settings.landmarks)
+        graph = LandmarkGraph.fit(
+            samples[0], settings.n_landmarks, settings.landmarks, inherited[0]
+        )
         shards = shards.map(linked, graph)
         main = Features(projection=diffusion_map(shards.sum(_link_gram), settings.n_components))
-        features = [main, *(_direction_features(sample, settings) for sample in samples[1:])]
+        features = [main, *map(partial(_direction_features, settings), samples[1:], inherited[1:])]
     else:
         precise = settings.regularization < WEAK_RIDGE or counts[0] <= settings.n_landmarks
         samples = [sample.astype(np.float64 if precise else np.float32) for sample in samples]
         features = [
-            nystroem(sample, settings.kernel, settings.n_landmarks, settings.landmarks)
-            for sample in samples
+            nystroem(
+                sample, settings.kernel, settings.n_landmarks, settings.landmarks, inherited=old
+            )
+            for sample, old in zip(samples, inherited, strict=True)
         ]
         main = features[0]
         for view, sample in enumerate(samples):
@@ -139,11 +150,11 @@ def _has_view(view: int, rows: Rows) -> np.ndarray:
     return present(rows.views[view])
 
 
-def _direction_features(sample: Matrix, settings: KernelSettings) -> Features:
+def _direction_features(settings: KernelSettings, sample: Matrix, old: Matrix | None) -> Features:
     """Beside the graph kernel, a view gives its direction from the mean in a few coordinates."""
     count = shared_landmarks(sample, settings.n_landmarks)
     sample = sample.astype(np.float32)
-    features = nystroem(sample, "linear", count, settings.landmarks, settings.n_components)
+    features = nystroem(sample, "linear", count, settings.landmarks, settings.n_components, old)
     return replace(features.centred_on(sample), unit_length=True)
 
 

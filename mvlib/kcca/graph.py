@@ -38,13 +38,18 @@ class LandmarkGraph:
     word_vectors: np.ndarray | None = None  # (n_columns, rank); for sparse views only
 
     @classmethod
-    def fit(cls, sample: Matrix, n_landmarks: int, strategy: str) -> "LandmarkGraph":
+    def fit(
+        cls, sample: Matrix, n_landmarks: int, strategy: str, inherited: Matrix | None = None
+    ) -> "LandmarkGraph":
         sample = sample.astype(np.float32)
         count = shared_landmarks(sample, n_landmarks)
         if not sparse.issparse(sample):
-            return cls(Kernel.fit("rbf", choose_landmarks(sample, count, strategy, "rbf"), sample))
+            landmarks = choose_landmarks(sample, count, strategy, "rbf", inherited)
+            return cls(Kernel.fit("rbf", landmarks, sample))
         sample = unit_rows(sample)
-        plain = cls(Kernel("linear", choose_landmarks(sample, count, strategy, "linear")))
+        plain = cls(
+            Kernel("linear", choose_landmarks(sample, count, strategy, "linear", inherited))
+        )
         # A word's vector is the mean position of its rows on the graph of plain cosines.
         links = plain(sample)
         positions = unit_rows(

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from mvlib.engine.blocks import Matrix
+from mvlib.engine.blocks import Matrix, stack
 from mvlib.kcca.kernels import Kernel
 from mvlib.kcca.matrices import (
     by_chunks,
@@ -18,6 +18,8 @@ KMEANS_STEPS = 2
 CANDIDATES_PER_PIVOT = 3
 # Half of a tiny sample could miss a whole subject.
 FEWEST_LANDMARKS = 8
+# A fresh landmark is in a gap if this many others are nearer to it than any old one is.
+GAP_NEIGHBOURS = 3
 
 
 def shared_landmarks(sample: Matrix, limit: int) -> int:
@@ -25,8 +27,35 @@ def shared_landmarks(sample: Matrix, limit: int) -> int:
     return min(limit, max(sample.shape[0] // 2, FEWEST_LANDMARKS))
 
 
-def choose_landmarks(sample: Matrix, count: int, strategy: str, kernel: str) -> Matrix:
-    """At most `count` landmarks, by the strategy "uniform", "kmeans" or "pgso"."""
+def choose_landmarks(
+    sample: Matrix, count: int, strategy: str, kernel: str, inherited: Matrix | None = None
+) -> Matrix:
+    """At most `count` landmarks, by the strategy "uniform", "kmeans" or "pgso".
+
+    `inherited` are an earlier model's, in the sample's columns.
+    """
+    fresh = _choose_afresh(sample, count, strategy, kernel)
+    return fresh if inherited is None else _renew(inherited.astype(fresh.dtype), fresh)
+
+
+def _renew(old: Matrix, fresh: Matrix) -> Matrix:
+    """The old landmarks, with fresh ones where they have left a gap, in place of the stalest.
+
+    Changing even a tenth of them for no reason would move a tenth of the pages between clusters.
+    """
+    n_old, n_fresh = old.shape[0], fresh.shape[0]
+    both = stack([old, fresh])
+    compared = unit_rows(both) if sparse.issparse(both) else both
+    distances = Kernel("linear", compared).squared_distances(compared[n_old:])
+    to_old, to_fresh = distances[:, :n_old], np.sort(distances[:, n_old:], axis=1)
+    gaps = to_old.min(axis=1) - to_fresh[:, min(GAP_NEIGHBOURS, n_fresh - 1)]
+    n_new = max(np.count_nonzero(gaps > 0), n_fresh - n_old)
+    kept = np.argsort(to_old.min(axis=0), kind="stable")[: n_fresh - n_new]
+    added = n_old + np.argsort(-gaps, kind="stable")[:n_new]
+    return both[np.sort(np.concatenate([kept, added]))]
+
+
+def _choose_afresh(sample: Matrix, count: int, strategy: str, kernel: str) -> Matrix:
     if strategy == "uniform":
         return sample[:count]
     if strategy == "pgso":

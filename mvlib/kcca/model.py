@@ -62,6 +62,13 @@ class KernelCCA:
     def n_components(self) -> int:
         return self.directions[0].shape[1]
 
+    @property
+    def landmarks(self) -> list[Matrix | None]:
+        """By view; None for one that is its own features."""
+        main, others = self.graph or self.featuriser.main, self.featuriser.others
+        kernels = main.kernel, *(view.features.kernel for view in others)
+        return [kernel.landmarks if kernel else None for kernel in kernels]
+
     def variates(self, rows: Rows, views: range) -> list[np.ndarray]:
         """Projections of `linked` rows, of variance 1 in training. NaN where there are none."""
         return [by_chunks(partial(self._project, view), rows) for view in views]

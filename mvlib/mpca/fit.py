@@ -1,7 +1,4 @@
-"""The fit loop. Each step broadcasts Ω and gets back one Ω's worth of expected counts.
-
-Between passes the whole state is the model and the trace.
-"""
+"""The fit loop. Each step broadcasts Ω and gets back one Ω's worth of expected counts."""
 
 import math
 from dataclasses import dataclass, replace
@@ -15,11 +12,13 @@ from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
 from mvlib.engine.sums import add
 from mvlib.errors import MvlibError
+from mvlib.lineage import NO_LINEAGE, Checkpoints
 from mvlib.mpca import mstep, sparsity
 from mvlib.mpca.estep import Batch, Census, Summary, count_items, e_step, summarise
 from mvlib.mpca.kernels import Sweeps
 from mvlib.mpca.model import Model
-from mvlib.mpca.schedule import LEVELLED_PASSES, Plan, Schedule
+from mvlib.mpca.schedule import Plan, Schedule
+from mvlib.mpca.succession import largest_facets
 from mvlib.settings.facets import MpcaSettings
 
 TERM_PRIOR = 2.0  # the paper's
@@ -43,6 +42,15 @@ class Pass:
     facets_per_item: float
 
 
+@dataclass(frozen=True)
+class State:
+    """All that a fit carries from one pass to the next."""
+
+    model: Model
+    trace: tuple[Pass, ...] = ()
+    converged: bool = False
+
+
 class Fit(NamedTuple):
     model: Model
     summary: Summary  # of the training items, given to the finished model as new ones
@@ -64,36 +72,61 @@ def take_census(items: Shards[Rows]) -> Census:
 
 
 def fit(
-    items: Shards[Rows], census: Census, n_facets: int, settings: MpcaSettings, seed: int
+    items: Shards[Rows],
+    census: Census,
+    n_facets: int,
+    settings: MpcaSettings,
+    seed: int,
+    start: Model | None = None,
+    checkpoints: Checkpoints = NO_LINEAGE.checkpoints,
 ) -> Fit:
-    """Fit a model to blocks of counts, and of labels if it is supervised (see `estep`)."""
+    """Fit a model to blocks of counts, and of labels if it is supervised (see `estep`).
+
+    `start` is an earlier model over the same terms, with any number of facets.
+    """
     frequencies = census.term_counts / census.n_tokens
     if census.label_counts is not None:  # unlabelled items hold terms that training never sees
         frequencies = (census.term_counts + 1) / (census.term_counts + 1).sum()
     alpha, prior = _priors(census, n_facets, settings)
-    shortlist = min(SHORTLIST_FACTOR * (sparsity.target_of(settings) or 0), n_facets)
-    sweeps = Sweeps(shortlist=round(shortlist))
-    model = Model(mstep.random_start(frequencies, n_facets, seed), alpha, sweeps=sweeps)
-    schedule = Schedule(census, n_facets, settings, seed)
-    trace: list[Pass] = []
-    for number in progress.steps(range(1, settings.max_passes + 1)):
-        plan = schedule.plan(number)
-        omega, summary = _make_pass(items, model, plan, prior * frequencies)
-        weight = model.entropic_weight
-        trace.append(
-            Pass(number, len(plan.batches), weight, summary.perplexity, summary.facets_per_item)
-        )
-        if number >= PLAIN_PASSES:
-            weight = sparsity.steer(weight, summary.facets_per_item, settings)
-        converged = weight == model.entropic_weight and _has_settled(trace, settings.tolerance)
-        is_last = converged or number == settings.max_passes
-        if plan.over_relaxed and not is_last:
-            omega = mstep.step_beyond(model.omega, omega)
-        model = replace(model, omega=omega, entropic_weight=weight)
-        if converged:
+    # Facets that join an earlier model need the whole schedule to find their place.
+    is_warm = start is not None and start.n_facets >= n_facets
+    schedule = Schedule(census, n_facets, settings, seed, is_warm)
+
+    state = checkpoints.load("passes")
+    if state is None:
+        omega = mstep.random_start(frequencies, n_facets, seed)
+        if start:
+            omega[:, : start.n_facets] = largest_facets(items, start, n_facets)
+        target = sparsity.target_of(settings)
+        weight = start.entropic_weight if start and is_warm and target else 0.0
+        sweeps = Sweeps(shortlist=round(min(SHORTLIST_FACTOR * (target or 0), n_facets)))
+        state = State(Model(omega, alpha, weight, sweeps))
+    for _ in progress.steps(range(len(state.trace), settings.max_passes)):
+        if state.converged:
             break
-    model, summary = _finish(items, model, census.n_items, settings, seed)
-    return Fit(model, summary, trace, converged, frequencies)
+        state = _advance(items, state, schedule, prior * frequencies, settings)
+        checkpoints.save_if_due("passes", state)
+    checkpoints.save("passes", state)
+    model, summary = _finish(items, state.model, census.n_items, settings, seed)
+    return Fit(model, summary, list(state.trace), state.converged, frequencies)
+
+
+def _advance(
+    items: Shards[Rows], state: State, schedule: Schedule, prior: np.ndarray, settings: MpcaSettings
+) -> State:
+    """One pass over the items."""
+    model, number = state.model, len(state.trace) + 1
+    plan, weight = schedule.plan(number), model.entropic_weight
+    omega, summary = _make_pass(items, model, plan, prior)
+    line = Pass(number, len(plan.batches), weight, summary.perplexity, summary.facets_per_item)
+    trace = (*state.trace, line)
+    if number >= PLAIN_PASSES:
+        weight = sparsity.steer(weight, summary.facets_per_item, settings)
+    may_stop = weight == model.entropic_weight and number >= schedule.min_passes
+    converged = may_stop and _has_settled(trace, settings.tolerance)
+    if plan.over_relaxed and not converged and number < settings.max_passes:
+        omega = mstep.step_beyond(model.omega, omega)
+    return State(replace(model, omega=omega, entropic_weight=weight), trace, converged)
 
 
 def _priors(census: Census, n_facets: int, settings: MpcaSettings) -> tuple[np.ndarray, float]:
@@ -124,10 +157,8 @@ def _make_pass(
     return model.omega, reduce(add, summaries)
 
 
-def _has_settled(trace: list[Pass], tolerance: float) -> bool:
-    """Whether perplexity has all but stopped moving, and is not just leaving the random start."""
-    if len(trace) < LEVELLED_PASSES + 3:
-        return False
+def _has_settled(trace: tuple[Pass, ...], tolerance: float) -> bool:
+    """Whether perplexity has all but stopped moving, and is not gathering speed."""
     before, last = np.abs(np.diff(np.log([line.perplexity for line in trace[-3:]])))
     return bool(last < tolerance and last <= before < 2 * tolerance)
 

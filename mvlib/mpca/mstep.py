@@ -18,13 +18,13 @@ def random_start(frequencies: np.ndarray, n_facets: int, seed: int) -> np.ndarra
     omega = np.random.default_rng(seed).random((len(frequencies), n_facets), float32)
     omega += float32(0.5 / START_NOISE - 0.5)
     omega *= frequencies[:, None]
-    return _normalise(omega)
+    return normalise(omega)
 
 
 def estimate(expected: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """Theorem 1's Ω_jk ∝ 2 f_j + Σ_i r_ji γ_jki, with `prior` for 2f. Overwrites `expected`."""
     expected += prior.astype(float32)[:, None]
-    return _normalise(expected)
+    return normalise(expected)
 
 
 def step_halfway(old: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -37,7 +37,7 @@ def step_halfway(old: np.ndarray, new: np.ndarray) -> np.ndarray:
 def step_beyond(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Over-relaxation: EM creeps in one direction, so go further that way. Overwrites `new`."""
     _extrapolate(old.ravel(), new.ravel())
-    return _normalise(new)
+    return normalise(new)
 
 
 @vectorised
@@ -48,7 +48,7 @@ def _extrapolate(old: np.ndarray, new: np.ndarray) -> None:
         new[i] *= root * math.sqrt(root)
 
 
-def _normalise(omega: np.ndarray) -> np.ndarray:
+def normalise(omega: np.ndarray) -> np.ndarray:
     _scale_columns(omega, np.zeros(omega.shape[1]))
     return omega
 

@@ -1,5 +1,6 @@
 """What each facet is: its name, terms, leading members and measures."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ class Member(NamedTuple):
 
 
 class Profile(NamedTuple):
+    facet: int  # its id
     name: str
     status: str  # ok, dead or duplicate
     duplicate_of: int | None
@@ -84,6 +86,7 @@ def profile_facets(
         is_dead = not summary.n_members[facet]
         twin = None if is_dead or twins[facet] == measures.NO_TWIN else twins[facet]
         profile = Profile(
+            facet=facet,
             name=name,
             status="dead" if is_dead else "ok" if twin is None else "duplicate",
             duplicate_of=twin,
@@ -98,13 +101,20 @@ def profile_facets(
     return profiles
 
 
+def renumbered(profiles: list[Profile], ids: list[int], names: Sequence[str]) -> list[Profile]:
+    twins = (None if p.duplicate_of is None else ids[p.duplicate_of] for p in profiles)
+    return [
+        profile._replace(facet=id, name=name, duplicate_of=twin)
+        for profile, id, name, twin in zip(profiles, ids, names, twins, strict=True)
+    ]
+
+
 def facets_table(profiles: list[Profile]) -> pa.Table:
     strings = pa.list_(pa.string())
-    types = [pa.string(), pa.string(), pa.int32(), "float64", "int64", "float64", "float64"]
+    types = ["int32", "string", "string", "int32", "float64", "int64", "float64", "float64"]
     rows = [(*profile[:-1], [member.id for member in profile.members]) for profile in profiles]
     columns = map(pa.array, zip(*rows, strict=True), [*types, strings, strings])
-    numbers = np.arange(len(profiles), dtype=np.int32)
-    return pa.table([numbers, *columns], ["facet", *Profile._fields])
+    return pa.table(list(columns), list(Profile._fields))
 
 
 def _leading_members(block: Assigned, size: int) -> Leaders:

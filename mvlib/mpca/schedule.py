@@ -27,6 +27,12 @@ class Schedule:
     n_facets: int
     settings: TrainingSettings
     seed: int
+    is_warm: bool  # the fit goes on from a finished one, so there is no random start to leave
+
+    @property
+    def min_passes(self) -> int:
+        """Before this many, a level perplexity is no sign of having settled."""
+        return 3 if self.is_warm else LEVELLED_PASSES + 3
 
     def plan(self, number: int) -> Plan:
         """The plan for a pass; they are numbered from 1."""
@@ -34,6 +40,8 @@ class Schedule:
         # Labels leave little to search for, and a mini-batch would miss the rare ones.
         if self.settings.updates == "batch" or census.label_counts is not None:
             return Plan()
+        if self.is_warm:
+            return Plan(over_relaxed=True)
 
         # Where a few items hold most tokens, as words do, those few would take a facet each while
         # hundreds of facets die. So all items start out equal, and gain their weight by degrees.

@@ -38,9 +38,9 @@ def describe_clustering(
             f"Only {len(profiles):,} of the {settings.k:,} clusters have pages: too few pages "
             "differ, or this method tells too few apart."
         )
-    report.highlights = [f"{n:>3} {p.size:>9,}  {p.name}" for n, p in enumerate(profiles)]
+    report.highlights = [f"{p.cluster:>3} {p.size:>9,}  {p.name}" for p in profiles]
 
-    cards = [_card(*pair) for pair in enumerate(profiles)]
+    cards = list(map(_card, profiles))
     sketches = corpus.examples.collect(_sketch, clustering.model.centres, corpus.n_usable, seed)
     sizes = [(card.link, profile.size) for card, profile in zip(cards, profiles, strict=True)]
     note = "Strength is 0 for a page on the border between two clusters, and 1 at a centre."
@@ -87,7 +87,8 @@ def correlation_plots(corpus: Positioned) -> list[Plot]:
     )
 
 
-def _card(number: int, profile: Profile) -> Card:
+def _card(profile: Profile) -> Card:
+    number = profile.cluster
     return Card(
         anchor=f"cluster-{number}",
         title=profile.name,

@@ -42,8 +42,8 @@ def describe_facets(
     report.warnings += _warnings(fit, settings, metrics)
     total = sum(profile.size for profile in profiles)
     report.highlights = [
-        f"{facet:>4} {profiles[facet].size / total:>6.1%}  {profiles[facet].name}"
-        for facet in _living(profiles)
+        f"{profile.facet:>4} {profile.size / total:>6.1%}  {profile.name}"
+        for profile in map(profiles.__getitem__, _living(profiles))
     ]
     report.sections += [*sections, *_plots(fit)]
 
@@ -151,7 +151,7 @@ def _term_card(term: str, anchor: str, uses: np.ndarray, profiles: list[Profile]
 
 def _facet_card(facet: int, profile: Profile, of: str, word_anchors: dict[str, str]) -> Card:
     subtitle = (
-        f"Facet {facet} · {profile.n_members:,} {of} · coherence {profile.coherence:.2f} · "
+        f"Facet {profile.facet} · {profile.n_members:,} {of} · coherence {profile.coherence:.2f} · "
         f"exclusivity {profile.exclusivity:.2f}"
     )
     if profile.duplicate_of is not None:

@@ -32,7 +32,8 @@ def describe_taxonomy(
     report.highlights = [f"{node.size:>9,}  {node.name}" for node in top]
 
     sketches = corpus.examples.collect(_sketch, model.tree, corpus.n_usable, seed)
-    page_map = map_pages(sketches, {node.node: _card(node) for node in top}, seed)
+    cards = {position: _card(node) for position, node in enumerate(nodes) if node.depth == 1}
+    page_map = map_pages(sketches, cards, seed)
     report.sections += [outline(nodes), page_map, *correlation_plots(corpus)]
     if "nmi_by_depth" in metrics:
         report.facts["Dendrogram purity"] = metrics["dendrogram_purity"]

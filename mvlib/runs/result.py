@@ -27,9 +27,13 @@ def read_manifest(folder: Location) -> dict[str, Any]:
             "Give the --out folder of a command that ran to its end."
         )
     manifest = (folder / MANIFEST).read_json()
-    if manifest.get("format_version", 0) > FORMAT_VERSION:
-        raise MvlibError(f"{folder} was written by a newer mvlib. Upgrade mvlib to read it.")
+    check_format(manifest, folder)
     return manifest
+
+
+def check_format(stored: dict[str, Any], place: Location) -> None:
+    if stored.get("format_version", 0) > FORMAT_VERSION:
+        raise MvlibError(f"{place} was written by a newer mvlib. Upgrade mvlib to read it.")
 
 
 def is_result(folder: Location) -> bool:

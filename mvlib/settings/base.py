@@ -1,11 +1,11 @@
 """What all groups of settings share, and the settings that every command has."""
 
 from collections.abc import Callable
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from mvlib.errors import MvlibError
+from mvlib.errors import SettingError
 
 
 def setting(
@@ -27,24 +27,30 @@ class Settings(BaseModel):
     @classmethod
     def checked(cls, values: dict[str, Any], spell: Callable[[str], str] = str) -> Self:
         """Validate `values`. `spell` gives a setting's name as the user typed it."""
+        lists = {
+            key for key, field in cls.model_fields.items() if get_origin(field.annotation) is list
+        }
+        lone = {key: [values[key]] for key in lists if isinstance(values.get(key), str)}
         try:
-            return cls(**values)
+            return cls(**values | lone)
         except ValidationError as error:
             faults = error.errors()
             first = faults[0]
             if not first["loc"]:
-                raise MvlibError(first["msg"].removeprefix("Value error, ")) from None
+                raise SettingError(first["msg"].removeprefix("Value error, ")) from None
             name = str(first["loc"][0])
+            if first["type"] == "missing":
+                raise SettingError(f"{spell(name)} must be given.") from None
             reasons = [fault["msg"] for fault in faults if fault["loc"][:1] == (name,)]
             reason = " or ".join(reasons).replace("Input should be ", "")
-            raise MvlibError(f"{spell(name)} should be {reason}, not {first['input']!r}.") from None
+            raise SettingError(
+                f"{spell(name)} should be {reason}, not {first['input']!r}."
+            ) from None
 
 
-class JobSettings(Settings):
-    """Output and engine"""
+class EngineSettings(Settings):
+    """Engine"""
 
-    out: str = setting(help="Folder or URI for the result.", metavar="DIR", min_length=1)
-    overwrite: bool = setting(False, help="Replace a finished result, once the new one is whole.")
     seed: int = setting(0, help="Decides every random choice.", ge=0, lt=2**32)
     engine: Literal["auto", "spark", "threads"] = setting(
         "auto",
@@ -54,6 +60,13 @@ class JobSettings(Settings):
         None, help="Spark master; local mode on all cores if unset.", metavar="URL"
     )
     verbose: bool = setting(False, help="Show Spark's own log.")
+
+
+class JobSettings(EngineSettings):
+    """Output and engine"""
+
+    out: str = setting(help="Folder or URI for the result.", metavar="DIR", min_length=1)
+    overwrite: bool = setting(False, help="Replace a finished result, once the new one is whole.")
 
 
 class DemoJobSettings(JobSettings):

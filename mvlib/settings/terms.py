@@ -1,11 +1,15 @@
 """Settings for the terms that describe pages."""
 
+import re
+
 import Stemmer
 from pydantic import field_validator
 from pydantic_core import PydanticCustomError
 
 from mvlib.settings.base import Settings, setting
 
+# Such an entry among the stop words is a file of them.
+LOOKS_LIKE_A_PATH = re.compile(r"/|\.(txt|csv|tsv)$", re.IGNORECASE)
 LANGUAGE_CODES = {
     "da": "danish",
     "de": "german",

@@ -1,8 +1,12 @@
 """`mvlib bigrams`: the vocabulary, and its bigram counts."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
+from mvlib.corpus.counts import Counts, counts_from_bigrams
+from mvlib.corpus.pages import Pages
 from mvlib.engine import Shards
 from mvlib.engine.leaders import Leaders
 from mvlib.errors import MvlibError
@@ -18,26 +22,30 @@ ROWS_SHOWN = 200
 # Two rare words can be inseparable by chance.
 MIN_PHRASE_COUNT = 5
 
+Counted = tuple[Vocabulary, Shards[Bigrams]]
+
 
 def run(job: Job, source: InputSettings, settings: BigramSettings) -> None:
     write(job, *count(job, source, settings))
 
 
-def count(
-    job: Job, source: InputSettings, settings: BigramSettings
-) -> tuple[Vocabulary, Shards[Bigrams]]:
+def count(job: Job, source: InputSettings, settings: BigramSettings) -> Counted:
     """Stream the input twice: for the vocabulary, then for its bigrams."""
     texts = read_texts(job, source)
-    pattern = ASCII_WORDS if settings.alphabet == "ascii" else UNICODE_WORDS
-    with job.phase("vocabulary", "Counting words"):
-        vocabulary = count_vocabulary(texts.splits, texts.read, settings.vocab_size, pattern)
+    vocabulary = _count_words(job, texts.splits, texts.read, settings)
     account_for_texts(job, source, texts)
-    if not vocabulary.n_distinct:
-        letters = "the letters a to z" if settings.alphabet == "ascii" else "letters"
-        raise MvlibError(f"The text of {', '.join(source.paths)} holds no words of {letters}.")
-    with job.phase("bigrams", "Counting bigrams"):
-        words = vocabulary.table["word"].combine_chunks()
-        return vocabulary, count_bigrams(texts.splits, texts.read, words)
+    return _count_pairs(job, texts.splits, texts.read, vocabulary, settings)
+
+
+def count_pages(job: Job, pages: Pages, settings: BigramSettings) -> Counted:
+    vocabulary = _count_words(job, pages.shards, _text_of, settings)
+    return _count_pairs(job, pages.shards, _text_of, vocabulary, settings)
+
+
+def as_counts(vocabulary: Vocabulary, bigrams: Shards[Bigrams]) -> Counts:
+    """A row per word, for facets."""
+    tables = bigrams.map(Bigrams.table, vocabulary.table["word"].combine_chunks())
+    return counts_from_bigrams(vocabulary.table, tables)
 
 
 def write(job: Job, vocabulary: Vocabulary, bigrams: Shards[Bigrams]) -> None:
@@ -54,6 +62,26 @@ def write(job: Job, vocabulary: Vocabulary, bigrams: Shards[Bigrams]) -> None:
         "distinct_bigrams": n_distinct,
     }
     _describe(job.report, vocabulary, n_bigrams, n_distinct, leaders)
+
+
+def _text_of(pages: pa.Table) -> list[pa.ChunkedArray]:
+    return [pages["text"]]
+
+
+def _count_words(job: Job, blocks: Shards[Any], read: Any, settings: BigramSettings) -> Vocabulary:
+    pattern = ASCII_WORDS if settings.alphabet == "ascii" else UNICODE_WORDS
+    with job.phase("vocabulary", "Counting words"):
+        return count_vocabulary(blocks, read, settings.vocab_size, pattern)
+
+
+def _count_pairs(
+    job: Job, blocks: Shards[Any], read: Any, vocabulary: Vocabulary, settings: BigramSettings
+) -> Counted:
+    if not vocabulary.n_distinct:
+        letters = "the letters a to z" if settings.alphabet == "ascii" else "letters"
+        raise MvlibError(f"The input's text holds no words of {letters}.")
+    with job.phase("bigrams", "Counting bigrams"):
+        return vocabulary, count_bigrams(blocks, read, vocabulary.table["word"].combine_chunks())
 
 
 def _summarise(block: Bigrams, words: pa.Array, word_counts: np.ndarray) -> tuple[int, Leaders]:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvlib.clustering.model import (
+    CHECKPOINT_CLASSES,
     MODEL_CLASSES,
     UNASSIGNED,
     ClusterModel,
@@ -19,6 +20,7 @@ from mvlib.clustering.model import (
 from mvlib.clustering.scores import contingency, score_clusters
 from mvlib.corpus.pages import Pages
 from mvlib.engine import Shards
+from mvlib.lineage import NO_LINEAGE, Lineage
 from mvlib.packing import pack, unpack
 from mvlib.report.clusters import describe_clustering
 from mvlib.runs.result import read_arrays, write_arrays
@@ -32,7 +34,8 @@ from mvlib.stages.tables import with_kept
 from mvlib.storage import Location
 from mvlib.text.vocabulary import most_frequent, tally
 
-MODEL_FILE = "model/clusters.npz"
+MODEL_FILE = "clusters.npz"
+STORED_CLASSES = (*MODEL_CLASSES, *CHECKPOINT_CLASSES)
 # A column with more values than this is no labelling to score against.
 MAX_LABELS = 2000
 
@@ -49,14 +52,19 @@ def run(
 
 
 def cluster(
-    job: Job, pages: Pages, settings: ClusterSettings, terms: TermSettings, export: ExportSettings
+    job: Job,
+    pages: Pages,
+    settings: ClusterSettings,
+    terms: TermSettings,
+    export: ExportSettings,
+    lineage: Lineage[ClusterModel] = NO_LINEAGE,
 ) -> None:
     with job.phase("fit", "Clustering"):
-        clustering = fit_clustering(pages.shards, settings, terms, job.seed)
+        clustering = fit_clustering(pages.shards, settings, terms, job.seed, lineage)
     model = clustering.model
     _write_pages(job, pages, clustering.placed, model, export)
     job.result.write_table("clusters", clusters_table(clustering.profiles))
-    write_arrays(job.result.place("model") / "clusters.npz", pack(model))
+    write_arrays(job.result.place("model") / MODEL_FILE, pack(model))
     job.metrics |= clustering.corpus.distinct.metrics | {
         "tagged_pages": pages.n_tagged,
         "clusters": len(model.names),
@@ -66,8 +74,12 @@ def cluster(
         describe_clustering(job.report, clustering, settings, job.metrics, job.seed)
 
 
+def load_model(result: Location) -> ClusterModel:
+    return unpack(read_arrays(result / "model" / MODEL_FILE), MODEL_CLASSES)
+
+
 def apply(job: Job, model_folder: Location, source: PageSettings, export: ExportSettings) -> None:
-    model: ClusterModel = unpack(read_arrays(model_folder / MODEL_FILE), MODEL_CLASSES)
+    model = load_model(model_folder)
     check_export(job, export, source.paths)
     pages = read_pages(job, source, *model.space.needed_and_optional)
     with job.phase("assign", "Assigning pages"):

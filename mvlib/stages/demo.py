@@ -26,7 +26,7 @@ def run(job: Job) -> None:
     clusters, tree = ClusterSettings(), TaxonomySettings()
 
     with job.part("bigrams", [words]) as counted:
-        bigrams.run(counted, InputSettings(paths=[str(job.result.place("pages"))]), words)
+        bigrams.run(counted, InputSettings(paths=[job.result.place("pages").uri]), words)
     with job.part("facets", [few_facets, terms]) as faceted:
         facets.find_facets(faceted, pages, few_facets, terms, words, export)
     with job.part("cluster", [clusters, terms]) as clustered:

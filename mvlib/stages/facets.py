@@ -1,6 +1,6 @@
 """`mvlib facets`: a few named facets for each word or page."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,15 @@ from mvlib.engine import Shards, ThreadEngine
 from mvlib.engine.blocks import Rows
 from mvlib.engine.leaders import Leaders
 from mvlib.errors import MvlibError
+from mvlib.lineage import NO_LINEAGE, Lineage, Numbered, Overlap, steady
 from mvlib.mpca import measures
 from mvlib.mpca.capacity import check_capacity
 from mvlib.mpca.estep import MEMBER_WEIGHT, Batch
-from mvlib.mpca.fit import Fit, default_facets, fit, take_census
+from mvlib.mpca.fit import Fit, Pass, State, default_facets, fit, take_census
 from mvlib.mpca.labels import flat_labels, label_matrix
 from mvlib.mpca.model import Model
-from mvlib.mpca.profiles import Assigned, Profile, assign, facets_table, profile_facets
+from mvlib.mpca.profiles import Assigned, Profile, assign, facets_table, profile_facets, renumbered
+from mvlib.mpca.succession import carry_over, facet_overlap
 from mvlib.packing import pack, unpack
 from mvlib.report.facets import MAX_WORD_CARDS, describe_facets, page_sections, word_sections
 from mvlib.runs.result import read_arrays, write_arrays
@@ -45,7 +47,7 @@ PROBABILITIES_PER_FILE = 2**22
 
 
 @dataclass(frozen=True)
-class SavedFacets:
+class SavedFacets(Numbered):
     """What `apply` needs: the model, and how the input became its counts."""
 
     model: Model
@@ -56,6 +58,14 @@ class SavedFacets:
     supervised: bool
     vocab_size: int
     alphabet: Any
+    inherited_ids: np.ndarray | None = None
+
+    @property
+    def legend(self) -> pa.Table:
+        return pa.table({"facet": self.ids, "name": list(self.names)})
+
+
+STORED_CLASSES = SavedFacets, Model, SiteLines, State, Pass
 
 
 def run(
@@ -77,16 +87,21 @@ def find_facets(
     terms: TermSettings,
     words: BigramSettings,
     export: ExportSettings,
-) -> tuple[Fit, list[Profile], Shards[Assigned]]:
+    lineage: Lineage[SavedFacets] = NO_LINEAGE,
+) -> None:
     """Fit, write and describe the facets of pages or counts that are already loaded."""
     items = count_terms(job, source, terms, ["labels"] if settings.supervised else [])
     items, labels = with_labels(items) if settings.supervised else (items, None)
     with job.phase("fit", "Fitting facets"):
-        fitted = _fit(job, items.examples, len(labels) if labels else settings.k, settings)
+        fitted, overlap = _fit(job, items.examples, labels, settings, lineage)
     model = fitted.model
     with job.phase("describe", "Describing facets"):
         assigned = items.about.zip(items.rows).map(assign, model)
         profiles = _profile(fitted, items, assigned, labels)
+        # A label's facet goes by the label, whatever else has changed.
+        heritage = replace(lineage, names={}, terms={}) if labels else lineage
+        ids, names = heritage.hand_down(profiles, overlap)
+        profiles = renumbered(profiles, ids.tolist(), names)
         job.metrics |= _metrics(fitted, profiles)
         if settings.holdout:
             job.metrics["held_out_perplexity"] = measures.held_out_perplexity(
@@ -99,29 +114,30 @@ def find_facets(
                 profiles, fitted, items.terms, assigned, items.n_items, job.seed
             )
 
-    names = [profile.name for profile in profiles]
-    write_memberships(job, items, assigned, names, export)
     saved = SavedFacets(
         model,
         items.of,
-        tuple(names),
+        names,
         items.spellings,
         items.site_lines,
         settings.supervised,
         **words.model_dump(),
+        inherited_ids=ids,
     )
+    write_memberships(job, items, assigned, saved.legend, export)
     with job.phase("write", "Writing the model"):
         job.result.write_table("facets", facets_table(profiles))
-        _write_components(job, model, items.terms)
+        _write_components(job, model, ids, items.terms)
         write_arrays(job.result.place("model") / MODEL_FILE, pack(saved))
     describe_facets(job.report, fitted, profiles, sections, settings, job.metrics)
-    return fitted, profiles, assigned
+
+
+def load_model(result: Location) -> SavedFacets:
+    return unpack(read_arrays(result / "model" / MODEL_FILE), STORED_CLASSES)
 
 
 def apply(job: Job, model_folder: Location, source: PageSettings, export: ExportSettings) -> None:
-    saved: SavedFacets = unpack(
-        read_arrays(model_folder / "model" / MODEL_FILE), [SavedFacets, Model, SiteLines]
-    )
+    saved = load_model(model_folder)
     check_export(job, export, source.paths)
     words = BigramSettings(vocab_size=saved.vocab_size, alphabet=saved.alphabet)
     new = read_input(job, source, saved.of, words)
@@ -129,7 +145,7 @@ def apply(job: Job, model_folder: Location, source: PageSettings, export: Export
     names = list(saved.names)
     with job.phase("assign", "Assigning facets"):
         assigned = items.about.zip(items.rows).map(assign, saved.model)
-    write_memberships(job, items, assigned, names, export)
+    write_memberships(job, items, assigned, saved.legend, export)
     job.report.title = f"{items.n_items:,} {items.of} placed among {len(names):,} facets"
     if saved.supervised and items.pages:
         n_right, n_labelled = assigned.zip(items.pages.shards).sum(_score_top_labels, names)
@@ -138,7 +154,14 @@ def apply(job: Job, model_folder: Location, source: PageSettings, export: Export
             job.report.facts["Top label among the true ones"] = f"{n_right / n_labelled:.1%}"
 
 
-def _fit(job: Job, items: Items, n_facets: int | None, settings: FacetSettings) -> Fit:
+def _fit(
+    job: Job,
+    items: Items,
+    labels: list[str] | None,
+    settings: FacetSettings,
+    lineage: Lineage[SavedFacets],
+) -> tuple[Fit, Overlap | None]:
+    """The fit, and how its facets share items with the parent's."""
     training = items.rows
     if settings.holdout:
         training = training.map(_without, _held_out(settings, job.seed))
@@ -148,10 +171,22 @@ def _fit(job: Job, items: Items, n_facets: int | None, settings: FacetSettings) 
                 "one side. Give a share nearer 0.5, or more input."
             )
     census = take_census(training)
-    n_facets = n_facets or default_facets(census.n_items)
+    parent = lineage.parent
+    old = carry_over(parent.model, items.terms_among(parent.spellings), census) if parent else None
+    start = old if lineage.is_warm and not labels else None
+    chosen = steady(default_facets(census.n_items), start.n_facets if start else None)
+    n_facets = len(labels) if labels else settings.k or chosen
     assert job.engine
     check_capacity(job.engine, len(items.terms), n_facets)
-    return fit(training, census, n_facets, settings, job.seed)
+    fitted = fit(training, census, n_facets, settings, job.seed, start, lineage.checkpoints)
+
+    overlap = None
+    if parent and labels:
+        same = np.equal.outer(np.array(parent.names), np.array(labels))
+        overlap = Overlap(same, np.ones(len(same)), np.ones(n_facets))
+    elif old:
+        overlap = facet_overlap(training, census.n_items, old, fitted.model, job.seed)
+    return fitted, overlap
 
 
 def _profile(
@@ -214,18 +249,23 @@ def _frequent_words(block: Assigned) -> Leaders:
     return Leaders(pa.table(columns), MAX_WORD_CARDS)
 
 
-def _write_components(job: Job, model: Model, terms: list[str]) -> None:
+def _write_components(job: Job, model: Model, ids: np.ndarray, terms: list[str]) -> None:
     n_files = min(model.omega.size // PROBABILITIES_PER_FILE + 1, model.n_facets)
     ranges = np.array_split(np.arange(model.n_facets, dtype=np.int32), n_files)
     on_driver = ThreadEngine().distribute(ranges)
-    job.result.write_shards("components", on_driver, _components, model.omega, pa.array(terms))
+    shared = model.omega, ids, pa.array(terms)
+    job.result.write_shards("components", on_driver, _components, *shared)
 
 
-def _components(facets: np.ndarray, omega: np.ndarray, terms: pa.Array) -> pa.Table:
+def _components(
+    facets: np.ndarray, omega: np.ndarray, ids: np.ndarray, terms: pa.Array
+) -> pa.Table:
     probabilities = omega[:, facets].T
     rows, columns = np.nonzero(probabilities >= MIN_WRITTEN_PROBABILITY)
     values = probabilities[rows, columns].astype(float)
-    return pa.table({"facet": facets[rows], "term": terms.take(columns), "probability": values})
+    return pa.table(
+        {"facet": ids[facets[rows]], "term": terms.take(columns), "probability": values}
+    )
 
 
 def _score_top_labels(block: tuple[Assigned, pa.Table], names: list[str]) -> tuple[int, int]:

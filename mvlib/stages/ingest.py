@@ -2,14 +2,30 @@
 
 import pyarrow as pa
 
+from mvlib.corpus.files import files_in, local_bytes
+from mvlib.corpus.pages import Pages, kept_columns
 from mvlib.settings.corpus import PageSettings
 from mvlib.stages.job import Job
 from mvlib.stages.source import read_pages
+from mvlib.storage import Location
 
 
 def run(job: Job, settings: PageSettings) -> None:
-    pages = read_pages(job, settings, may_replace_input=True)
+    write(job, read_pages(job, settings, may_replace_input=True))
+
+
+def write(job: Job, pages: Pages) -> None:
     with job.phase("write", "Writing pages"):
         job.result.write_shards("pages", pages.shards, pa.table)
     job.report.title = "Pages"
     job.report.facts |= {"Pages": pages.n_pages, "Tagged": pages.n_tagged}
+
+
+def load(job: Job, result: Location, settings: PageSettings) -> Pages:
+    """The pages that `write` wrote with these settings. Each file is a block, so none is moved."""
+    parts, metrics = list(files_in(result / "pages")), (result / "metrics.json").read_json()
+    locations = [part.location for part in parts]
+    engine = job.start(local_bytes(parts), locations)
+    with job.phase("read", "Reading pages"):
+        shards = engine.distribute(locations).map(Location.read_table)
+    return Pages(shards, metrics["pages"], metrics["tagged_pages"], kept_columns(settings))

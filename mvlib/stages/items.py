@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from mvlib.corpus.counts import CountBlock, Counts, counts_from_bigrams
+from mvlib.corpus.counts import CountBlock, Counts
 from mvlib.corpus.pages import Pages
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
@@ -25,7 +25,6 @@ from mvlib.sites import SiteLines, distinct_pages
 from mvlib.stages import bigrams
 from mvlib.stages.job import Job
 from mvlib.stages.source import read_counts, read_pages
-from mvlib.text.bigrams import Bigrams
 from mvlib.text.lexicon import ABSENT
 from mvlib.text.terms import Terms, count_matrix, fit_terms
 
@@ -53,6 +52,10 @@ class Items:
     def kept(self) -> list[str]:
         return self.pages.kept if self.pages else []
 
+    def terms_among(self, spellings: pa.Table) -> np.ndarray:
+        """Each term's number in another model's `spellings`; ABSENT if it has none."""
+        return _numbers_in(spellings, self.terms)
+
 
 def read_input(
     job: Job, source: PageSettings, of: str | None, words: BigramSettings
@@ -64,9 +67,7 @@ def read_input(
     if source.keep:
         raise MvlibError("--keep carries the columns of pages; words and counts have none.")
     if counts is None:
-        vocabulary, pairs = bigrams.count(job, source, words)
-        tables = pairs.map(Bigrams.table, vocabulary.table["word"].combine_chunks())
-        return counts_from_bigrams(vocabulary.table, tables)
+        return bigrams.as_counts(*bigrams.count(job, source, words))
     if of not in (None, counts.of):
         raise MvlibError(
             f"{', '.join(source.paths)} holds counts for facets of {counts.of}, not of {of}. "
@@ -111,8 +112,7 @@ def count_known_terms(
         terms = Terms.from_table(spellings)
         if isinstance(source, Pages):
             return _from_pages(source, terms, site_lines)
-        known = pc.index_in(pa.array(source.terms), spellings["word"].cast(pa.string()))
-        columns = spellings["term"].take(known).fill_null(ABSENT).to_numpy()
+        columns = _numbers_in(spellings, source.terms)
         renumbering = count_matrix(columns, np.arange(len(columns) + 1), len(terms))
         return _from_counts(source, terms.names, spellings, renumbering)
 
@@ -123,6 +123,11 @@ def with_labels(items: Items) -> tuple[Items, list[str]]:
         raise MvlibError("--supervised needs pages with labels, and counts have none.")
     names = label_names(items.pages.shards, "--label-column")
     return _labelled(items, names), names
+
+
+def _numbers_in(spellings: pa.Table, words: list[str]) -> np.ndarray:
+    known = pc.index_in(pa.array(words), spellings["word"].cast(pa.string()))
+    return spellings["term"].take(known).fill_null(ABSENT).to_numpy()
 
 
 def _labelled(items: Items, names: list[str]) -> Items:

@@ -13,15 +13,19 @@ from mvlib.engine import Engine
 from mvlib.engine.launch import start_engine
 from mvlib.report.content import Report
 from mvlib.report.render import render_html, render_summary
+from mvlib.runs.lock import locked
+from mvlib.runs.probe import check_from_executors
 from mvlib.runs.result import ResultFolder
 from mvlib.settings.base import JobSettings, Settings
-from mvlib.storage import Location
+from mvlib.storage import Location, redacted
 
 
 class Job:
     """One command's run. A stage finds its input, calls `start`, then computes and writes."""
 
-    def __init__(self, settings: JobSettings, cleanup: ExitStack) -> None:
+    def __init__(
+        self, settings: JobSettings, cleanup: ExitStack, engine: Engine | None = None
+    ) -> None:
         self.settings = settings
         self.seed = settings.seed
         self.result = ResultFolder(Location.of(settings.out), settings.overwrite)
@@ -29,16 +33,17 @@ class Job:
         self.inputs: list[dict[str, Any]] = []
         self.metrics: dict[str, Any] = {}
         self.seconds: dict[str, float] = {}
-        self.engine: Engine | None = None
+        self.engine = engine
         self._cleanup = cleanup
 
-    def start(self, local_bytes: int | None) -> Engine:
+    def start(self, local_bytes: int | None, inputs: Sequence[Location] = ()) -> Engine:
         """The engine, started on first use. `local_bytes` is None if any input is remote."""
         if self.engine is None:
             settings = self.settings
             launch = start_engine(settings.engine, settings.master, local_bytes, settings.verbose)
             with self.phase("start", "Starting"):
                 self.engine = self._cleanup.enter_context(launch)
+                check_from_executors(self.engine, self.result.out, inputs)
         return self.engine
 
     @contextmanager
@@ -52,9 +57,8 @@ class Job:
     @contextmanager
     def part(self, command: str, groups: Sequence[Settings]) -> Iterator["Job"]:
         """A job on the same engine, whose result is published as a folder of this one."""
-        settings = self.settings.model_copy(update={"out": str(self.result.place(command))})
-        part = Job(settings, self._cleanup)
-        part.engine = self.engine
+        settings = self.settings.model_copy(update={"out": self.result.place(command).uri})
+        part = Job(settings, self._cleanup, self.engine)
         yield part
         part.finish(command, groups)
         for name, seconds in part.seconds.items():
@@ -74,7 +78,7 @@ class Job:
                 "command": command,
                 "finished": datetime.now(UTC).isoformat(timespec="seconds"),
                 "engine": self.engine and self.engine.name,
-                "settings": settings | {"seed": self.seed},
+                "settings": _without_secrets(settings) | {"seed": self.seed},
                 "inputs": self.inputs,
             }
         )
@@ -85,6 +89,18 @@ class Job:
 def execute(command: str, settings: JobSettings, groups: Sequence[Settings]) -> str:
     """Run a command to its published result, and return the summary."""
     with ExitStack() as cleanup:
+        out = Location.of(settings.out)
+        ResultFolder(out, settings.overwrite)  # refuses a folder before a lock is put in it
+        confirm = cleanup.enter_context(locked(out))
         job = Job(settings, cleanup)
         import_module(f"mvlib.stages.{command}").run(job, *groups)
+        confirm()
         return job.finish(command, groups)
+
+
+def _without_secrets(setting: Any) -> Any:
+    if isinstance(setting, dict):
+        return {key: _without_secrets(value) for key, value in setting.items()}
+    if isinstance(setting, list):
+        return list(map(_without_secrets, setting))
+    return redacted(setting) if isinstance(setting, str) else setting

@@ -19,13 +19,14 @@ MIN_SHOWN_WEIGHT = 0.05
 
 
 def write_memberships(
-    job: Job, items: Items, assigned: Shards[Assigned], names: list[str], export: ExportSettings
+    job: Job, items: Items, assigned: Shards[Assigned], legend: pa.Table, export: ExportSettings
 ) -> None:
+    """`legend` has the id (`facet`) and the `name` of each of the model's facets."""
     with job.phase("write", "Writing tables"):
-        job.result.write_shards("memberships", assigned, _memberships, items.kept)
-        job.result.write_shards("items", assigned, _items, names, items.kept)
+        job.result.write_shards("memberships", assigned, _memberships, legend, items.kept)
+        job.result.write_shards("items", assigned, _items, legend, items.kept)
         n_empty = assigned.sum(_count_empty)
-    write_export(job, export, assigned, _exported, names, pages=items.pages)
+    write_export(job, export, assigned, _exported, legend, pages=items.pages)
     job.metrics |= {"of": items.of, "items": items.n_items, "items_without_facets": n_empty}
     if n_empty:
         job.report.facts["Without usable words"] = n_empty
@@ -40,13 +41,14 @@ def ranked_facets(block: Assigned, least: float = 0) -> tuple[np.ndarray, np.nda
     return rows[shown], facets[shown], weights[shown]
 
 
-def _memberships(block: Assigned, kept: list[str]) -> pa.Table:
+def _memberships(block: Assigned, legend: pa.Table, kept: list[str]) -> pa.Table:
     rows, facets, weights = ranked_facets(block)
     about = block.about.drop_columns(OPENING).take(rows)
-    return with_kept(about, pa.table({"facet": facets, "weight": weights}), kept)
+    results = {"facet": legend["facet"].take(facets), "weight": weights}
+    return with_kept(about, pa.table(results), kept)
 
 
-def _items(block: Assigned, names: list[str], kept: list[str]) -> pa.Table:
+def _items(block: Assigned, legend: pa.Table, kept: list[str]) -> pa.Table:
     """One row per item: its status, and its leading facet if it has any."""
     is_empty = ~has_entries(block.memberships)
     _, facets, weights = ranked_facets(block, least=np.inf)
@@ -56,8 +58,8 @@ def _items(block: Assigned, names: list[str], kept: list[str]) -> pa.Table:
     entropies.data *= -np.log(entropies.data)
     results = {
         "status": pa.array([OK, NO_WORDS]).take(is_empty.astype(np.int8)),
-        "facet": facet,
-        "name": pa.array(names).take(facet),
+        "facet": legend["facet"].take(facet),
+        "name": legend["name"].take(facet),
         "weight": pa.array(weights).take(leading),
         "effective_facets": pa.array(np.exp(entropies.sum(axis=1)), mask=is_empty),
         "tokens": block.lengths.round().astype(np.int64),
@@ -65,13 +67,14 @@ def _items(block: Assigned, names: list[str], kept: list[str]) -> pa.Table:
     return with_kept(block.about, pa.table(results), kept)
 
 
-def _exported(block: Assigned, names: list[str]) -> pa.Table:
+def _exported(block: Assigned, legend: pa.Table) -> pa.Table:
     rows, facets, weights = ranked_facets(block, MIN_SHOWN_WEIGHT)
     percentages = pa.array((100 * weights).round().astype(int)).cast(pa.string())
-    parts = pc.binary_join_element_wise(pa.array(names).take(facets), " (", percentages, "%)", "")
+    names = legend["name"].combine_chunks().take(facets)
+    parts = pc.binary_join_element_wise(names, " (", percentages, "%)", "")
     starts = np.searchsorted(rows, np.arange(len(block.about) + 1)).astype(np.int32)
     listed = pc.binary_join(pa.ListArray.from_arrays(starts, parts), "; ")
-    table = _items(block, names, []).select(["id", "facet", "name", "weight", "status"])
+    table = _items(block, legend, []).select(["id", "facet", "name", "weight", "status"])
     table = table.set_column(3, "weight", pc.round(table["weight"], 3))
     table = table.rename_columns({"name": "facet_name", "weight": "facet_weight"})
     return table.add_column(4, "all_facets", listed)

@@ -9,13 +9,22 @@ from mvlib.corpus.cells import is_list
 from mvlib.corpus.columns import Columns
 from mvlib.corpus.counts import Counts, counts_from_bigrams
 from mvlib.corpus.files import InputFile, covers, find_files, local_bytes, result_holding
-from mvlib.corpus.gather import Gathered, account_of, converted, gather, rejections_of
+from mvlib.corpus.gather import (
+    Convert,
+    Gathered,
+    Read,
+    account_of,
+    converted,
+    gather,
+    rejections_of,
+)
 from mvlib.corpus.ledger import CONFLICT, LOSSES, Ledger, count_skips, rejection_table
 from mvlib.corpus.pages import Origin, Pages
+from mvlib.corpus.parsed import ParsedFiles
 from mvlib.corpus.reader import FILES_TRIED_EARLY, Reader
 from mvlib.corpus.records import records_of
 from mvlib.corpus.repeats import settle_repeats
-from mvlib.corpus.splits import plan_splits
+from mvlib.corpus.splits import Split, plan_splits
 from mvlib.corpus.tags import separator_of
 from mvlib.corpus.texts import TextReader, Texts
 from mvlib.corpus.usage import columns_used
@@ -40,32 +49,36 @@ def read_pages(
     optional_columns: Sequence[str] = (),
     *,
     may_replace_input: bool = False,
+    parsed: ParsedFiles | None = None,
 ) -> Pages:
     """One page per id, with its tags.
 
     `columns` are further input columns that a model wants, and `optional_columns` are all null if
-    the input lacks them. Only a result that holds the pages again `may_replace_input`.
+    the input lacks them. Only a result that holds the pages again `may_replace_input`. Files
+    that are among the `parsed` are not opened, and the others join them.
     """
     files = find_files(settings.paths, settings.crawl_prefix)
     wanted = Columns.of_pages(settings, columns, optional_columns)
-    if len(files) == 1:  # no other file can supply them, so their absence shows at once
+    if (
+        len(files) == 1 and not parsed
+    ):  # no other file can supply them, so their absence shows at once
         wanted = replace(wanted, named=wanted.named + wanted.required)
     reader = Reader(settings, wanted)
-    reader.try_out(files)
     tag_files = find_files(settings.tags)
-    _tag_reader(settings).try_out(tag_files)
+    for its_reader, some in (reader, files), (_tag_reader(settings), tag_files):
+        its_reader.try_out(parsed.unparsed(some, its_reader) if parsed else some)
     engine = _start(job, files + tag_files, may_replace_input)
     reader = reader.suited_to(engine, files)
 
     with job.phase("read", "Reading pages"):
-        splits = plan_splits(engine, files, settings)
-        read = partial(converted, reader, partial(records_of, settings.tag_separator))
+        convert = partial(records_of, settings.tag_separator)
+        splits, read = (parsed.records if parsed else _records)(engine, files, reader, convert)
         gathered = gather(splits, read, _guess_blocks(files), settle_repeats)
         census = gathered.sum(pages.take_census)
         _give_account(job, settings, census.ledger, census.n_pages)
         _name_columns(job, wanted, census.ledger)
         if tag_files:
-            gathered = _join_tags(job, engine, settings, tag_files, gathered)
+            gathered = _join_tags(job, engine, settings, tag_files, gathered, parsed)
             census = gathered.sum(pages.take_census)
         job.result.write_shards("rejected", gathered, rejections_of)
         shards = pages.page_blocks(gathered, census, wanted)
@@ -74,8 +87,10 @@ def read_pages(
     if 2 * census.n_blank > census.n_pages and not has_vectors:
         job.report.warnings.append(f"{census.n_blank:,} of {census.n_pages:,} pages have no text.")
     job.metrics |= {"pages": census.n_pages, "tagged_pages": census.n_tagged}
+    job.metrics["text_bytes"] = census.text_bytes
     kept = pages.kept_columns(settings)
-    return Pages(shards, census.n_pages, census.n_tagged, kept, Origin(splits, reader))
+    origin = None if parsed else Origin(splits, reader)
+    return Pages(shards, census.n_pages, census.n_tagged, kept, origin)
 
 
 def read_texts(job: Job, settings: InputSettings) -> Texts:
@@ -122,7 +137,13 @@ def _start(job: Job, files: Sequence[InputFile], may_replace_input: bool = False
     if not may_replace_input:
         _check_out(job.result.out, files)
     job.inputs += [{"path": str(f), "size": f.size, "modified": f.modified} for f in files]
-    return job.start(local_bytes(files))
+    return job.start(local_bytes(files), [file.location for file in files])
+
+
+def _records(
+    engine: Engine, files: Sequence[InputFile], reader: Reader, convert: Convert
+) -> tuple[Shards[Split], Read]:
+    return plan_splits(engine, files, reader.settings), partial(converted, reader, convert)
 
 
 def _check_out(out: Location, files: Sequence[InputFile]) -> None:
@@ -169,11 +190,12 @@ def _join_tags(
     settings: PageSettings,
     files: Sequence[InputFile],
     gathered: Shards[Gathered],
+    parsed: ParsedFiles | None,
 ) -> Shards[Gathered]:
     reader = _tag_reader(settings)
-    read = partial(converted, reader, partial(tagging.tag_rows, settings.tag_separator))
-    n_blocks = max(_guess_blocks(files), len(gathered))
-    listed = gather(plan_splits(engine, files, reader.settings), read, n_blocks)
+    convert = partial(tagging.tag_rows, settings.tag_separator)
+    splits, read = (parsed.records if parsed else _records)(engine, files, reader, convert)
+    listed = gather(splits, read, max(_guess_blocks(files), len(gathered)))
     ledger = listed.sum(account_of)
     _check_skips(settings, count_skips(ledger.set_aside) + count_skips(job.metrics["set_aside"]))
     joined = tagging.join_tags(gathered, listed, ledger.tag_cells)

@@ -3,9 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from mvlib.clustering.model import Placed, place
+from mvlib.clustering.model import CHECKPOINT_CLASSES, Placed, place
 from mvlib.corpus.pages import Pages
 from mvlib.engine import Shards
+from mvlib.lineage import NO_LINEAGE, Lineage
 from mvlib.packing import pack, unpack
 from mvlib.report.taxonomy import describe_taxonomy
 from mvlib.runs.result import read_arrays, write_arrays
@@ -24,6 +25,7 @@ from mvlib.taxonomy.scores import dendrogram_purity, nmi_by_depth
 from mvlib.taxonomy.tree import Tree
 
 MODEL_FILE = "taxonomy.npz"
+STORED_CLASSES = (*MODEL_CLASSES, *CHECKPOINT_CLASSES)
 
 
 def run(
@@ -38,10 +40,15 @@ def run(
 
 
 def build_taxonomy(
-    job: Job, pages: Pages, settings: TaxonomySettings, terms: TermSettings, export: ExportSettings
+    job: Job,
+    pages: Pages,
+    settings: TaxonomySettings,
+    terms: TermSettings,
+    export: ExportSettings,
+    lineage: Lineage[TaxonomyModel] = NO_LINEAGE,
 ) -> None:
     with job.phase("fit", "Growing the tree"):
-        fitted = fit_taxonomy(pages.shards, settings, terms, job.seed)
+        fitted = fit_taxonomy(pages.shards, settings, terms, job.seed, lineage)
     model, nodes, corpus = fitted
     _write_pages(job, pages, corpus.placed, model, export)
     job.result.write_table("nodes", nodes_table(nodes))
@@ -57,8 +64,12 @@ def build_taxonomy(
         describe_taxonomy(job.report, fitted, settings, job.metrics, job.seed)
 
 
+def load_model(result: Location) -> TaxonomyModel:
+    return unpack(read_arrays(result / "model" / MODEL_FILE), MODEL_CLASSES)
+
+
 def apply(job: Job, model_folder: Location, source: PageSettings, export: ExportSettings) -> None:
-    model: TaxonomyModel = unpack(read_arrays(model_folder / "model" / MODEL_FILE), MODEL_CLASSES)
+    model = load_model(model_folder)
     check_export(job, export, source.paths)
     pages = read_pages(job, source, *model.space.needed_and_optional)
     with job.phase("assign", "Assigning pages"):
@@ -90,7 +101,7 @@ def _write_pages(
 def _memberships(placed: Placed, model: TaxonomyModel, kept: list[str]) -> pa.Table:
     pages, positions = placed
     cells = model.memberships(positions).tocoo()
-    results = pa.table({"node": cells.col.astype(np.int32), "weight": cells.data})
+    results = pa.table({"node": model.ids[cells.col], "weight": cells.data})
     return with_kept(pages.select(["id", *kept]).take(cells.row), results, kept)
 
 

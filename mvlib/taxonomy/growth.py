@@ -8,7 +8,7 @@ from scipy import sparse
 
 from mvlib import progress
 from mvlib.clustering import kmeans
-from mvlib.clustering.model import choose_k
+from mvlib.clustering.model import estimate_k
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows, stack
 from mvlib.kcca.matrices import group_sums, reciprocal, scale_rows, sum_by_chunks
@@ -18,12 +18,14 @@ from mvlib.taxonomy.tree import ROOT, Tree, offsets_to
 
 # As many as a reader takes in at a glance.
 MAX_TOP_NODES, MAX_CHILDREN = 20, 8
-# `choose_k` overlooks small subjects, so these multiples of it are tried for the top level.
+# `estimate_k` overlooks small subjects, so these multiples of it are tried for the top level.
 TOP_FACTORS = 1, 1.2, 1.5
 MAX_DEFAULT_LEAVES = 400
 MIN_PAGES_PER_LEAF = 4
 # A child with less than this share of a leaf's pages is a few strays, not a subject.
 MIN_CHILD = 0.25
+# A node keeps its earlier children until it calls for this many times more, or fewer.
+MAX_DRIFT = 2
 RESTARTS = 4
 PASSES = 3
 # A centre keeps its largest entries, so that the tree's size does not follow the vocabulary's.
@@ -35,10 +37,20 @@ def count_leaves(settings: TaxonomySettings, n_pages: int) -> int:
     return max(1, min(wanted, n_pages // MIN_PAGES_PER_LEAF))
 
 
-def fit_tree(positions: Shards[Rows], n_rows: int, settings: TaxonomySettings, seed: int) -> Tree:
-    n_leaves = count_leaves(settings, n_rows)
-    sample = kmeans.sample_positions(positions, n_rows, n_leaves, seed)
-    tree = _Grower(settings, len(sample) / n_leaves, seed).grow(sample)
+def fit_tree(
+    positions: Shards[Rows],
+    n_rows: int,
+    sample: Rows,
+    settings: TaxonomySettings,
+    seed: int,
+    inherited: np.ndarray | None = None,
+) -> Tree:
+    """`inherited` has the sample's `Tree.routes` in an earlier tree, whose shape is then kept."""
+    routes = np.full((len(sample), settings.depth), -1)
+    if inherited is not None:
+        routes[:, : inherited.shape[1]] = inherited[:, : settings.depth]
+    leaf_size = len(sample) / count_leaves(settings, n_rows)
+    tree = _Grower(settings, leaf_size, seed, routes).grow(sample)
     for _ in progress.steps(range(PASSES if len(sample) < n_rows else 0)):
         sums, sizes = positions.sum(sum_by_chunks, _tally, tree)
         deserted = scale_rows(tree.centres, (sizes == 0).astype(float))  # these stay where they are
@@ -47,23 +59,32 @@ def fit_tree(positions: Shards[Rows], n_rows: int, settings: TaxonomySettings, s
 
 
 class _Grower:
-    def __init__(self, settings: TaxonomySettings, leaf_size: float, seed: int) -> None:
+    def __init__(
+        self, settings: TaxonomySettings, leaf_size: float, seed: int, routes: np.ndarray
+    ) -> None:
         self._settings = settings
         self._leaf_size = leaf_size
         self._seed = seed
+        self._routes = routes
         self._parents: list[int] = []
         self._centres: list[sparse.csr_array] = []
 
     def grow(self, sample: Rows) -> Tree:
         lenses = fit_lenses(sample.views[0], self._settings.depth)
-        self._branch(ROOT, sample, lenses)
+        self._branch(ROOT, sample, np.arange(len(sample)), lenses)
         return Tree(np.array(self._parents, np.int32), stack(self._centres), lenses)
 
-    def _branch(self, parent: int, rows: Rows, lenses: tuple[Lens, ...]) -> None:
-        seen = lenses[0](rows)
-        is_top = parent == ROOT
-        groups = self._broad_groups(rows) if is_top else self._narrow_groups(rows, seen, lenses)
-        sizes = np.bincount(groups)
+    def _branch(
+        self, parent: int, rows: Rows, places: np.ndarray, lenses: tuple[Lens, ...]
+    ) -> None:
+        """`places` are the rows' numbers in the sample."""
+        seen, is_top = lenses[0](rows), parent == ROOT
+        old = self._old_groups(places, self._settings.depth - len(lenses))
+        if is_top:
+            groups = self._broad_groups(rows, old)
+        else:
+            groups = self._narrow_groups(rows, seen, lenses, old)
+        sizes = np.bincount(groups[groups >= 0])
         centres = _means(group_sums(seen, groups, len(sizes)), sizes)
         # Dropping a centre only adds to the others, so every child that is left has its minimum.
         least = 1 if is_top and self._settings.k else MIN_CHILD * self._leaf_size
@@ -77,38 +98,51 @@ class _Grower:
             self._parents.append(parent)
             self._centres.append(centres[[child]])
             if lenses[1:]:
-                members = rows[np.flatnonzero(nearest == child)]
-                self._branch(len(self._parents) - 1, members, lenses[1:])
+                members = np.flatnonzero(nearest == child)
+                self._branch(len(self._parents) - 1, rows[members], places[members], lenses[1:])
 
-    def _broad_groups(self, rows: Rows) -> np.ndarray:
+    def _old_groups(self, places: np.ndarray, level: int) -> np.ndarray:
+        """Number these rows by their earlier node at this level, if most of that node is here."""
+        everywhere = self._routes[:, level]
+        nodes, counts = np.unique(everywhere[places], return_counts=True)
+        is_here = (nodes >= 0) & (2 * counts > np.bincount(everywhere + 1)[nodes + 1])
+        numbers = np.where(is_here, np.cumsum(is_here) - 1, -1)
+        return numbers[np.searchsorted(nodes, everywhere[places])]
+
+    def _broad_groups(self, rows: Rows, old: np.ndarray) -> np.ndarray:
         """Unless k is given, the grouping whose pages lie furthest from its borders."""
-        points = rows.views[0]
+        points, n_old = rows.views[0], old.max() + 1
         if self._settings.k:
-            return self._group(rows, points, self._settings.k).cluster
-        most, guess = min(round(len(rows) / self._leaf_size), MAX_TOP_NODES), choose_k(points)
-        tried = sorted({min(math.ceil(factor * guess), most) for factor in TOP_FACTORS})
-        choices = [self._group(rows, points, k) for k in tried]
-        return max(choices, key=lambda choice: choice.strength.mean()).cluster
+            return self._group(rows, points, self._settings.k, old).cluster
+        most = min(round(len(rows) / self._leaf_size), MAX_TOP_NODES)
+        guess = round(estimate_k(points))
+        tried = {min(math.ceil(factor * guess), most) for factor in TOP_FACTORS} | {n_old}
+        choices = {k: self._group(rows, points, k, old) for k in sorted(tried - {0})}
+        merits = {k: choice.strength.mean() for k, choice in choices.items()}
+        best = max(merits, key=lambda k: merits[k] * (1 + kmeans.LOYALTY * (k == n_old)))
+        return choices[best].cluster
 
     def _narrow_groups(
-        self, rows: Rows, seen: sparse.csr_array, lenses: tuple[Lens, ...]
+        self, rows: Rows, seen: sparse.csr_array, lenses: tuple[Lens, ...], old: np.ndarray
     ) -> np.ndarray:
         """The last level cuts down to the size of a leaf; those above follow the data's shape."""
         from sklearn.utils.extmath import randomized_svd  # slow to import, and only for the driver
 
         k = min(round(len(rows) / self._leaf_size), MAX_CHILDREN)
         if lenses[1:]:
-            k = min(k, choose_k(lenses[0].coordinates(rows.views[0])))
+            k = min(k, round(estimate_k(lenses[0].coordinates(rows.views[0]))))
+        if (n_old := old.max() + 1) > 1 and k / MAX_DRIFT < n_old < k * MAX_DRIFT:
+            return old
         if k < 2:
             return np.zeros(len(rows), int)
         # Among sparse rows, k-means stays near its start: each page is nearest a centre that it is
         # part of. The mean and k - 1 more directions are all that k groups need.
         used = seen[:, np.unique(seen.indices)]
         left, values, _ = randomized_svd(used, k + 1, random_state=self._seed)
-        return self._group(rows, (left * values).astype(np.float32), k).cluster
+        return self._group(rows, (left * values).astype(np.float32), k, old).cluster
 
-    def _group(self, rows: Rows, points: np.ndarray, k: int) -> kmeans.Assignment:
-        best = kmeans.race(Rows(rows.keys, (points,)), k, self._seed, RESTARTS)[0]
+    def _group(self, rows: Rows, points: np.ndarray, k: int, old: np.ndarray) -> kmeans.Assignment:
+        best = kmeans.race(Rows(rows.keys, (points,)), k, self._seed, RESTARTS, old)[0]
         return kmeans.assign(points, kmeans.largest_first(best))
 
 

@@ -1,6 +1,6 @@
 """What each node is: its name, terms, phrases, tags and typical pages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
@@ -81,6 +81,13 @@ def describe_nodes(tree: Tree, census: Census, sizes: np.ndarray, wording: Wordi
                 pages=list(filter(None, in_turn))[:TYPICAL_PAGES],
             )
     return sorted(nodes.values())
+
+
+def renumbered(nodes: list[Node], ids: list[int], names: Sequence[str]) -> list[Node]:
+    return [
+        node._replace(node=id, parent=None if node.parent is None else ids[node.parent], name=name)
+        for node, id, name in zip(nodes, ids, names, strict=True)
+    ]
 
 
 def nodes_table(nodes: list[Node]) -> pa.Table:

@@ -62,6 +62,13 @@ class Tree:
         """Each node's ancestor at this depth; itself, if it lies higher."""
         return np.array([path[:depth][-1] for path in self.paths])
 
+    def routes(self, leaves: np.ndarray) -> np.ndarray:
+        """(n_leaves, n_levels) the nodes down to each leaf, then -1. A leaf of -1 has none."""
+        routes = np.full((len(self) + 1, self.depths.max()), -1)
+        for node, path in enumerate(self.paths):
+            routes[node, : len(path)] = path
+        return routes[leaves]
+
     def families(self) -> Iterator[tuple[int, np.ndarray]]:
         """(parent, its children), from the top down."""
         for parent in np.unique(self.parents):

@@ -9,12 +9,11 @@ from pathlib import Path
 import Stemmer
 
 from mvlib.errors import MvlibError
-from mvlib.settings.terms import LANGUAGE_CODES, TermSettings
+from mvlib.settings.terms import LANGUAGE_CODES, LOOKS_LIKE_A_PATH, TermSettings
 
 # Stop words are 30 to 50% of prose in their own language, and up to 15% in a related one.
 MIN_STOP_SHARE = 0.18
 MIN_STOP_WORDS = 4  # a corpus about dogs is not Danish for that
-LOOKS_LIKE_A_PATH = re.compile(r"/|\.(txt|csv|tsv)$", re.IGNORECASE)
 
 log = logging.getLogger("mvlib")
 

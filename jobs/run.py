@@ -1,0 +1,5 @@
+"""`mvlib run` for spark-submit."""
+
+from mvlib.cli import submit
+
+submit("run")

@@ -1,0 +1,140 @@
+"""Each input file's records, kept from one run to the next so that a file is parsed only once.
+
+They are kept before repeats are dropped, since any file may hold a page's latest capture. A part
+of a file becomes one or more pieces, named KEY-START-STOP-NUMBER; the last has the account.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+
+import pyarrow as pa
+
+from mvlib.corpus.cells import concatenate
+from mvlib.corpus.files import InputFile, files_in
+from mvlib.corpus.gather import Convert, Read, converted
+from mvlib.corpus.ledger import ABANDONED, Ledger
+from mvlib.corpus.reader import BATCH_BYTES, Reader, in_own_process
+from mvlib.corpus.reading import Part
+from mvlib.corpus.splits import Split, plan_splits
+from mvlib.engine import Engine, Shards
+from mvlib.fingerprints import fingerprint
+from mvlib.settings.corpus import InputSettings
+from mvlib.storage import Location
+
+# A part that could not be read to its end is tried again next time: the fault may have passed.
+WHOLE, CUT_SHORT = "whole", "cut"
+ACCOUNT = b"account"
+COMPRESSED = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+
+
+class ParsedFiles:
+    """`recipe` is a fingerprint of the settings and code that turn a file into records."""
+
+    def __init__(self, folder: Location, recipe: str) -> None:
+        self.n_parsed = self.n_reused = 0
+        self._folder, self._recipe = folder, recipe
+        self._pieces = self._list()
+        self._used: set[str] = set()
+
+    def unparsed(self, files: Sequence[InputFile], reader: Reader) -> list[InputFile]:
+        keys = self._keys(files, reader)
+        return [f for f in files if not _covers(self._pieces[keys[f.label]], f.size)]
+
+    def records(
+        self, engine: Engine, files: Sequence[InputFile], reader: Reader, convert: Convert
+    ) -> tuple[Shards[Split], Read]:
+        """Parse the files that are new or changed. Returns all files' pieces, and their reader."""
+        keys, new = self._keys(files, reader), self.unparsed(files, reader)
+        self._used.update(keys.values())
+        self.n_parsed += len(new)
+        self.n_reused += len(files) - len(new)
+        if new:
+            new_keys = {file.label: keys[file.label] for file in new}
+            self._delete(new_keys.values())
+            parse = partial(_parse, reader.suited_to(engine, new), convert, self._folder)
+            plan_splits(engine, new, reader.settings).collect(parse, new_keys)
+            self._pieces = self._list()
+        pieces = [piece for key in keys.values() for piece in self._pieces[key]]
+        return plan_splits(engine, pieces, InputSettings(paths=[])), _read
+
+    def forget_unused(self) -> None:
+        self._delete(self._pieces.keys() - self._used)
+
+    def _keys(self, files: Sequence[InputFile], reader: Reader) -> dict[str, str]:
+        recipe = fingerprint(self._recipe, asdict(reader.columns))
+        return {file.label: fingerprint(recipe, file.version) for file in files}
+
+    def _list(self) -> dict[str, list[InputFile]]:
+        pieces = defaultdict(list)
+        for piece in files_in(self._folder):
+            pieces[piece.label.partition("-")[0]].append(piece)
+        return pieces
+
+    def _delete(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            for piece in self._pieces.pop(key, []):
+                piece.location.delete()
+
+
+def _covers(pieces: list[InputFile], n_bytes: int) -> bool:
+    """Whether these are all the pieces of a file of this size."""
+    n_pieces = n_covered = 0
+    for piece in pieces:
+        if piece.label.endswith(WHOLE):
+            start, stop, number = map(int, piece.label.split("-")[1:4])
+            n_pieces, n_covered = n_pieces + number + 1, n_covered + stop - start
+    return bool(pieces) and (n_pieces, n_covered) == (len(pieces), n_bytes)
+
+
+def _parse(
+    reader: Reader, convert: Convert, folder: Location, split: Split, keys: dict[str, str]
+) -> None:
+    if reader.in_subprocess:
+        in_own_process(_parse, replace(reader, in_subprocess=False), convert, folder, split, keys)
+        return
+    for part in split:
+        _store(part, partial(converted, reader, convert), folder, keys[part.file.label])
+
+
+def _store(part: Part, read: Read, folder: Location, key: str) -> None:
+    name = f"{key}-{part.start}-{part.file.size if part.stop is None else part.stop}"
+    ledger, number, last = Ledger(), 0, pa.table({})
+    for table in _in_large_tables(read([part], ledger)):
+        if last:
+            _write(folder / f"{name}-{number}", last)
+            number += 1
+        last = table
+    ending = CUT_SHORT if ledger.set_aside[ABANDONED] else WHOLE
+    last = last.replace_schema_metadata({ACCOUNT: ledger.to_json()})
+    _write(folder / f"{name}-{number}-{ending}", last)
+
+
+def _write(piece: Location, table: pa.Table) -> None:
+    content = pa.BufferOutputStream()
+    with pa.ipc.new_stream(content, table.schema, options=COMPRESSED) as writer:
+        writer.write_table(table)
+    piece.write_bytes(content.getvalue())
+
+
+def _read(split: Split, ledger: Ledger) -> Iterator[pa.Table]:
+    def tables() -> Iterator[pa.Table]:
+        for part in split:
+            table = pa.ipc.open_stream(part.file.location.read_bytes()).read_all()
+            if account := (table.schema.metadata or {}).get(ACCOUNT):
+                ledger.add(Ledger.from_json(account))
+            yield table.replace_schema_metadata()
+
+    return _in_large_tables(tables())
+
+
+def _in_large_tables(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    waiting, n_bytes = [], 0
+    for table in filter(len, tables):
+        waiting.append(table)
+        if (n_bytes := n_bytes + table.get_total_buffer_size()) > BATCH_BYTES:
+            yield concatenate(waiting).combine_chunks()
+            waiting, n_bytes = [], 0
+    if waiting:
+        yield concatenate(waiting).combine_chunks()

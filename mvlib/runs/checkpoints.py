@@ -1,0 +1,46 @@
+"""The states of a fit, stored so that a killed run loses little of it."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from mvlib.errors import MvlibError
+from mvlib.lineage import Checkpoints
+from mvlib.packing import pack, unpack
+from mvlib.progress import log
+from mvlib.runs.result import read_arrays, write_arrays
+from mvlib.storage import Location
+
+# A loop spends at most about this share of its time on saving.
+SAVING_SHARE = 0.03
+
+
+class StoredCheckpoints(Checkpoints):
+    """`key` stands for all that decides the fit. What was saved under another key is dropped."""
+
+    def __init__(self, folder: Location, key: str, classes: Sequence[type]) -> None:
+        self._folder, self._key, self._classes = folder, key, classes
+        self._due = 0.0
+        for name in folder.children():
+            if not name.startswith(key):
+                (folder / name).delete()
+
+    def load(self, name: str) -> Any:
+        with suppress(FileNotFoundError, MvlibError):  # a damaged one only costs time
+            state = unpack(read_arrays(self._file(name)), self._classes)
+            log.info("Resuming from the checkpoint of the %s", name)
+            return state
+        return None
+
+    def save(self, name: str, state: Any) -> None:
+        started = time.monotonic()
+        write_arrays(self._file(name), pack(state))
+        self._due = started + (time.monotonic() - started) / SAVING_SHARE
+
+    def save_if_due(self, name: str, state: Any) -> None:
+        if time.monotonic() >= self._due:
+            self.save(name, state)
+
+    def _file(self, name: str) -> Location:
+        return self._folder / f"{self._key}-{name}.npz"

@@ -1,0 +1,1 @@
+"""`mvlib run`: reprocessing that can be left alone."""

@@ -1,0 +1,60 @@
+"""The command: find out cheaply whether anything has changed, and if so publish a new run."""
+
+import re
+from dataclasses import replace
+
+from mvlib.errors import MvlibError
+from mvlib.fingerprints import fingerprint
+from mvlib.runs.lock import Confirm, locked
+from mvlib.schedule import recipes
+from mvlib.schedule.output import Output
+from mvlib.schedule.plan import Plan, places_of, read_plan
+from mvlib.settings.base import EngineSettings
+from mvlib.settings.schedule import RunSettings
+from mvlib.storage import Location
+
+ATTEMPT_DIGITS = 10
+
+
+def reprocess(flags: EngineSettings, settings: RunSettings) -> str:
+    """Returns the summary."""
+    plan = read_plan(settings.file)
+    plan = replace(plan, engine=plan.engine.model_copy(update=flags.model_dump(exclude_unset=True)))
+    output = Output(Location.of(plan.output.output))
+    with locked(output.root) as confirm:
+        try:
+            return _run(plan, settings, output, confirm)
+        except MvlibError as error:
+            raise type(error)(_with_keys(str(error), settings.file)) from None
+
+
+def _run(plan: Plan, settings: RunSettings, output: Output, confirm: Confirm) -> str:
+    output.claim()
+    latest, ingest = output.latest(), recipes.ingest(plan)
+    stages = {name: (recipes.stage(plan, name), recipes.names(plan, name)) for name in plan.stages}
+    signature = fingerprint(ingest, stages)
+    is_whole = all(output.holds(latest.results[stage]) for stage in latest.stages)
+    if signature == latest.signature and is_whole and not settings.fresh:
+        output.prune(latest, plan.output.keep_runs)
+        return f"Nothing has changed since {output.root / latest.folder}"
+
+    from mvlib.schedule.stages import Reprocessing  # slow to import
+
+    attempt = fingerprint(signature, latest.folder, settings.fresh)[:ATTEMPT_DIGITS]
+    folder = output.folder_for(attempt)
+    output.prune(latest, None, under_way=folder)
+    with Reprocessing(plan, settings, output, latest, folder) as work:
+        run, summary = work.run(ingest)
+    confirm()
+    output.publish(run := replace(run, signature=signature))
+    output.prune(run, plan.output.keep_runs)
+    return summary
+
+
+def _with_keys(message: str, file: str) -> str:
+    """Messages name flags, where this user has keys."""
+    for flag in dict.fromkeys(re.findall(r"(?<!\S)--[a-z-]+", message)):
+        key = flag.strip("-").replace("-", "_")
+        if (places := places_of(key)) and key not in EngineSettings.model_fields:
+            message += f" In {Location.of(file)}, {flag} is {key} {' or '.join(places)}."
+    return message

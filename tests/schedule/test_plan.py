@@ -1,0 +1,78 @@
+from pathlib import Path
+
+import pytest
+
+from mvlib.schedule.plan import STAGES, read_plan
+
+CONF = Path(__file__).parents[2] / "conf"
+
+
+def test_the_examples_load():
+    laptop, cluster = (read_plan(str(CONF / f"{name}.toml")) for name in ("laptop", "cluster"))
+    assert list(laptop.stages) == ["cluster", "taxonomy"]
+    assert laptop.source.paths == [str(CONF / "in")]
+    assert list(cluster.stages) == list(STAGES)
+    assert cluster.names["cluster"] == {0: "Cooking"}
+
+
+@pytest.mark.parametrize(
+    ("top", "stages", "advice"),
+    [
+        ("", "[clusters]", "Did you mean [cluster]?"),
+        ("", "[word-facets]", "Did you mean [word_facets]?"),
+        ("", "[cluster]\nn_landmark = 5", "Did you mean n_landmarks?"),
+        ("", "[bigrams]\nvocab-size = 5", "Did you mean vocab_size?"),
+        ("", "[cluster]\nK = 5", "Did you mean k?"),
+        ("", "[cluster]\nseed = 5", "It belongs above the first section."),
+        ("skip_bad = 1", "", "It belongs under [input]."),
+        ("cluster = true", "", "Write it as a section, [cluster]."),
+        ("", "[cluster]\nk = 0", "under [cluster], k should be greater than or equal to 1, not 0."),
+        ("", "[cluster]\nmethod = “words”", "line 7"),
+    ],
+)
+def test_a_mistake_is_named_with_its_way_out(site, top, stages, advice):
+    site.configure(stages, top)
+    assert advice in site.refusal(status=2)
+    assert not site.out.exists()
+
+
+def test_a_missing_key_is_named(site):
+    site.file.write_text('output = "out"')
+    assert "under [input], paths must be given" in site.refusal(status=2)
+
+
+def test_relative_paths_start_at_the_file_however_it_was_saved(site, monkeypatch):
+    lines = ['output = "../out"', "[input]", 'paths = "in/*.csv"', 'tags = ["s3://b/t", "/t"]']
+    lines += ["[cluster]", 'stop_words = ["foo", "stop.txt"]']
+    site.file.write_text("\r\n".join(lines), "utf-8-sig")
+    monkeypatch.chdir(site.input)
+    plan = read_plan("../nightly.toml")
+    assert plan.output.output == str(site.folder.parent / "out")
+    assert plan.source.paths == [f"{site.input}/*.csv"]
+    assert plan.source.tags == ["s3://b/t", "/t"]
+    assert plan.stages["cluster"][1].stop_words == ["foo", str(site.folder / "stop.txt")]
+
+
+def test_word_facets_take_the_vocabulary_of_the_bigrams(site):
+    site.configure("[bigrams]\nvocab_size = 70\n[word_facets]")
+    assert read_plan(str(site.file)).stages["word_facets"][1].vocab_size == 70
+
+
+@pytest.mark.parametrize(
+    ("names", "advice"),
+    [
+        ('[clusters]\n3 = "x"', "Did you mean [cluster]?"),
+        ('3 = "x"', "under no section"),
+        ("[cluster]\nCooking = 3", "no id with a name"),
+    ],
+)
+def test_a_mistake_among_the_names_is_named(site, names, advice):
+    (site.folder / "names.toml").write_text(names)
+    site.configure("[cluster]", 'names = "names.toml"')
+    assert advice in site.refusal(status=2)
+
+
+def test_a_message_about_a_flag_says_where_its_key_goes(site):
+    site.configure("")
+    (site.input / "a.jsonl").write_text('{"text": "whole"}\n{"text": "cut')
+    assert "--skip-bad is skip_bad under [input]" in site.refusal(status=1)
