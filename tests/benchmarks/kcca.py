@@ -57,6 +57,13 @@ def with_spark(X, Y):
         return time.perf_counter() - started, correlations.mean()
 
 
+def distinct_sample(view):
+    """Repeated landmarks make Nystroem magnify float32 rounding a millionfold; mvlib drops them."""
+    rng = np.random.default_rng(0)
+    sample = view[rng.choice(view.shape[0], N_LANDMARKS, replace=False)]
+    return sample[np.unique(sample @ rng.random(view.shape[1]), return_index=True)[1]]
+
+
 def with_scikit_learn(X, Y):
     from sklearn.kernel_approximation import Nystroem
     from sklearn.metrics import euclidean_distances
@@ -65,8 +72,10 @@ def with_scikit_learn(X, Y):
     features, whiteners = [], []
     for view in (X, Y):
         gamma = 0.5 / np.median(euclidean_distances(view[:: view.shape[0] // 1000])) ** 2
-        mapped = Nystroem(gamma=gamma, n_components=N_LANDMARKS, random_state=0).fit_transform(view)
-        mapped -= mapped.mean(axis=0)
+        landmarks = distinct_sample(view)
+        nystroem = Nystroem(gamma=gamma, n_components=landmarks.shape[0], random_state=0)
+        mapped = nystroem.fit(landmarks).transform(view)
+        mapped -= mapped.mean(axis=0, dtype=float).astype(np.float32)
         values, vectors = linalg.eigh(mapped.T @ mapped)
         features.append(mapped)
         whiteners.append(vectors / np.sqrt(values.clip(0) + RIDGE * values[-1]))
