@@ -33,9 +33,10 @@ def as_texts(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A list of words becomes one text."""
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         return column
-    return pa.chunked_array(
-        [[" ".join(filter(None, w or [])) for w in column.to_pylist()]], "string"
-    )
+    lists = column.cast(pa.large_list(pa.large_string())).combine_chunks()
+    starts = np.append(0, np.cumsum(_sizes(lists)))
+    words = pa.LargeListArray.from_arrays(starts, lists.flatten().fill_null(""))
+    return pa.chunked_array([pc.binary_join(words, pa.scalar(" ", pa.large_string()))])
 
 
 def width_of(blocks: Shards[pa.Table], column: str) -> int:
