@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from mvlib.csr import product
 from mvlib.kcca.matrices import dense, inverse_root, top_eigenpairs
 
 
@@ -22,12 +23,16 @@ class Moments(NamedTuple):
         """Products of centred, dense features keep their precision; see `widened`."""
         exact = [view.astype(float) if sparse.issparse(view) else view for view in views]
         sums = tuple(view.sum(axis=0, dtype=float) for view in exact)
-        squares = tuple(dense(view.T @ view) for view in exact)
-        return cls(len(views[0]), sums, squares, tuple(view.T @ views[0] for view in views[1:]))
+        squares = tuple(view.T @ view for view in exact)
+        return cls(
+            len(views[0]), sums, squares, tuple(product(view.T, views[0]) for view in views[1:])
+        )
 
     def widened(self) -> "Moments":
-        """In float64, for adding up over any number of blocks."""
-        squares, crosses = (tuple(p.astype(float) for p in products) for products in self[2:])
+        """Dense and in float64, for adding up over any number of blocks."""
+        squares, crosses = (
+            tuple(dense(p).astype(float) for p in products) for products in self[2:]
+        )
         return self._replace(squares=squares, crosses=crosses)
 
     def means(self) -> list[np.ndarray]:

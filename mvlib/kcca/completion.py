@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
+from mvlib.csr import product
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Matrix, Rows
 from mvlib.kcca.features import Features
@@ -84,12 +85,13 @@ class Completion:
         centred = sums.cross - np.outer(sums.complete, mean)
         solution = linalg.lu_solve(linalg.lu_factor(affinity.system(sums, leak)), centred)
         length = float(np.sqrt(max(sums.squares / sums.n_complete - mean @ mean, 0)))
-        return cls(affinity, solution, mean, length if rescale else None)
+        return cls(affinity, np.ascontiguousarray(solution), mean, length if rescale else None)
 
     def __call__(self, main: Matrix) -> np.ndarray:
-        centred = self.affinity.factor(main)[1] @ self.solution
+        centred = product(self.affinity.factor(main)[1], self.solution)
         if self.length is None:
-            return self.mean + centred
+            centred += self.mean.astype(centred.dtype)
+            return centred
         # What is only rounding has no direction worth rescaling.
         centred[squared_norms(centred) < (1e-6 * self.length) ** 2] = 0
         return self.mean + self.length * unit_rows(centred)
@@ -99,7 +101,9 @@ def completion_sums(
     shards: Shards[Rows], affinity: Affinity, view: int, values_of: Callable[[Matrix], Matrix]
 ) -> Sums:
     """One pass. A_c is `values_of` the rows that are present in `view`."""
-    return shards.sum(sum_by_chunks, _chunk_sums, affinity, view, values_of)
+    # Products of links stay sparse until they are all added.
+    sums = shards.sum(sum_by_chunks, _chunk_sums, affinity, view, values_of)
+    return sums._replace(cross=dense(sums.cross), missing=dense(sums.missing))
 
 
 def _column_sums(block: Rows, source: LandmarkGraph | Features | None) -> np.ndarray:
@@ -121,6 +125,6 @@ def _chunk_sums(
         values=values.sum(axis=0),
         squares=squared_norms(values).sum(),
         complete=phi[complete].sum(axis=0),
-        cross=dense(phi[complete].T @ values),
-        missing=dense(phi[missing].T @ walk[missing]),
+        cross=phi[complete].T @ values,
+        missing=phi[missing].T @ walk[missing],
     )

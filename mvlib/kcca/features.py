@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from mvlib.csr import product
 from mvlib.engine.blocks import Matrix
 from mvlib.kcca.kernels import Kernel
 from mvlib.kcca.landmarks import choose_landmarks
@@ -34,7 +35,7 @@ class Features:
         if self.kernel:
             values = self.kernel.split(rows) if self.is_split else self.kernel(rows)
         if self.projection is not None:
-            values = values @ self.projection
+            values = product(values, self.projection)
         elif self.is_split:
             return values
         values = dense(values)
@@ -81,5 +82,5 @@ def nystroem(
         projection = inverse_root(gram, FLOAT32_JITTER if sample.dtype == np.float32 else 0)
     used = np.flatnonzero(projection.any(axis=1)) if projection.size else [0]
     return Features(
-        replace(exact, landmarks=landmarks[used]), projection[used].astype(sample.dtype)
+        replace(exact, landmarks=landmarks[used]), projection[used].astype(sample.dtype, order="C")
     )

@@ -88,7 +88,7 @@ def diffusion_map(gram: np.ndarray, rank: int, steps: int = DIFFUSION_STEPS) -> 
     centred = gram - np.outer(degrees, degrees) / max(degrees.sum(), 1)
     values, vectors = top_eigenpairs(scale[:, None] * centred * scale, rank)
     real = values > 1e-6  # the eigenvalues lie in [0, 1]; identical rows leave only rounding
-    return (scale[:, None] * vectors * values**steps)[:, real].astype(np.float32)
+    return (scale[:, None] * vectors * values**steps)[:, real].astype(np.float32, order="C")
 
 
 def _link_nearest(similarities: np.ndarray) -> sparse.csr_array:

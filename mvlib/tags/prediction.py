@@ -1,6 +1,6 @@
 """Tags for a page: those of its neighbours (equation 6), and those that its text mentions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +8,7 @@ from scipy import sparse
 from mvlib.engine.blocks import Rows
 from mvlib.kcca.completion import Completion
 from mvlib.kcca.matrices import by_chunks, present, reciprocal, row_sums
+from mvlib.ranking import largest
 from mvlib.tags.graph import LINKS, TAGS, TERMS, TagGraph
 
 # A seldom mentioned tag is judged as if it had this many more mentions, of average worth.
@@ -28,25 +29,25 @@ class TagPredictor:
         precision = (confirmed + PRIOR_MENTIONS * average) / (mentioned + PRIOR_MENTIONS)
         neighbours = Completion.solve(graph.affinity, graph.sums, rescale=False)
         trust = (precision - neighbours.mean).clip(0) * reciprocal(1 - neighbours.mean)
-        return cls(neighbours, tag_terms, trust)
+        # Scoring is bound by the reading of this matrix.
+        solution = neighbours.solution.astype(np.float32)
+        return cls(replace(neighbours, solution=solution), tag_terms, trust)
 
     def scores(self, rows: Rows) -> np.ndarray:
         """(n_rows, n_tags): the chance that either kind of evidence holds."""
-        nearby = self.neighbours(rows.views[LINKS]).clip(0, 1)
-        mentioned = _mentions(rows.views[TERMS], self.tag_terms).toarray() * self.trust
-        return 1 - (1 - nearby) * (1 - mentioned)
+        scores = self.neighbours(rows.views[LINKS])
+        scores.clip(0, 1, out=scores)
+        mentions = _mentions(rows.views[TERMS], self.tag_terms).nonzero()
+        scores[mentions] += (1 - scores[mentions]) * self.trust[mentions[1]]
+        return scores
 
     def best(self, rows: Rows, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Each page's best tags among those that it lacks, and their scores, the best first."""
-        count = min(count, len(self.trust))
 
         def rank(chunk: Rows) -> np.ndarray:
             scores = self.scores(chunk)
             scores[chunk.views[TAGS].nonzero()] = 0
-            tags = np.argpartition(-scores, count - 1, axis=1)[:, :count]
-            scores = np.take_along_axis(scores, tags, axis=1)
-            order = np.lexsort((tags, -scores))[:, None]
-            return np.take_along_axis(np.stack([tags, scores], axis=1), order, axis=2)
+            return np.stack(largest(scores, count), axis=1)
 
         ranked = by_chunks(rank, rows)
         return ranked[:, 0].astype(np.int32), ranked[:, 1]

@@ -7,9 +7,11 @@ rank one, which makes pages like it worth less.
 """
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import blas
 
 from mvlib import progress
-from mvlib.engine.blocks import Matrix, Rows, sample_rows
+from mvlib.engine.blocks import Rows, sample_rows
 from mvlib.kcca.completion import LEAK, Completion
 from mvlib.kcca.fit import SAMPLE_SIZE
 from mvlib.kcca.matrices import by_chunks, present
@@ -40,15 +42,27 @@ def select_pages(graph: TagGraph, budget: int, seed: int) -> tuple[np.ndarray, n
         z = links[[best]]
         shift = (z @ inverse)[0] / (NOISE + doubt[best])
         pull = (z @ influence)[0] - reach[best] / 2 * shift
-        inverse -= np.outer((NOISE + doubt[best]) * shift, shift)
-        influence -= np.stack([shift, pull], axis=1) @ np.stack([pull, shift])
+        _subtract_outer(inverse, (NOISE + doubt[best]) * shift, shift)
+        _subtract_outer(influence, shift, pull)
+        _subtract_outer(influence, pull, shift)
         reach = reach - 2 * (links @ shift) * (links @ pull)
         doubt = doubt - (NOISE + doubt[best]) * (links @ shift) ** 2
     return candidates.keys[chosen], np.array(gains)
 
 
-def _quadratic(form: np.ndarray, links: Matrix) -> np.ndarray:
-    return by_chunks(lambda z: (z * (z @ form)).sum(axis=1), links)
+def _quadratic(form: np.ndarray, links: sparse.csr_array) -> np.ndarray:
+    """zᵀ form z for each row z, from the few pairs of landmarks that it is linked to."""
+    sizes = np.diff(links.indptr)
+    slots = np.arange(sizes.max(initial=0)) < sizes[:, None]
+    landmarks, weights = np.zeros(slots.shape, int), np.zeros(slots.shape)
+    landmarks[slots], weights[slots] = links.indices, links.data
+    among = form[landmarks[:, :, None], landmarks[:, None]]
+    return np.einsum("ra,rab,rb->r", weights, among, weights)
+
+
+def _subtract_outer(matrix: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+    """In place: BLAS takes the transpose of a C-ordered matrix without a copy."""
+    blas.dger(-1, right, left, a=matrix.T, overwrite_a=True)
 
 
 def _is_candidate(rows: Rows) -> np.ndarray:
