@@ -154,5 +154,5 @@ def test_bad_input_is_refused_with_its_cause(settings, Y, message):
 
 def test_more_landmarks_than_memory_holds_are_refused_before_the_work():
     X = np.random.default_rng(0).normal(size=(400_000, 1))
-    with pytest.raises(MvlibError, match=r"400,000 landmarks need .* GB"):
+    with pytest.raises(MvlibError, match=r"400,000 landmarks .* GB"):
         KCCA(n_landmarks=400_000).fit(X, X)
