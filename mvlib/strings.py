@@ -1,4 +1,7 @@
-"""Arrow strings as the byte arrays that compiled loops work on."""
+"""Arrow strings as compiled loops and Python functions need them."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,3 +28,13 @@ def strings_from(data: np.ndarray, offsets: np.ndarray) -> pa.Array:
     """Undo `string_buffers`, without a copy."""
     buffers = pa.py_buffer(offsets), pa.py_buffer(data)
     return pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
+
+
+def map_distinct(
+    function: Callable[[str], Any], strings: pa.Array | pa.ChunkedArray, kind: pa.DataType
+) -> pa.Array:
+    """The function of each string, at one call for each distinct one. Nulls stay null."""
+    if isinstance(strings, pa.ChunkedArray):
+        strings = strings.combine_chunks()
+    coded = strings.dictionary_encode()
+    return pa.array(map(function, coded.dictionary.to_pylist()), kind).take(coded.indices)

@@ -80,7 +80,7 @@ def as_text(column: pa.Array, joint: str = "\n") -> pa.Array:
 def as_lists(column: pa.Array) -> pa.Array:
     """Flat lists as lists of strings, without their missing items."""
     lists = column.cast(STRING_LIST)
-    is_there = ~column.flatten().is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+    is_there = ~as_flags(column.flatten().is_null(nan_is_null=True))
     if is_there.all():
         return lists
     ends = np.cumsum(np.r_[0, lists.value_lengths().fill_null(0).to_numpy()])
@@ -106,6 +106,17 @@ def as_vectors(column: pa.Array) -> pa.Array:
 def as_counts(column: pa.Array) -> pa.Array:
     """Strings that match COUNT, as exact integers."""
     return column.cast(pa.decimal128(38, 9)).cast(pa.int64(), safe=False)
+
+
+def as_flags(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """Booleans without nulls, for NumPy."""
+    return column.to_numpy(zero_copy_only=False)
+
+
+def aggregated(table: pa.Table, keys: list[str], function: str) -> pa.Table:
+    """A row for each combination of the keys, with the "sum" or "max" of its `count`."""
+    groups = table.group_by(keys, use_threads=False).aggregate([("count", function)])
+    return groups.rename_columns({f"count_{function}": "count"})
 
 
 def large(text: str | None) -> pa.Scalar:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mvlib.corpus.cells import COUNT, as_counts
+from mvlib.corpus.cells import COUNT, aggregated, as_counts
 from mvlib.corpus.columns import Columns
 from mvlib.corpus.counts import Counts, counts_from_bigrams
 from mvlib.corpus.detect import named_format
@@ -87,8 +87,7 @@ def _words(tokens: pa.Array) -> pa.Array:
 
 
 def _sum_repeats(bigrams: pa.Table, _: Ledger) -> pa.Table:
-    summed = bigrams.group_by(["id", "second"], use_threads=False).aggregate([("count", "sum")])
-    return summed.rename_columns({"id": "first", "count_sum": "count"})
+    return aggregated(bigrams, ["id", "second"], "sum").rename_columns({"id": "first"})
 
 
 def _bigrams_of(block: Gathered) -> pa.Table:
@@ -98,5 +97,4 @@ def _bigrams_of(block: Gathered) -> pa.Table:
 
 def _totals(block: Gathered) -> Iterator[pa.Table]:
     for side in ("first", "second"):
-        totals = _bigrams_of(block).group_by(side, use_threads=False).aggregate([("count", "sum")])
-        yield totals.rename_columns({side: "word", "count_sum": "count"})
+        yield aggregated(_bigrams_of(block), [side], "sum").rename_columns({side: "word"})

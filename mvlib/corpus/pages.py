@@ -18,7 +18,7 @@ from mvlib.corpus.ledger import Ledger
 from mvlib.corpus.reader import Reader
 from mvlib.corpus.records import PAGE_SCHEMA, records_of
 from mvlib.corpus.splits import Split
-from mvlib.corpus.tags import TAG_LIST, settle_spaces
+from mvlib.corpus.tags import extended, settle_spaces
 from mvlib.engine import Engine, Shards
 from mvlib.engine.keys import count_blocks
 from mvlib.errors import MvlibError
@@ -155,8 +155,7 @@ def _finish(block: Gathered, schema: pa.Schema, tag_cells: Counter[str]) -> pa.T
         return schema.empty_table()
     tags = settle_spaces(found["tags"], found[records.SPACED], tag_cells)
     if records.JOINED_TAGS in found.column_names:
-        pairs = zip(tags.to_pylist(), found[records.JOINED_TAGS].to_pylist(), strict=True)
-        tags = pa.array([(own or []) + (added or []) or None for own, added in pairs], TAG_LIST)
+        tags = extended(tags, found[records.JOINED_TAGS])
     return conform(found, schema).set_column(schema.get_field_index("tags"), "tags", tags)
 
 

@@ -2,6 +2,7 @@
 
 import functools
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -27,6 +28,7 @@ from mvlib.corpus.columns import (
 )
 from mvlib.corpus.ledger import Ledger
 from mvlib.corpus.tags import TAG_LIST, TagCells, split_cell
+from mvlib.strings import map_distinct
 
 INTERNAL = "mvlib:"
 # Every batch that a reader yields has these, beside the file's own columns.
@@ -100,7 +102,7 @@ def tags_of(
     for name, cells in find(batch, columns.roles["tags"]):
         tags.add(cells, holds_several=canonical(name) not in SINGLE_TAG)
     ledger.tag_cells += tags.counts
-    return {"tags": pa.array(tags.lists, TAG_LIST), SPACED: pa.array(tags.spaced, pa.bool_())}
+    return {"tags": tags.lists, SPACED: pa.array(tags.spaced)}
 
 
 def records_of(
@@ -130,17 +132,15 @@ def _labels_of(batch: pa.RecordBatch, names: Names) -> dict[str, pa.Array]:
         if is_flat_list(cells.type):
             several.append(as_lists(cells).cast(TAG_LIST))
         elif canonical(name) in LABELS:
-            several.append(pa.array(map(_split_labels, as_names(cells).to_pylist()), TAG_LIST))
+            several.append(map_distinct(_split_labels, as_names(cells), TAG_LIST))
         else:
             single.append(as_names(cells))
     label = pc.coalesce(*single)
-    alone = pa.ListArray.from_arrays(list(range(len(label) + 1)), label, mask=label.is_null())
+    alone = pa.ListArray.from_arrays(np.arange(len(label) + 1), label, mask=label.is_null())
     labels = pc.coalesce(*several, alone)
     is_empty = pc.equal(pc.list_value_length(labels), 0)
     return {"label": label, "labels": pc.if_else(is_empty, pa.scalar(None, TAG_LIST), labels)}
 
 
-def _split_labels(cell: str | None) -> list[str] | None:
-    if cell is None:
-        return None
+def _split_labels(cell: str) -> list[str]:
     return list(filter(None, map(str.strip, split_cell(cell))))

@@ -1,17 +1,17 @@
 """One page per id, by a rule that does not depend on the order of files or rows."""
 
-import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mvlib.corpus.cells import aggregated, as_flags, as_text
 from mvlib.corpus.ledger import CONFLICT, Ledger
 from mvlib.corpus.records import CAPTURED, IS_DOCUMENT, POSITION, SOURCE, USER
-from mvlib.corpus.tags import TAG_LIST
+from mvlib.corpus.tags import exploded, pooled_lists
+from mvlib.strings import map_distinct
 
 COPY = "repeated id, same text"
 EARLIER = "repeated id, earlier capture"
@@ -20,41 +20,56 @@ EARLIER = "repeated id, earlier capture"
 def settle_repeats(records: pa.Table, ledger: Ledger) -> pa.Table:
     """The records sorted by id, keeping of each id the latest capture, then the longest text."""
     order = pc.sort_indices(records["id"]).to_numpy()
-    ids = records["id"].take(order)
-    is_first = np.r_[True, pc.not_equal(ids[1:], ids[:-1]).to_numpy()][: len(ids)]
-    if is_first.all():
+    is_last = _is_last(records["id"].take(order))
+    if is_last.all():
         return records.take(order)
-
-    is_alone = is_first & np.r_[is_first[1:], True]
-    repeated = order[~is_alone]
-    rows = records.take(repeated).to_pylist()
-    winners, tags = [], []
-    for _, group in itertools.groupby(zip(rows, repeated, strict=True), lambda pair: pair[0]["id"]):
-        *losers, (winner, number) = sorted(group, key=lambda pair: _merit(pair[0]))
-        winners.append(number)
-        tags.append(_pool_tags([winner, *(row for row, _ in reversed(losers))]))
-        for row, _ in losers:
-            if row["text"] == winner["text"]:
-                ledger.set_aside[COPY] += 1
-            else:
-                # A crawl revisits pages by design. Dated rows may share an id by chance.
-                is_revisit = row[IS_DOCUMENT] and _moment(row) < _moment(winner)
-                reason = EARLIER if is_revisit else CONFLICT
-                ledger.reject(row[SOURCE], row[POSITION], reason, row["id"])
-    column = records.column_names.index("tags")
-    settled = records.take(winners).set_column(column, "tags", pa.array(tags, TAG_LIST))
+    is_alone = is_last & np.r_[True, is_last[:-1]]
+    settled = _settle(records.take(order[~is_alone]), ledger)
     return pa.concat_tables([records.take(order[is_alone]), settled]).sort_by("id")
 
 
-def _merit(row: dict[str, Any]) -> tuple[float, int, str, str]:
-    rest = [item for item in row.items() if item[0] not in ("text", SOURCE, POSITION)]
-    filled = sorted((name, str(value)) for name, value in rest if value is not None)
-    return _moment(row), len(row["text"]), row["text"], f"{len(filled):09}{filled}"
+def _is_last(ids: pa.ChunkedArray) -> np.ndarray:
+    return np.r_[pc.not_equal(ids[1:], ids[:-1]).to_numpy(), True][: len(ids)]
 
 
-def _moment(row: dict[str, Any]) -> float:
+def _settle(rows: pa.Table, ledger: Ledger) -> pa.Table:
+    """The best row of each id, with the tags of all."""
+    moments = map_distinct(_moment, rows[CAPTURED], pa.float64()).fill_null(-np.inf).to_numpy()
+    order = _by_merit(rows, moments)
+    is_best = _is_last(rows["id"].take(order))
+    pages = np.empty(len(rows), int)  # each row's place in the result
+    pages[order] = np.cumsum(is_best) - is_best
+    winners, losers = order[is_best], order[~is_best]
+    _account(rows, moments, losers, winners[pages[losers]], ledger)
+    tags = pooled_lists(_latest_tags(rows, moments, pages), len(winners))
+    return rows.take(winners).set_column(rows.column_names.index("tags"), "tags", tags)
+
+
+def _by_merit(rows: pa.Table, moments: np.ndarray) -> np.ndarray:
+    """The rows by id, the best last. Ties go to the fuller row, and then by what it holds."""
+    names = sorted(set(rows.column_names) - {"id", "text", SOURCE, POSITION})
+    rest = [as_text(rows[name].combine_chunks()) for name in names]
+    n_filled = sum(as_flags(cells.is_valid()) for cells in rest)
+    merits = [rows["id"], moments, pc.utf8_length(rows["text"]), rows["text"], n_filled, *rest]
+    keys = pa.table({str(place): merit for place, merit in enumerate(merits)})
+    return pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
+
+
+def _account(
+    rows: pa.Table, moments: np.ndarray, losers: np.ndarray, winners: np.ndarray, ledger: Ledger
+) -> None:
+    """Count the rows that only repeat their winner's text, and list the others."""
+    is_copy = as_flags(pc.equal(rows["text"].take(losers), rows["text"].take(winners)))
+    ledger.set_aside += Counter({COPY: int(is_copy.sum())})
+    # A crawl revisits pages by design. Dated rows may share an id by chance.
+    is_revisit = as_flags(rows[IS_DOCUMENT])[losers] & (moments[losers] < moments[winners])
+    lost = rows.select([SOURCE, POSITION, "id"]).take(losers[~is_copy]).to_pydict().values()
+    for source, position, id, was_revisited in zip(*lost, is_revisit[~is_copy], strict=True):
+        ledger.reject(source, position, EARLIER if was_revisited else CONFLICT, id)
+
+
+def _moment(captured: str) -> float:
     """When a record was captured. A date such as 01/02/2024 could be either of two, so is none."""
-    captured = row[CAPTURED] or ""
     try:
         if captured.replace(".", "", 1).isdecimal():
             return float(captured)
@@ -64,11 +79,14 @@ def _moment(row: dict[str, Any]) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def _pool_tags(rows: list[dict[str, Any]]) -> list[str] | None:
-    """Each user's latest tags, added up. `rows` come latest first; a mere copy adds nothing."""
-    by_user: dict[str | None, Counter[str]] = defaultdict(Counter)
-    latest: dict[str | None, float] = {}
-    for row in rows:
-        if row["tags"] and latest.setdefault(row[USER], _moment(row)) == _moment(row):
-            by_user[row[USER]] |= Counter(row["tags"])
-    return sorted(sum(by_user.values(), Counter()).elements()) or None
+def _latest_tags(rows: pa.Table, moments: np.ndarray, pages: np.ndarray) -> pa.Table:
+    """Each user's latest tags on each page, for `pooled_lists`. A mere copy adds nothing."""
+    users = rows[USER].combine_chunks().dictionary_encode("encode").indices.to_numpy()
+    places, tags = exploded(rows["tags"])
+    bookmarks = np.unique(pages * len(rows) + users, return_inverse=True)[1][places]
+    latest = np.full(len(rows), -np.inf)
+    np.maximum.at(latest, bookmarks, moments[places])
+    uses = {"row": pages[places], "user": users[places], "tag": tags, "place": places}
+    current = pa.table(uses | {"count": np.ones(len(tags), int)})
+    current = current.filter(moments[places] == latest[bookmarks])
+    return aggregated(aggregated(current, list(uses), "sum"), ["row", "user", "tag"], "max")

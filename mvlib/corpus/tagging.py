@@ -1,7 +1,7 @@
 """Tags from other files, pooled over users and joined to pages. No text is shuffled for it."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,14 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvlib.corpus import records
-from mvlib.corpus.cells import COUNT, as_counts
+from mvlib.corpus.cells import COUNT, aggregated, as_counts
 from mvlib.corpus.columns import Columns
 from mvlib.corpus.gather import Gathered, merge_pieces, scatter, stack
 from mvlib.corpus.ledger import Ledger, Rejection
 from mvlib.corpus.records import first_name
-from mvlib.corpus.tags import TAG_LIST, settle_spaces
+from mvlib.corpus.tags import exploded, pooled_lists, settle_spaces
 from mvlib.engine import Shards
 from mvlib.errors import MvlibError
+from mvlib.strings import map_distinct
 
 # With a scheme, with www., or with a dotted host before a slash: other ids match only exactly.
 URL = re.compile(
@@ -27,7 +28,7 @@ MAX_USERS = 10**6  # of one tag on one page, where the tag is stored once for ea
 
 
 class Joined(NamedTuple):
-    tags: pa.Table  # (id, tags) of pages
+    tags: pa.Table | None  # (a page's id, tag, count)
     rejected: list[Rejection]
     n_listed: int  # distinct addresses in the tag files
     n_matched: int
@@ -83,7 +84,7 @@ def first_id(blocks: Shards[Gathered]) -> str:
 
 
 def _keys(urls: pa.Array | pa.ChunkedArray) -> pa.Array:
-    return pa.array(map(url_key, urls.to_pylist()), pa.string())
+    return map_distinct(url_key, urls, pa.string())
 
 
 def _scatter_addresses(block: Gathered, n_blocks: int) -> Iterator[tuple[int, pa.Table]]:
@@ -97,34 +98,32 @@ def _scatter_addresses(block: Gathered, n_blocks: int) -> Iterator[tuple[int, pa
 
 def _join(pair: tuple[pa.Table | None, Gathered], tag_cells: Counter[str]) -> Joined:
     addresses, (rows, ledger) = pair
-    pooled = {} if rows is None else _pool(rows, tag_cells)
-    pairs = [] if addresses is None else zip(*addresses.to_pydict().values(), strict=True)
-    matches = sorted({(key, page) for key, page in pairs if key in pooled})
-    tags = {
-        "id": pa.array([page for _, page in matches], pa.string()),
-        "tags": pa.array([list(pooled[key].elements()) for key, _ in matches], TAG_LIST),
-    }
-    return Joined(pa.table(tags), ledger.rejected, len(pooled), len({key for key, _ in matches}))
+    if rows is None:
+        return Joined(None, ledger.rejected, 0, 0)
+    pooled = _pool(rows, tag_cells)
+    n_listed = len(pooled["id"].unique())
+    if addresses is None:
+        return Joined(None, ledger.rejected, n_listed, 0)
+    addresses = addresses.group_by(["id", "page"], use_threads=False).aggregate([])
+    matches = pooled.join(addresses, "id", join_type="inner", use_threads=False)
+    tags = matches.select(["page", "tag", "count"]).rename_columns({"page": "id"})
+    return Joined(tags, ledger.rejected, n_listed, len(matches["id"].unique()))
 
 
-def _pool(rows: pa.Table, tag_cells: Counter[str]) -> dict[str, Counter[str]]:
-    """How many users gave each address each tag. A named user counts once."""
-    lists = settle_spaces(rows["tags"], rows[records.SPACED], tag_cells)
-    columns = (column.to_pylist() for column in (rows["id"], rows["user"], rows["count"], lists))
-    pooled: dict[str, Counter[str]] = defaultdict(Counter)
-    by_user: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for key, user, count, tags in zip(*columns, strict=True):
-        if tags and count and user:
-            by_user[key, user] |= Counter(dict.fromkeys(tags, count))
-        elif tags and count:
-            pooled[key].update({tag: n * count for tag, n in Counter(tags).items()})
-    for (key, _), tags in by_user.items():
-        pooled[key].update(tags)
-    return pooled
+def _pool(rows: pa.Table, tag_cells: Counter[str]) -> pa.Table:
+    """(id, tag, count): how many users gave each address each tag. A named user counts once."""
+    rows = rows.filter(pc.greater(rows["count"], 0))
+    places, tags = exploded(settle_spaces(rows["tags"], rows[records.SPACED], tag_cells))
+    uses = rows.select(["id", "user", "count"]).take(places).append_column("tag", tags)
+    is_named = uses["user"].is_valid()
+    named = aggregated(uses.filter(is_named), ["id", "user", "tag"], "max")
+    nameless = uses.filter(pc.invert(is_named)).select(named.column_names)
+    return aggregated(pa.concat_tables([named, nameless]), ["id", "tag"], "sum")
 
 
 def _scatter_tags(joined: Joined, n_blocks: int) -> Iterator[tuple[int, pa.Table | Ledger]]:
-    yield from scatter(joined.tags, n_blocks)
+    if joined.tags:
+        yield from scatter(joined.tags, n_blocks)
     yield 0, Ledger(rejected=joined.rejected)
 
 
@@ -132,9 +131,6 @@ def _add(pair: tuple[Gathered, Gathered]) -> Gathered:
     (pages, ledger), (joined, skipped) = pair
     if pages is None or joined is None:
         return Gathered(pages, ledger + skipped)
-    by_page: dict[str, list[str]] = defaultdict(list)
-    for page, tags in zip(*joined.to_pydict().values(), strict=True):
-        by_page[page] += tags
-    added = [sorted(by_page[page]) or None for page in pages["id"].to_pylist()]
-    column = pa.array(added, TAG_LIST)
+    uses = joined.append_column("row", pc.index_in(joined["id"], pages["id"]))
+    column = pooled_lists(uses.drop_columns("id"), len(pages))
     return Gathered(pages.append_column(records.JOINED_TAGS, column), ledger + skipped)

@@ -3,13 +3,16 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mvlib.corpus.cells import MIXED, as_lists, as_strings, is_flat_list, spell, values_of
+from mvlib.corpus.cells import MIXED, as_flags, as_lists, as_strings, is_flat_list, spell, values_of
+from mvlib.strings import map_distinct
 
 TAG_LIST = pa.list_(pa.string())
 PUNCTUATION = re.compile(r"[,;|\t\r\n]")
@@ -20,16 +23,8 @@ SPACES, MARKS = "spaces", "commas, semicolons or bars"
 MIN_SHARE_WITH_MARKS = 0.1
 # The items of a list as Python, NumPy, JSON or PostgreSQL print one.
 PRINTED_ITEM = re.compile(r"""'([^']*)'(?=[\s,]|$)|"([^"]*)"|([^,\s][^,]*)""")
-MISSING = (
-    "NA",
-    "N/A",
-    "#N/A",
-    "NULL",
-    "NaN",
-    "nan",
-    "None",
-    "\\N",
-)  # as R, SQL and pandas write it
+# As R, SQL and pandas write it.
+MISSING = ("NA", "N/A", "#N/A", "NULL", "NaN", "nan", "None", "\\N")
 ESCAPE = re.compile(r"\\u([0-9a-f]{4})")
 
 
@@ -56,9 +51,32 @@ def separator_of(counts: Counter[str]) -> str | None:
     return MARKS if counts[MARKS] >= MIN_SHARE_WITH_MARKS * counts.total() else SPACES
 
 
-def clean(tags: Iterable[str | None]) -> list[str] | None:
-    forms = (unicodedata.normalize("NFC", " ".join(tag.lower().split())) for tag in tags if tag)
-    return [tag for form in forms if (tag := form.removeprefix("#"))] or None
+def exploded(lists: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
+    """Every tag's row, and the tags."""
+    lists = lists.combine_chunks() if isinstance(lists, pa.ChunkedArray) else lists
+    lengths = lists.value_lengths().fill_null(0).to_numpy()
+    return np.repeat(np.arange(len(lists)), lengths), lists.flatten()
+
+
+def tag_lists(rows: np.ndarray, tags: pa.Array, n_rows: int) -> pa.Array:
+    """Undo `exploded`; `rows` ascend. A row without tags is null."""
+    lengths = np.bincount(rows, minlength=n_rows)
+    offsets = pa.array(np.r_[0, np.cumsum(lengths)], pa.int32())
+    return pa.ListArray.from_arrays(offsets, tags, TAG_LIST, mask=pa.array(lengths == 0))
+
+
+def pooled_lists(uses: pa.Table, n_rows: int) -> pa.Array:
+    """Each row's tags in order, from (row, tag, count). A tag is there once for each use."""
+    uses = uses.sort_by([("row", "ascending"), ("tag", "ascending")])
+    each = np.repeat(np.arange(len(uses)), uses["count"].to_numpy())
+    return tag_lists(uses["row"].to_numpy()[each], uses["tag"].combine_chunks().take(each), n_rows)
+
+
+def extended(lists: pa.ChunkedArray, more: pa.ChunkedArray) -> pa.Array:
+    """Each row's list, followed by its list in `more`."""
+    rows, tags = zip(exploded(lists), exploded(more), strict=True)
+    order = np.argsort(every_row := np.concatenate(rows), kind="stable")
+    return tag_lists(every_row[order], pa.concat_arrays(tags).take(order), len(lists))
 
 
 class TagCells:
@@ -69,38 +87,23 @@ class TagCells:
     """
 
     def __init__(self, n_rows: int, separator: str | None) -> None:
-        self.lists: list[list[str] | None] = [None] * n_rows
-        self.spaced = [False] * n_rows
+        self.lists = pa.nulls(n_rows, TAG_LIST)
+        self.spaced = np.zeros(n_rows, bool)
         self.counts: Counter[str] = Counter()
         self._separator = separator
 
     def add(self, column: pa.Array, holds_several: bool) -> None:
-        if is_flat_list(column.type):
-            cells = as_lists(column).to_pylist()
-        elif pa.types.is_nested(column.type) or column.type == MIXED:
-            cells = [
-                _names_in(c) if isinstance(c, list | dict) else spell(c) for c in values_of(column)
-            ]
-        else:
-            cells = as_strings(column).to_pylist()
-        for row, cell in enumerate(cells):
-            if cell and self.lists[row] is None:
-                if isinstance(cell, str):
-                    if holds_several and not self._separator:
-                        self.spaced[row] = self._count(cell.strip())
-                    cell = split_cell(cell, self._separator)
-                self.lists[row] = clean(cell)
-                self.spaced[row] &= self.lists[row] is not None
-
-    def _count(self, cell: str) -> bool:
-        """Whether spaces may separate the cell's tags. Printed lists and hashtags have no doubt."""
-        if cell[:1] + cell[-1:] in BRACKETS or cell.startswith("#"):
-            return False
-        if PUNCTUATION.search(cell):
-            self.counts[MARKS] += 1
-        elif " " in cell:
-            self.counts[SPACES] += 1
-        return True
+        lists, strings = _lists_and_strings(column)
+        split = map_distinct(partial(split_cell, separator=self._separator), strings, TAG_LIST)
+        rows, tags = exploded(pc.coalesce(lists, split))
+        tags = map_distinct(_cleaned, tags, pa.string())
+        lists = tag_lists(rows[as_flags(tags.is_valid())], tags.drop_null(), len(column))
+        if holds_several and not self._separator:
+            unsettled = pc.if_else(self.lists.is_null(), strings, None)
+            signs = map_distinct(_sign_of_separator, unsettled, pa.string())
+            self.counts.update(filter(None, signs.to_pylist()))
+            self.spaced |= as_flags(pc.and_(signs.is_valid(), lists.is_valid()))
+        self.lists = pc.coalesce(self.lists, lists)
 
 
 def settle_spaces(
@@ -110,6 +113,32 @@ def settle_spaces(
     if separator_of(counts) != SPACES or not pc.any(spaced).as_py():
         return tags
     return pc.if_else(spaced, pc.split_pattern(pc.binary_join(tags, " "), " "), tags)
+
+
+def _lists_and_strings(column: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The cells that are lists of tags already, and those that are yet to be split."""
+    if is_flat_list(column.type):
+        return as_lists(column).cast(TAG_LIST), pa.nulls(len(column), pa.string())
+    if not pa.types.is_nested(column.type) and column.type != MIXED:
+        return pa.nulls(len(column), TAG_LIST), as_strings(column)
+    cells = values_of(column)
+    lists = (_names_in(cell) if isinstance(cell, list | dict) else None for cell in cells)
+    strings = (None if isinstance(cell, list | dict) else spell(cell) for cell in cells)
+    return pa.array(lists, TAG_LIST), pa.array(strings, pa.string())
+
+
+def _cleaned(tag: str) -> str | None:
+    return unicodedata.normalize("NFC", " ".join(tag.lower().split())).removeprefix("#") or None
+
+
+def _sign_of_separator(cell: str) -> str | None:
+    """MARKS, SPACES, or "" for neither. Printed lists and hashtags leave no doubt: None."""
+    cell = cell.strip()
+    if cell[:1] + cell[-1:] in BRACKETS or cell.startswith("#"):
+        return None
+    if PUNCTUATION.search(cell):
+        return MARKS
+    return SPACES if " " in cell else ""
 
 
 def _names_in(cell: dict[str, Any] | Sequence[Any]) -> list[str | None]:
