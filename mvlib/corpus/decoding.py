@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from functools import lru_cache
 from typing import BinaryIO, NamedTuple
 
 # What editors and spreadsheets save. Rarer encodings would mostly be wrong guesses.
@@ -18,6 +19,7 @@ class Fault(NamedTuple):
     cause: str
 
 
+@lru_cache(maxsize=2)  # each part of a file asks about the same sample
 def encoding_of(sample: bytes) -> str:
     import chardet  # slow to import, and Parquet has no use for it
 

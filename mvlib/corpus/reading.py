@@ -24,7 +24,8 @@ from mvlib.settings.corpus import InputSettings
 MAX_RECORD_CHARACTERS = 2**26
 TOO_LONG = f"it is over {MAX_RECORD_CHARACTERS:,} characters long"
 ENCODING_SAMPLE_BYTES = 2**23
-BLOCK_CHARACTERS = 2**23
+# The first block is small, since a look at the first records reads no other.
+FIRST_BLOCK_CHARACTERS, BLOCK_CHARACTERS = 2**18, 2**22
 HEADING_LINES = 3
 BYTE_ORDER_MARK = "\ufeff"
 
@@ -45,12 +46,20 @@ class Row(NamedTuple):
     cells: dict[str, Any]
     size: int  # about, in bytes
 
+    @property
+    def names(self) -> list[str]:
+        return list(self.cells)
+
 
 class Batch(NamedTuple):
     """Many records, from a format that needs no Python for each."""
 
     positions: np.ndarray
     cells: pa.RecordBatch
+
+    @property
+    def names(self) -> list[str]:
+        return self.cells.schema.names
 
 
 class Damage(Exception):
@@ -112,21 +121,26 @@ class Reading:
 
     def line_blocks(self) -> Iterator[tuple[np.ndarray, pa.Array]]:
         """(numbers, trimmed lines) of the lines that are not blank, many at a time."""
-        first = self.part.first_line
+        first, size = self.part.first_line, FIRST_BLOCK_CHARACTERS
         with self.text() as text:
-            while block := text.read(BLOCK_CHARACTERS):
+            while block := text.read(size):
                 rest = text.readline(MAX_RECORD_CHARACTERS)
                 if len(rest) == MAX_RECORD_CHARACTERS:
                     raise Damage(TOO_LONG, first + block.count("\n"))
-                block = (block + rest).replace(BYTE_ORDER_MARK, "")
-                if fault_in(block, first):
-                    numbered = enumerate(block.split("\n"), first)
-                    block = "\n".join(s if self.is_decoded(s, n) else "" for n, s in numbered)
-                lines = pc.split_pattern(pa.array([block], pa.large_string()), "\n").flatten()
-                lines = pc.utf8_trim_whitespace(lines)
+                lines = pc.split_pattern(self._as_arrow(block + rest, first), "\n").flatten()
+                lines = pc.utf8_trim_whitespace(pc.utf8_ltrim(lines, BYTE_ORDER_MARK))
                 filled = np.flatnonzero(pc.binary_length(lines).to_numpy())
                 yield first + filled, lines.take(filled)
-                first += len(lines) - 1
+                first, size = first + len(lines) - 1, BLOCK_CHARACTERS
+
+    def _as_arrow(self, block: str, first_line: int) -> pa.Array:
+        """The block as one string, in which lines that did not fit the encoding are blank."""
+        try:
+            return pa.array([block], pa.large_string())
+        except UnicodeEncodeError:
+            numbered = enumerate(block.split("\n"), first_line)
+            lines = (line if self.is_decoded(line, number) else "" for number, line in numbered)
+            return pa.array(["\n".join(lines)], pa.large_string())
 
     def first_lines(self, n_lines: int) -> list[str]:
         """For telling what a file is. Its faults are left for the real reading to report."""

@@ -95,6 +95,7 @@ def test_bodies_are_unpacked_whatever_their_headers_claim(ingest, write):
         ("Un café à 5 €".encode()[:-1], "utf-8", "Un café à 5 \ufffd"),
         ("Привет".encode("koi8-r"), "KOI8-R", "Привет"),
         ("<meta charset=euc-jp>日本語".encode("euc-jp"), "", "日本語"),
+        ("日本語の東京".encode("iso-2022-jp"), "ISO-2022-JP", "日本語の東京"),
     ],
 )
 def test_mislabelled_encodings_keep_their_text(ingest, write, body, charset, expected):

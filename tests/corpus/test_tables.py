@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from mvlib.corpus import reading
 from mvlib.corpus.formats import json as json_format
 
 TEXTS = {"1": "Café “au” lait, s’il vous plaît", "2": "two\nlines", "3": "Müller; größer"}
@@ -194,6 +195,35 @@ def test_json_records_may_differ_in_keys_and_types(ingest, write):
     result = ingest(write("a.jsonl", "\n".join(map(json.dumps, rows))))
     assert result.texts == {"1": "", "b": "cut ?", str(2**70): "one\ntwo", "4": "12"}
     assert result.tags == {"1": None, "b": ["x", "y"], str(2**70): ["z"], "4": None}
+
+
+@pytest.mark.parametrize(
+    ("odd", "page"),
+    [
+        ('{"id": "2024-01-01", "text": "a\\u00e9\ufeff"}', ("2024-01-01", "aé\ufeff", None)),
+        ('{"id": 12345678901234567890123, "text": "a"}', ("12345678901234567890123", "a", None)),
+        ('{"id": "odd", "Content": "a", "tags": "x|y"}', ("odd", "a", ["x", "y"])),
+        ('{"id": "odd", "text": "a \\udc00"}', ("odd", "a ?", None)),
+        ('{"id": "odd", "text": NaN, "tags": [null]}', ("odd", "", None)),
+        ('{"id": "odd", "text": "a\tb", "text": "c\td"}', ("odd", "c\td", None)),
+        ('{"text": "a"}', ("a.jsonl:51", "a", None)),
+        ('"a"', ("a.jsonl:51", "a", None)),
+    ],
+)
+def test_an_odd_record_among_uniform_ones_is_read_as_typed(ingest, write, monkeypatch, odd, page):
+    monkeypatch.setattr(reading, "FIRST_BLOCK_CHARACTERS", 100)
+    days = [str(day) for day in pd.date_range("2020-01-01", periods=60).date]
+    lines = [json.dumps({"id": day, "text": day, "tags": ["T"]}) for day in days]
+    result = ingest(write("a.jsonl", "\n".join([*lines[:49], "", odd, *lines[49:]])))
+    found = {(id, result.texts[id], *(tags or [])) for id, tags in result.tags.items()}
+    assert found == {(day, day, "t") for day in days} | {(*page[:2], *(page[2] or []))}
+
+
+@pytest.mark.parametrize("bad", ['{"text": "a"} {"text": "b"}', '{"text": }', "null"])
+def test_a_bad_line_among_uniform_ones_is_named(refusal, write, monkeypatch, bad):
+    monkeypatch.setattr(reading, "FIRST_BLOCK_CHARACTERS", 100)
+    good = '{"text": "a"}\n' * 40
+    assert "line 41" in refusal("ingest", write("a.jsonl", f"{good}{bad}\n{good}"))
 
 
 def test_kept_columns_share_one_type_across_formats(ingest, write, tmp_path):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 from resiliparse.extract.html2text import extract_plain_text
@@ -22,6 +23,7 @@ BLOCKS = "div|[oud]l|table|blockquote|section|article|main|aside|nav|header|foot
 INLINE = "span|font|[abiu]|em|strong|small"
 MAX_TAGS_TIMES_DEPTH = {BLOCKS: 2**26, INLINE: 2**32}
 HEAD_BYTES = 4096
+SHIFT_TO_KANJI = b"\x1b$B"  # of ISO-2022-JP, which would pass for ASCII
 # Main content this short, of a page that long, means that extraction missed it.
 FEW_WORDS, MANY_WORDS = 20, 100
 
@@ -48,6 +50,8 @@ def decode(content: bytes, charset: str = "") -> str:
     """`charset` is what the server declared."""
     if len(content) > MAX_PAGE_BYTES:
         raise Oversized(f"over {MAX_PAGE_BYTES >> 20} MiB")
+    with suppress(UnicodeDecodeError):  # servers declare anything, but few bytes fit these by chance
+        return content.decode("iso2022_jp_ext" if SHIFT_TO_KANJI in content else "utf-8-sig")
     declared = filter(None, [map_encoding_to_html5(charset, fallback_utf8=False)])
     detected = (str(detect_encoding(content, from_html_meta=meta)) for meta in (True, False))
     others = [*declared, *detected]

@@ -5,7 +5,13 @@ import itertools
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json as arrow_json
 
 from mvlib.corpus.columns import FULL_TEXT, Columns, canonical
 from mvlib.corpus.decoding import fault_in
@@ -14,15 +20,21 @@ from mvlib.corpus.reading import (
     BYTE_ORDER_MARK,
     MAX_RECORD_CHARACTERS,
     TOO_LONG,
+    Batch,
     Damage,
     Reading,
     Row,
 )
 from mvlib.corpus.records import DOCUMENT
+from mvlib.strings import string_buffers
 
 CHUNK_CHARACTERS = 2**20
 # Keys may differ between records, so this many are searched for the needed ones.
 RECORDS_SEARCHED = 1000
+LINES_PER_SAMPLED = 32
+# Arrow makes a column of every key, so objects that are keyed by words or ids are left to Python.
+MAX_SCHEMA_CHARACTERS = 4000
+PINBOARD = {"href", "extended"}
 # An object that fills a line with more below, or two lines in a row that each open one.
 JSON_LINES = re.compile(r"^\{.*(\} *\n\s*\S|\n+\{)", re.MULTILINE)
 NESTED = re.compile(r"\s*(\[|\{(.*[\[{])? *\n)")  # the first line opens a longer value
@@ -32,46 +44,91 @@ DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)  # NaN i
 Value = tuple[int, int, Any, int]  # position, line, value, size
 
 
-def read(reading: Reading) -> Iterator[Row]:
-    rows = _rows(reading)
-    first: list[Row] = []
+def read(reading: Reading) -> Iterator[Row | Batch]:
+    records = _records(reading)
+    first: list[Row | Batch] = []
     names = dict.fromkeys(reading.file.partition)
-    for row in itertools.islice(rows, 0 if reading.part.start else RECORDS_SEARCHED):
-        first.append(row)
-        names |= dict.fromkeys(row.cells)
+    for record in itertools.islice(records, 0 if reading.part.start else RECORDS_SEARCHED):
+        first.append(record)
+        names |= dict.fromkeys(record.names)
         if DOCUMENT in names or not reading.columns.lacking(names, every_named=False):
             break
     else:
         if first:
             reading.check_columns(list(names))
     yield from first
-    yield from rows
+    yield from records
 
 
-def _rows(reading: Reading) -> Iterator[Row]:
+def _records(reading: Reading) -> Iterator[Row | Batch]:
     with reading.text() as text:
         head = text.read(CHUNK_CHARACTERS).lstrip(BYTE_ORDER_MARK)
-        if reading.part.stop or (JSON_LINES.search(head) and not NESTED.match(head)):
-            values = _lines(reading)
+        if not reading.part.stop and (NESTED.match(head) or not JSON_LINES.search(head)):
+            yield from _rows(_values(_Scanner(head, text), reading), reading)
+            return
+    for block, (numbers, lines) in enumerate(reading.line_blocks()):
+        # Small files are cheaper as rows, which share a batch.
+        if block and (cells := _uniform_records(lines, reading)):
+            yield Batch(numbers, cells)
         else:
-            values = _values(_Scanner(head, text), reading)
-        for position, line, value, size in values:
-            if isinstance(value, dict):
-                is_pinboard = "href" in value and "extended" in value
-                yield Row(position, bookmarks.pin(value, reading) if is_pinboard else value, size)
-            elif isinstance(value, str):
-                yield Row(position, {DOCUMENT: value}, size)
-            else:
-                reading.damaged(line, f"{json.dumps(value)[:40]} is not a JSON object")
+            yield from _rows(_lines(numbers, lines, reading), reading)
 
 
-def _lines(reading: Reading) -> Iterator[Value]:
-    for number, line in reading.lines():
-        if line and not line.isspace() and reading.is_decoded(line, number):
-            try:
-                yield number, number, DECODER.decode(line), len(line)
-            except (ValueError, RecursionError) as fault:
-                reading.damaged(number, _cause(fault))
+def _rows(values: Iterator[Value], reading: Reading) -> Iterator[Row]:
+    for position, line, value, size in values:
+        if isinstance(value, dict):
+            is_pinboard = value.keys() >= PINBOARD
+            yield Row(position, bookmarks.pin(value, reading) if is_pinboard else value, size)
+        elif isinstance(value, str):
+            yield Row(position, {DOCUMENT: value}, size)
+        else:
+            reading.damaged(line, f"{json.dumps(value)[:40]} is not a JSON object")
+
+
+def _lines(numbers: np.ndarray, lines: pa.Array, reading: Reading) -> Iterator[Value]:
+    for number, line in zip(numbers.tolist(), lines.to_pylist(), strict=True):
+        try:
+            yield number, number, DECODER.decode(line), len(line)
+        except (ValueError, RecursionError) as fault:
+            reading.damaged(number, _cause(fault))
+
+
+def _uniform_records(lines: pa.Array, reading: Reading) -> pa.RecordBatch | None:
+    """The wanted columns by Arrow's parser, if all lines have the keys and types of a sample.
+
+    Left to guess types, it would turn ids into dates and round long numbers.
+    """
+    if not pc.all(pc.and_(pc.starts_with(lines, "{"), pc.ends_with(lines, "}"))).as_py():
+        return None
+    with suppress(ValueError, RecursionError, pa.ArrowException):
+        sample = map(DECODER.decode, lines[::LINES_PER_SAMPLED].to_pylist())
+        schema = pa.schema(pa.infer_type(list(sample)))
+        if not _suits_arrow(schema, reading):
+            return None
+        data, offsets = string_buffers(lines)  # objects need no newline between them
+        source = pa.py_buffer(data[offsets[0] : offsets[-1]])
+        table = arrow_json.read_json(
+            pa.BufferReader(source),
+            arrow_json.ReadOptions(use_threads=False, block_size=source.size + 1),
+            arrow_json.ParseOptions(schema, True, unexpected_field_behavior="error"),
+        ).select(list(filter(reading.columns.wants, schema.names)))
+        table.validate(full=True)  # JSON can hold half of a surrogate pair
+        if len(table) == len(lines):
+            return table.combine_chunks().to_batches()[0]
+    return None
+
+
+def _suits_arrow(schema: pa.Schema, reading: Reading) -> bool:
+    """Whether Arrow would read records of this schema as `_rows` does, and in bounded memory."""
+    names = set(schema.names)
+    wanted = (str(field.type) for field in schema if reading.columns.wants(field.name))
+    return not (
+        sum(len(str(field)) for field in schema) > MAX_SCHEMA_CHARACTERS
+        or any("double" in kind for kind in wanted)  # Arrow takes NaN for a value
+        or names >= PINBOARD
+        or names & reading.file.partition.keys()
+        or reading.columns.lacking(names, every_named=False)
+    )
 
 
 def _values(scanner: "_Scanner", reading: Reading) -> Iterator[Value]:
