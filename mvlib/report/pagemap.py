@@ -1,6 +1,6 @@
 """A map of sampled pages, on which similar pages lie together."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +10,12 @@ from mvlib.engine.blocks import Matrix, stack
 from mvlib.engine.keys import draw
 from mvlib.kcca.matrices import dense, unit_rows
 from mvlib.naming import opening
-from mvlib.report.content import Card, Item, PageMap, Region
+from mvlib.report.content import Card, PageMap, Region
 
 PAGES_ON_MAP = 2000
 NEIGHBOURS = 12
 STRANGERS = 30
 STEPS = 150
-# As shares of the map's side.
-LABEL_HEIGHT, CHARACTER_WIDTH = 0.04, 0.0165
-MAX_LABEL_CHARACTERS = 20
 
 
 class Sketch(NamedTuple):
@@ -83,20 +80,6 @@ def lay_out(points: Matrix, seed: int) -> np.ndarray:
         places += rate * (pull * (0.15 + 0.4 * rate) + 4 * push - 0.03 * places)
     plane = np.column_stack([places.real, places.imag])
     return (plane - plane.min(axis=0)) / np.ptp(plane, axis=0)
-
-
-def place_labels(regions: Sequence[Region]) -> Iterator[tuple[float, float, Item]]:
-    """A short label in the thick of each region, unless it would cover an earlier one."""
-    taken: list[tuple[float, float, float]] = []
-    for label, dots in regions:
-        places = np.array([complex(x, y) for x, y, _ in dots])
-        middle = places[np.sqrt(abs(places - places[:, None])).sum(axis=1).argmin()]
-        text = label.text.split(", ")[0][:MAX_LABEL_CHARACTERS]
-        reach = CHARACTER_WIDTH * len(text) / 2
-        x, y = min(max(middle.real, reach), 1 - reach), middle.imag
-        if all(abs(x - x2) > reach + r2 or abs(y - y2) > LABEL_HEIGHT for x2, y2, r2 in taken):
-            taken.append((x, y, reach))
-            yield x, y, label._replace(text=text)
 
 
 def _squares(numbers: np.ndarray) -> np.ndarray:

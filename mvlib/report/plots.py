@@ -1,66 +1,97 @@
-"""Line plots as images."""
+"""Where the marks of line plots and maps go. The templates draw them."""
 
-import base64
-import io
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from mvlib.report.content import Plot
+from mvlib.report.content import Item, Plot, Region
 
 MAX_POINTS_PER_LINE = 400
-# Legible on the light page and on the dark one, so that one image serves both.
-INK = "#78828f"
-STYLE = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "mvlib",
-    "text.parse_math": False,
-    "font.size": 11,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "grid.alpha": 0.2,
-    "savefig.transparent": True,
-} | dict.fromkeys(
-    ["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color", "grid.color"],
-    INK,
-)
+MAX_TICKS = 7
+MARGIN = 0.04  # of an axis, beyond the data
+# As shares of a map's side.
+LABEL_HEIGHT, CHARACTER_WIDTH = 0.04, 0.0165
+MAX_LABEL_CHARACTERS = 20
 
 
-def plot_image(plot: Plot) -> str:
-    """The plot as a data URI; inside an image, nothing in its labels can run."""
-    from matplotlib import rc_context  # slow to import
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import LogLocator, MaxNLocator
+class Axis(NamedTuple):
+    """`low` and `high` are logarithms if the axis is logarithmic."""
 
-    with rc_context(STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(6, 3.6), layout="constrained")
-        axes = figure.add_subplot(xlabel=plot.x_label, ylabel=plot.y_label)
-        for label, (x, y) in plot.lines.items():
-            shown = _thinned(len(x), plot.log_x)
-            marker = "." if len(shown) <= 50 else ""
-            axes.plot(np.take(x, shown), np.take(y, shown), marker=marker, label=label)
-        if all(value == round(value) for x, _ in plot.lines.values() for value in x):
-            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        for axis, scale, is_log in (
-            (axes.xaxis, axes.set_xscale, plot.log_x),
-            (axes.yaxis, axes.set_yscale, plot.log_y),
-        ):
-            if is_log:
-                scale("log")
-                low, high = axis.get_view_interval()
-                if high < 100 * low:  # powers of ten alone would leave it nearly bare
-                    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-                axis.set_major_formatter("{x:,.10g}")
-                axis.set_minor_formatter("")
-        if len(plot.lines) > 1:
-            figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize="small")
-        svg = io.BytesIO()
-        figure.savefig(svg, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    low: float
+    high: float
+    is_log: bool
+    is_whole: bool
+
+    @classmethod
+    def around(cls, values: np.ndarray, is_log: bool) -> "Axis":
+        scaled = np.log10(values) if is_log else values
+        low, high = (scaled.min(), scaled.max()) if len(values) else (0, 1)
+        is_flat = math.isclose(low, high, rel_tol=1e-6)
+        margin = MARGIN * (max(abs(high), 1) if is_flat else high - low)
+        return cls(low - margin, high + margin, is_log, bool((values % 1 == 0).all()))
+
+    def place(self, values: np.ndarray) -> np.ndarray:
+        """From 0 to 1."""
+        return ((np.log10(values) if self.is_log else values) - self.low) / (self.high - self.low)
+
+    def ticks(self) -> list[tuple[float, str]]:
+        """(place, label) of a few round values."""
+        if not self.is_log:
+            values = _round_values(self.low, self.high, self.is_whole)
+        elif self.high - self.low < 1:
+            values = _round_values(10**self.low, 10**self.high, self.is_whole)
+        else:
+            powers = np.arange(math.floor(self.low), self.high)
+            digits = [1, 2, 5] if self.high - self.low < 2.5 else [1]
+            values = np.outer(10.0 ** powers[:: 1 + len(powers) // (MAX_TICKS + 2)], digits).ravel()
+        ticks = zip(self.place(values), values, strict=True)
+        return [(place, f"{value:,.10g}") for place, value in ticks if 0 <= place <= 1]
 
 
-def _thinned(n_points: int, is_log: bool) -> np.ndarray:
-    if n_points <= MAX_POINTS_PER_LINE:
-        return np.arange(n_points)
-    spaced = (np.geomspace if is_log else np.linspace)(1, n_points, MAX_POINTS_PER_LINE)
-    return np.unique(spaced.round().astype(int)) - 1
+class Drawing(NamedTuple):
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+    lines: dict[str, np.ndarray]  # (n_points, 2) places from 0 to 1
+
+
+def draw_plot(plot: Plot) -> Drawing:
+    lines = {label: _points(x, y, plot) for label, (x, y) in plot.lines.items()}
+    every_x, every_y = np.vstack([np.zeros((0, 2)), *lines.values()]).T
+    across, up = Axis.around(every_x, plot.log_x), Axis.around(every_y, plot.log_y)
+    places = {label: np.c_[across.place(p[:, 0]), up.place(p[:, 1])] for label, p in lines.items()}
+    return Drawing(across.ticks(), up.ticks(), places)
+
+
+def place_labels(regions: Sequence[Region]) -> Iterator[tuple[float, float, Item]]:
+    """A short label in the thick of each region, unless it would cover an earlier one."""
+    taken: list[tuple[float, float, float]] = []
+    for label, dots in regions:
+        places = np.array([complex(x, y) for x, y, _ in dots])
+        middle = places[np.sqrt(abs(places - places[:, None])).sum(axis=1).argmin()]
+        text = label.text.split(", ")[0][:MAX_LABEL_CHARACTERS]
+        reach = CHARACTER_WIDTH * len(text) / 2
+        x, y = min(max(middle.real, reach), 1 - reach), middle.imag
+        if all(abs(x - x2) > reach + r2 or abs(y - y2) > LABEL_HEIGHT for x2, y2, r2 in taken):
+            taken.append((x, y, reach))
+            yield x, y, label._replace(text=text)
+
+
+def _points(x: Sequence[float], y: Sequence[float], plot: Plot) -> np.ndarray:
+    """Those that the axes can show, thinned if they are many."""
+    points = np.array([x, y], float).T
+    floors = np.where([plot.log_x, plot.log_y], 0, -np.inf)
+    points = points[(np.isfinite(points) & (points > floors)).all(axis=1)]
+    if len(points) <= MAX_POINTS_PER_LINE:
+        return points
+    spaced = (np.geomspace if plot.log_x else np.linspace)(1, len(points), MAX_POINTS_PER_LINE)
+    return points[np.unique(spaced.round().astype(int)) - 1]
+
+
+def _round_values(low: float, high: float, is_whole: bool) -> np.ndarray:
+    """The multiples of a step of 1, 2 or 5 times a power of ten."""
+    least = max((high - low) / MAX_TICKS, is_whole)
+    unit = 10.0 ** math.floor(math.log10(least))
+    step = next(digit * unit for digit in (1, 2, 5, 10) if digit * unit >= least)
+    return step * np.arange(math.ceil(low / step), math.floor(high / step) + 1)

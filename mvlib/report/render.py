@@ -1,13 +1,13 @@
 """A report as one offline HTML page, as a fragment for a notebook, and for the terminal."""
 
+import base64
 from dataclasses import replace
 from typing import Any
 
 import jinja2
 
 from mvlib.report.content import Cards, Item, Outline, Report, Section, Table
-from mvlib.report.pagemap import place_labels
-from mvlib.report.plots import plot_image
+from mvlib.report.plots import draw_plot, place_labels
 
 MAX_BYTES = 9_500_000
 MAX_HIGHLIGHTS = 12
@@ -55,8 +55,9 @@ def _render(template: str, report: Report) -> str:
     )
     environment.filters |= {
         "clip": _clip,
+        "drawing": draw_plot,
         "figure": _figure,
-        "image": plot_image,
+        "image": _image,
         "kind": lambda part: type(part).__name__.lower(),
         "labels": place_labels,
     }
@@ -75,6 +76,11 @@ def _is_linked(item: Item, anchors: set[str]) -> bool:
     """A link to a card that found no room is shown as text."""
     href = item.href or ""
     return href in anchors if href.startswith("#") else 0 < len(href) <= MAX_LINK_CHARACTERS
+
+
+def _image(svg: str) -> str:
+    """A data URI; inside an image, nothing in a label can run."""
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
 
 
 def _length(section: Section) -> int:

@@ -9,6 +9,7 @@ from mvlib import MPCA, Clusterer, Taxonomy
 from mvlib.report import render
 from mvlib.report.content import Card, Cards, Item, Plot, Report, Table
 from mvlib.report.pagemap import lay_out
+from mvlib.report.plots import draw_plot
 from tests.clustering.planted import planted_pages
 
 
@@ -27,6 +28,29 @@ def test_a_report_too_large_is_cut_to_size_and_keeps_no_broken_link(monkeypatch)
     assert page.count("Only the first are shown") == 1
     assert "#c0" in page
     assert set(re.findall(r'href="#([^"]+)', page)) <= set(re.findall(r' id="([^"]+)', page))
+
+
+@pytest.mark.parametrize(
+    ("values", "is_log", "labels"),
+    [
+        ([1, 2, 3], False, "1 2 3"),
+        ([-0.31, 0.29], False, "-0.3 -0.2 -0.1 0 0.1 0.2 0.3"),
+        ([5, 5, np.nan], False, "5"),
+        ([0, 1, 5000], True, "1 10 100 1,000"),
+        ([20, 200], True, "20 50 100 200"),
+        ([3, 4], True, "3 4"),
+        ([], False, "0 1"),
+    ],
+)
+def test_axes_are_marked_at_round_values(values, is_log, labels):
+    drawing = draw_plot(Plot("", "x", "y", {"line": (values, values)}, "", is_log, is_log))
+    assert [label for _, label in drawing.x_ticks] == labels.split()
+
+
+def test_points_lie_on_the_ticks_of_their_values():
+    drawing = draw_plot(Plot("", "x", "y", {"line": ([1, 10, 1000], [0, 2, 3])}, log_x=True))
+    across, up = ({label: place for place, label in ticks} for ticks in drawing[:2])
+    assert drawing.lines["line"][1] == pytest.approx([across["10"], up["2"]])
 
 
 def test_on_the_map_a_pages_neighbours_are_of_its_own_group():
