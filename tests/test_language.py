@@ -4,13 +4,16 @@ import pytest
 
 from mvlib.errors import MvlibError
 from mvlib.settings.terms import TermSettings
-from mvlib.text.language import stems_of
+from mvlib.text.language import main_language, stems_of
+
+
+def language_of(text):
+    return main_language(*zip(*Counter(text.split()).most_common(), strict=True))
 
 
 def stems(text, **settings):
     words, counts = zip(*Counter(text.split()).most_common(), strict=True)
-    found, language = stems_of(words, counts, TermSettings(**settings))
-    return dict(zip(words, found, strict=True)), language
+    return dict(zip(words, stems_of(words, counts, TermSettings(**settings)), strict=True))
 
 
 @pytest.mark.parametrize(
@@ -24,30 +27,30 @@ def stems(text, **settings):
     ],
 )
 def test_stop_words_and_stems_follow_the_main_language(language, text, stop_word, word, stem):
-    found, detected = stems(text)
-    assert (detected, found[stop_word], found[word]) == (language, None, stem)
+    found = stems(text)
+    assert (language_of(text), found[stop_word], found[word]) == (language, None, stem)
 
 
 def test_content_words_are_no_stop_words():
-    assert all(stems("system computer fire bill interest mill")[0].values())
+    assert all(stems("system computer fire bill interest mill").values())
 
 
 def test_keywords_without_prose_are_taken_for_english():
-    assert stems("kick snare drum loop bass synth pad lo fi")[1] == "english"
+    assert language_of("kick snare drum loop bass synth pad lo fi") == "english"
 
 
 def test_a_named_language_wins():
-    assert stems("the und katzen", language="DE")[0] == {
+    assert stems("the und katzen", language="DE") == {
         "the": "the",
         "und": None,
         "katzen": "katz",
     }
-    assert stems("the cats", language="none")[0] == {"the": "the", "cats": "cats"}
+    assert stems("the cats", language="none") == {"the": "the", "cats": "cats"}
     with pytest.raises(MvlibError, match="one of auto, none, arabic"):
         TermSettings.checked({"language": "klingon"})
 
 
 def test_own_stop_words_come_as_words_or_files_and_cover_inflections(tmp_path):
     (tmp_path / "words.txt").write_text("Product\r\n# dog\r\n", "utf-8-sig")
-    found, _ = stems("the products acme dog", stop_words=["ACME", str(tmp_path / "words.txt")])
+    found = stems("the products acme dog", stop_words=["ACME", str(tmp_path / "words.txt")])
     assert found == {"the": None, "products": None, "acme": None, "dog": "dog"}

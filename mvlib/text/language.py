@@ -4,6 +4,7 @@ import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import Stemmer
@@ -20,23 +21,24 @@ log = logging.getLogger("mvlib")
 
 def stems_of(
     words: Sequence[str], counts: Sequence[int], settings: TermSettings
-) -> tuple[list[str | None], str]:
-    """Each word's stem, None for a stop word, and the language that was used.
+) -> list[str | None]:
+    """Each word's stem, or None for a stop word.
 
     `words` are a corpus's most frequent, in order, and `counts` their occurrences.
     """
     language = settings.language
     if language == "auto":
         language = main_language(words, counts)
-        log.info("Taking stop words and stems from %s", language.title())
-    stem = list if language == "none" else Stemmer.Stemmer(language).stemWords
+        _announce(language)
+    # No word comes twice, so the stemmer's cache would only cost time.
+    stem = list if language == "none" else Stemmer.Stemmer(language, 0).stemWords
     stop_words = stop_words_of(language)
     # By stem, so that ignoring "product" also ignores "products".
     ignored = set(stem(_own_stop_words(settings.stop_words)))
     return [
         None if root in ignored or _is_stop_word(word, stop_words) else root
         for word, root in zip(words, stem(words), strict=True)
-    ], language
+    ]
 
 
 def main_language(words: Sequence[str], counts: Sequence[int]) -> str:
@@ -56,6 +58,11 @@ def stop_words_of(language: str) -> frozenset[str]:
 
     name = "EN_PLUS" if language == "english" else language.upper()
     return frozenset(getattr(stopwords, f"STOPWORDS_{name}", ()))
+
+
+@lru_cache(maxsize=1)  # one command may fit many vocabularies
+def _announce(language: str) -> None:
+    log.info("Taking stop words and stems from %s", language.title())
 
 
 def _is_stop_word(word: str, stop_words: frozenset[str]) -> bool:

@@ -73,7 +73,7 @@ def fit_terms(
     vocabulary = count_vocabulary(pages, lambda block: [texts_of(block)], size, TERM_WORDS).table
     counts = vocabulary["count"].to_pylist()
     words = pc.replace_substring_regex(vocabulary["word"], NUMBERED_WORD, r"\1")
-    stems, _ = stems_of(words.to_pylist(), counts, settings)
+    stems = stems_of(words.to_pylist(), counts, settings)
     numbers = _number_stems(stems, counts, settings.max_terms)
     kept = np.flatnonzero(numbers != ABSENT)
     return Terms(vocabulary["word"].take(kept), numbers[kept])
