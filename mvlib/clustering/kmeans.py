@@ -1,11 +1,13 @@
 """Sharded k-means. Restarts race on a sample, and the best few then share passes over all rows."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from mvlib import progress
+from mvlib.clustering.seeding import spread_starts
 from mvlib.engine import Shards, ThreadEngine
 from mvlib.engine.blocks import Matrix, Rows, sample_rows, shard_matrices
 from mvlib.kcca.matrices import by_chunks, dense, group_sums, squared_norms, sum_by_chunks
@@ -16,6 +18,8 @@ RESTARTS = 10
 FINALISTS = 3
 MAX_SAMPLE_STEPS = 100
 MAX_PASSES = 8
+# Runs share one matrix product, up to about this many centres.
+CENTRES_AT_ONCE = 500
 # A run has settled when a step gains less than this share of its cost.
 TOLERANCE = 1e-5
 # Inherited clusters give way to new ones only if their cost is this much higher.
@@ -27,7 +31,7 @@ class Tally(NamedTuple):
 
     sums: np.ndarray
     sizes: np.ndarray
-    cost: float
+    cost: Any
 
 
 class Run(NamedTuple):
@@ -71,11 +75,8 @@ def race(
     `inherited` has each row's cluster in an earlier model, or -1. Unless those clusters have
     fallen far behind, the run that starts from them is the only one returned.
     """
-    from sklearn.cluster import kmeans_plusplus  # slow to import, and executors never seed
-
     points = sample.views[0]
-    seeds = np.random.SeedSequence(seed).generate_state(restarts)
-    starts = [kmeans_plusplus(points, min(k, len(sample)), random_state=s)[0] for s in seeds]
+    starts = list(spread_starts(points, min(k, len(sample)), seed, restarts))
     shards, _ = shard_matrices(ThreadEngine(), points, keys=sample.keys)
     runs = _lloyd(shards, points, starts, MAX_SAMPLE_STEPS)
     if inherited is None or inherited.max() < 0:
@@ -123,7 +124,7 @@ def _lloyd(
     runs = [Run(centres, np.zeros(len(centres)), np.inf) for centres in starts]
     moving = dict(enumerate(starts))
     for _ in progress.steps(range(max_steps)):
-        tallies = shards.sum(sum_by_chunks, _tally, list(moving.values()))
+        tallies = map(Tally, *shards.sum(sum_by_chunks, _tally, np.array(list(moving.values()))))
         for (number, centres), tally in zip(list(moving.items()), tallies, strict=True):
             if runs[number].cost - tally.cost > TOLERANCE * abs(tally.cost):
                 moving[number] = _move(centres, tally, spare_points)
@@ -148,18 +149,22 @@ def _move(centres: np.ndarray, tally: Tally, spare_points: Matrix) -> np.ndarray
 
 def _offsets(points: Matrix, centres: np.ndarray) -> np.ndarray:
     """Squared distances, less each point's squared length."""
-    return points @ (-2 * centres.T) + squared_norms(centres)
+    offsets = points @ (-2 * centres.T)
+    offsets += squared_norms(centres)
+    return offsets
 
 
-def _tally(rows: Rows, runs: Sequence[np.ndarray]) -> tuple[Tally, ...]:
-    points = rows.views[0]
-    lengths = squared_norms(points).sum(dtype=float)
-
-    def tally(centres: np.ndarray) -> Tally:
-        offsets = _offsets(points, centres)
-        nearest = offsets.argmin(axis=1)
-        cost = lengths + offsets[np.arange(len(nearest)), nearest].sum(dtype=float)
-        sums = dense(group_sums(points, nearest, len(centres)))
-        return Tally(sums, np.bincount(nearest, minlength=len(centres)), cost)
-
-    return tuple(map(tally, runs))
+def _tally(rows: Rows, runs: np.ndarray) -> Tally:
+    """`runs` is (n_runs, k, n_columns), and each field of the result has an entry per run."""
+    points, (n_runs, k, _) = rows.views[0], runs.shape
+    nearest, least = np.empty((len(rows), n_runs), np.int32), np.empty((len(rows), n_runs))
+    for some in np.array_split(np.arange(n_runs), min(n_runs * k // CENTRES_AT_ONCE + 1, n_runs)):
+        offsets = _offsets(points, np.concatenate(runs[some])).reshape(len(rows), len(some), k)
+        nearest[:, some] = found = offsets.argmin(axis=2)
+        least[:, some] = np.take_along_axis(offsets, found[..., None], 2)[..., 0]
+    groups = (nearest + k * np.arange(n_runs, dtype=np.int32)).ravel()
+    cells = np.ones(len(groups), points.dtype), groups, n_runs * np.arange(len(rows) + 1)
+    sums = dense(sparse.csc_array(cells, shape=(n_runs * k, len(rows))) @ points)
+    sizes = np.bincount(groups, minlength=n_runs * k).reshape(n_runs, k)
+    costs = squared_norms(points).sum(dtype=float) + least.sum(axis=0)
+    return Tally(sums.reshape(runs.shape), sizes, costs)

@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import sparse, stats
 from scipy.spatial.distance import cdist
 from sklearn import metrics
+from sklearn.cluster import kmeans_plusplus
 
 from mvlib.clustering import kmeans
 from mvlib.clustering.comparison import kernel_alignment
 from mvlib.clustering.scores import contingency, score_clusters
+from mvlib.clustering.seeding import spread_starts
 from mvlib.engine import ThreadEngine
 from mvlib.engine.blocks import shard_matrices
 
@@ -64,3 +66,11 @@ def test_alignment_equals_the_cosine_of_the_full_kernel_matrices():
     centre = np.eye(30) - 1 / 30
     kernels = [(centre @ view @ view.T @ centre).reshape(1, -1) for view in (first, second)]
     assert kernel_alignment(first, second) == pytest.approx(1 - cdist(*kernels, "cosine").item())
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_starts_equal_those_of_scikit_learn(form):
+    points = form(np.random.default_rng(0).normal(size=(300, 5)))
+    seeds = np.random.SeedSequence(7).generate_state(3)
+    expected = [kmeans_plusplus(points, 9, random_state=seed)[0] for seed in seeds]
+    np.testing.assert_array_equal(spread_starts(points, 9, 7, restarts=3), expected)
