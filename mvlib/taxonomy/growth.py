@@ -11,10 +11,10 @@ from mvlib.clustering import kmeans
 from mvlib.clustering.model import estimate_k
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows, stack
-from mvlib.kcca.matrices import group_sums, reciprocal, scale_rows, sum_by_chunks
+from mvlib.kcca.matrices import group_sums, reciprocal, scale_rows
 from mvlib.settings.taxonomy import TaxonomySettings
-from mvlib.taxonomy.lenses import Lens, fit_lenses
-from mvlib.taxonomy.tree import ROOT, Tree, offsets_to
+from mvlib.taxonomy.lenses import Lens, Seen, fit_lenses
+from mvlib.taxonomy.tree import ROOT, Tree
 
 # As many as a reader takes in at a glance.
 MAX_TOP_NODES, MAX_CHILDREN = 20, 8
@@ -52,7 +52,7 @@ def fit_tree(
     leaf_size = len(sample) / count_leaves(settings, n_rows)
     tree = _Grower(settings, leaf_size, seed, routes).grow(sample)
     for _ in progress.steps(range(PASSES if len(sample) < n_rows else 0)):
-        sums, sizes = positions.sum(sum_by_chunks, _tally, tree)
+        sums, sizes = positions.sum(_tally, tree)
         deserted = scale_rows(tree.centres, (sizes == 0).astype(float))  # these stay where they are
         tree = replace(tree, centres=_means(sums + deserted, np.maximum(sizes, 1)))
     return tree
@@ -85,15 +85,15 @@ class _Grower:
         else:
             groups = self._narrow_groups(rows, seen, lenses, old)
         sizes = np.bincount(groups[groups >= 0])
-        centres = _means(group_sums(seen, groups, len(sizes)), sizes)
+        centres = _means(seen.group_sums(groups, len(sizes)), sizes)
         # Dropping a centre only adds to the others, so every child that is left has its minimum.
         least = 1 if is_top and self._settings.k else MIN_CHILD * self._leaf_size
-        sizes = np.bincount(offsets_to(centres, seen).argmin(axis=1))
+        sizes = np.bincount(seen.nearest(centres))
         n_large = np.count_nonzero(sizes >= least)
         if not is_top and n_large < 2:
             return
         centres = centres[np.argsort(-sizes, kind="stable")[: max(n_large, 1)]]
-        nearest = offsets_to(centres, seen).argmin(axis=1)
+        nearest = seen.nearest(centres)
         for child in range(centres.shape[0]):
             self._parents.append(parent)
             self._centres.append(centres[[child]])
@@ -123,23 +123,19 @@ class _Grower:
         return choices[best].cluster
 
     def _narrow_groups(
-        self, rows: Rows, seen: sparse.csr_array, lenses: tuple[Lens, ...], old: np.ndarray
+        self, rows: Rows, seen: Seen, lenses: tuple[Lens, ...], old: np.ndarray
     ) -> np.ndarray:
         """The last level cuts down to the size of a leaf; those above follow the data's shape."""
-        from sklearn.utils.extmath import randomized_svd  # slow to import, and only for the driver
-
         k = min(round(len(rows) / self._leaf_size), MAX_CHILDREN)
         if lenses[1:]:
-            k = min(k, round(estimate_k(lenses[0].coordinates(rows.views[0]))))
+            k = min(k, round(estimate_k(seen.coordinates)))
         if (n_old := old.max() + 1) > 1 and k / MAX_DRIFT < n_old < k * MAX_DRIFT:
             return old
         if k < 2:
             return np.zeros(len(rows), int)
         # Among sparse rows, k-means stays near its start: each page is nearest a centre that it is
         # part of. The mean and k - 1 more directions are all that k groups need.
-        used = seen[:, np.unique(seen.indices)]
-        left, values, _ = randomized_svd(used, k + 1, random_state=self._seed)
-        return self._group(rows, (left * values).astype(np.float32), k, old).cluster
+        return self._group(rows, seen.components(k + 1, self._seed), k, old).cluster
 
     def _group(self, rows: Rows, points: np.ndarray, k: int, old: np.ndarray) -> kmeans.Assignment:
         best = kmeans.race(Rows(rows.keys, (points,)), k, self._seed, RESTARTS, old)[0]
@@ -160,6 +156,6 @@ def _tally(rows: Rows, tree: Tree) -> tuple[sparse.csr_array, np.ndarray]:
     sums, sizes = sparse.csr_array(tree.centres.shape), np.zeros(len(tree))
     for depth, lens in enumerate(tree.lenses, 1):
         nodes = np.where(tree.depths[leaves] >= depth, tree.ancestors(depth)[leaves], -1)
-        sums += group_sums(lens(rows), nodes, len(tree))
+        sums += lens(rows).group_sums(nodes, len(tree))
         sizes += group_sums(np.ones(len(nodes)), nodes, len(tree))
     return sums, sizes

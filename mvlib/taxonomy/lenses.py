@@ -13,12 +13,13 @@ from scipy import sparse
 from mvlib.csr import Csr
 from mvlib.engine.blocks import Rows
 from mvlib.jit import vectorised
-from mvlib.kcca.matrices import squared_norms, unit_rows
+from mvlib.kcca.matrices import group_sums, squared_norms, top_eigenpairs, unit_rows
 
 # By level: how much of the coordinates' difference in spread is undone, and the words' weight.
 LEVELS = (0, 0), (0.5, 1), (1, 3)
 # No coordinate is magnified as if its spread were below this share of the widest.
 MIN_SPREAD = 0.02
+SPARE_DIRECTIONS, POWER_STEPS = 10, 9
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,26 @@ class Seen:
 
     def squared_norms(self) -> np.ndarray:
         return squared_norms(self.coordinates.astype(float)) + squared_norms(self.words)
+
+    def group_sums(self, groups: np.ndarray, n_groups: int) -> sparse.csr_array:
+        parts = self.coordinates.astype(float), self.words
+        sums = [sparse.csr_array(group_sums(part, groups, n_groups)) for part in parts]
+        return sparse.hstack(sums, format="csr")
+
+    def components(self, count: int, seed: int) -> np.ndarray:
+        """The rows along their `count` strongest directions, uncentred, by subspace iteration."""
+        coordinates, words = self.coordinates, self.words.astype(np.float32)
+        words = words[:, np.flatnonzero(np.bincount(words.indices))]
+        shape = len(coordinates), count + SPARE_DIRECTIONS
+        image = np.random.default_rng(seed).standard_normal(shape, np.float32)
+        for _ in range(POWER_STEPS):
+            basis = np.linalg.qr(image)[0]
+            image = coordinates @ (coordinates.T @ basis) + words @ (words.T @ basis)
+        values, vectors = top_eigenpairs(basis.T @ image, count)
+        return (basis @ vectors * np.sqrt(values)).astype(np.float32)
+
+    def nearest(self, centres: sparse.csr_array) -> np.ndarray:
+        return self.offsets_to(centres, np.arange(len(self.coordinates))).argmin(axis=1)
 
     def offsets_to(self, centres: sparse.csr_array, rows: np.ndarray) -> np.ndarray:
         """(n_rows, n_centres) squared distances, less each row's squared length."""
@@ -44,18 +65,12 @@ class Seen:
 
 @dataclass(frozen=True)
 class Lens:
-    """Call it with positions for sparse rows: the embedding's coordinates, then the words."""
+    """Call it with positions."""
 
     scales: np.ndarray
     word_weight: float
 
-    def __call__(self, positions: Rows) -> sparse.csr_array:
-        points, _, words = positions.views
-        words = self.word_weight * words if self.word_weight else sparse.csr_array(words.shape)
-        parts = [sparse.csr_array(self.coordinates(points)), words]
-        return sparse.hstack(parts, format="csr", dtype=float)
-
-    def see(self, positions: Rows) -> Seen:
+    def __call__(self, positions: Rows) -> Seen:
         points, _, words = positions.views
         words = self.word_weight * words if self.word_weight else sparse.csr_array(words.shape)
         return Seen(self.coordinates(points), words.astype(float))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from mvlib.engine.blocks import Rows
-from mvlib.kcca.matrices import reciprocal, squared_norms
+from mvlib.kcca.matrices import reciprocal
 from mvlib.taxonomy.lenses import Lens
 
 ROOT = -1  # the parent of the top level; it is no node itself
@@ -82,7 +82,7 @@ class Tree:
         """From each page to its node's centre."""
         squares = np.zeros(len(nodes))
         for depth, lens in enumerate(self.lenses, 1):
-            seen = lens.see(positions)
+            seen = lens(positions)
             lengths = seen.squared_norms()
             for node in np.flatnonzero(self.depths == depth):
                 members = np.flatnonzero(nodes == node)
@@ -111,7 +111,7 @@ class Tree:
 
         Odds multiply down a path and never rise, so a page leaves a branch at `least_odds`.
         """
-        seen = [lens.see(positions) for lens in self.lenses[: self.depths.max()]]
+        seen = [lens(positions) for lens in self.lenses[: self.depths.max()]]
         visits = {ROOT: (np.arange(len(positions)), np.ones(len(positions)))}
         for parent, children, centres, inverse_gaps in self._forks:
             pages, odds = visits.pop(parent)
@@ -136,9 +136,3 @@ class Tree:
             gaps = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
             forks.append((parent, children, centres, reciprocal(gaps)))
         return forks
-
-
-def offsets_to(centres: sparse.csr_array, seen: sparse.csr_array) -> np.ndarray:
-    """(n_rows, n_centres) squared distances, less each row's squared length."""
-    used = np.unique(centres.indices)
-    return squared_norms(centres) - 2 * (seen[:, used] @ centres[:, used].T.toarray())
