@@ -28,8 +28,10 @@ def opening(texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Each text's first words, on one line."""
     start = pc.utf8_slice_codeunits(texts, 0, 10 * OPENING_CHARACTERS).cast(pa.string())
     lines = pc.replace_substring_regex(pc.utf8_trim_whitespace(start), r"\s*\n\s*", " · ")
-    line = pc.replace_substring_regex(lines, r"\s+", " ")
-    return pc.replace_substring_regex(line, rf"^(.{{{OPENING_CHARACTERS}}}).+", r"\1…")
+    # A lone space is left unmatched: every match is slow, as is any pattern with a group.
+    line = pc.replace_substring_regex(lines, r"\s{2,}|[\t\f\r]", " ")
+    shortened = pc.utf8_replace_slice(line, OPENING_CHARACTERS, 2**31, "…")
+    return pc.if_else(pc.greater(pc.utf8_length(line), OPENING_CHARACTERS), shortened, line)
 
 
 def _without_echoes(ranked: Sequence[str]) -> list[str]:

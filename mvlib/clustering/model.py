@@ -19,6 +19,7 @@ from mvlib.clustering.profiles import (
     count_heads,
     profile_clusters,
     take_census,
+    weigh_uses,
 )
 from mvlib.clustering.space import FittedSpace, Space, Views, fit_space, fit_views
 from mvlib.clustering.succession import count_groups, inherited_groups, one_hot
@@ -49,11 +50,11 @@ class PageSpace(Space):
     with_words: bool  # whether positions have a third view: the main one's sparse unit rows
 
     def __call__(self, pages: pa.Table) -> Rows:
-        pages = self.site_lines.strip(pages)
-        positions = super().__call__(pages)
+        rows = encode(self.site_lines.strip(pages), self.views)
+        positions = self.embed(rows)
         if not self.with_words:
             return positions
-        words = sparse.csr_array(Concatenation()(encode(pages, self.views[:1])))
+        words = sparse.csr_array(Concatenation()(Rows(rows.keys, rows.views[:1])))
         return Rows(positions.keys, (*positions.views, words))
 
     @property
@@ -203,13 +204,18 @@ def place(pages: pa.Table, space: Space) -> Rows:
 def estimate_k(points: Matrix) -> float:
     """One more than the positions' effective dimension, as k clean clusters span k - 1."""
     points = points[:2000]
-    gram = dense(points @ points.T).astype(float)
-    gram -= gram.mean(axis=0)
-    gram -= gram.mean(axis=1, keepdims=True)
-    if gram.trace() < 1e-6 * len(gram):
+    n_points = points.shape[0]
+    if sparse.issparse(points):
+        gram = dense(points @ points.T).astype(float)
+        gram -= gram.mean(axis=0)
+        gram -= gram.mean(axis=1, keepdims=True)
+    else:  # the columns' products are fewer, and have the same eigenvalues
+        centred = points - points.mean(axis=0, dtype=float)
+        gram = centred.T @ centred
+    if gram.trace() < 1e-6 * n_points:
         return 1
     # Unreduced term vectors have hundreds of dimensions, which says little about their clusters.
-    return float(1 + min(gram.trace() ** 2 / (gram**2).sum(), len(gram) ** 0.5))
+    return float(1 + min(gram.trace() ** 2 / (gram**2).sum(), n_points**0.5))
 
 
 def usable_rows(positions: Rows) -> Rows:
@@ -256,8 +262,9 @@ def _censuses(
     placed: Placed, choices: list[np.ndarray], text: TextView, tags: TagView
 ) -> tuple[Census, ...]:
     pages, positions = placed
+    uses = weigh_uses(pages, [text.count, tags.count])
     return tuple(
-        take_census(pages, *assign(positions, centres)[:2], len(centres), [text.count, tags.count])
+        take_census(pages, *assign(positions, centres)[:2], len(centres), uses)
         for centres in choices
     )
 

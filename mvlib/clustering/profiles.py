@@ -73,14 +73,21 @@ class Profile(NamedTuple):
     pages: list[tuple[str, str]]  # (id, first words) of those nearest the centre
 
 
+def weigh_uses(pages: pa.Table, counters: Sequence[Count]) -> list[sparse.csr_array]:
+    """For each counter, (n_pages, n_columns): how much having a column says about the page."""
+    first_lines = pc.list_element(pc.split_pattern(pages["text"], "\n", max_splits=1), 0)
+    titles = pages.set_column(pages.column_names.index("text"), "text", first_lines)
+    return [(BODY_WEIGHT * count(pages).sign()).maximum(count(titles).sign()) for count in counters]
+
+
 def take_census(
     pages: pa.Table,
     clusters: np.ndarray,
     distances: np.ndarray,
     n_clusters: int,
-    counters: Sequence[Count],
+    uses: Sequence[sparse.csr_array],
 ) -> Census:
-    """With one usage for each of the `counters`. Pages of cluster -1 are left out."""
+    """With one usage for each of `weigh_uses`' matrices. Pages of cluster -1 are left out."""
     placed = np.flatnonzero(clusters >= 0)
     nearest = {
         "group": clusters[placed],
@@ -90,9 +97,6 @@ def take_census(
     }
     typical = Leaders(pa.table(nearest), TYPICAL_PAGES).rows
     typical = typical.append_column("opening", opening(pages["text"].take(typical["row"])))
-    first_lines = pc.list_element(pc.split_pattern(pages["text"], "\n", max_splits=1), 0)
-    titles = pages.set_column(pages.column_names.index("text"), "text", first_lines)
-    uses = ((BODY_WEIGHT * count(pages).sign()).maximum(count(titles).sign()) for count in counters)
     usages = tuple(_usage(weights, clusters, n_clusters) for weights in uses)
     return Census(usages, Leaders(typical, TYPICAL_PAGES))
 

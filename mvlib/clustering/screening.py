@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from mvlib.clustering.views import PageView, TagView, encode
 from mvlib.engine import Shards
-from mvlib.engine.blocks import Matrix, Rows, sample_rows
+from mvlib.engine.blocks import Matrix, Rows, stack_rows
+from mvlib.engine.keys import draw, hash_strings
 from mvlib.kcca.matrices import dense, present, unit_rows
 
 SAMPLE_SIZE = 5000
@@ -24,8 +25,7 @@ MIN_DEVIATIONS = 4
 
 def unrelated_tags(pages: Shards[pa.Table], main: PageView, tags: TagView, seed: int) -> list[str]:
     """`main` must not hold the tags' own words."""
-    rows = pages.map(_with_main, [main, tags])
-    sample = sample_rows(rows, rows.sum(len), SAMPLE_SIZE, seed, "screening")
+    sample = _sample_tagged(pages, [main, tags], seed)
     content, has_tag = unit_rows(sample.views[0]), sample.views[1].sign()
     uses = has_tag.sum(axis=0)
     common = np.flatnonzero(uses >= max(MIN_PAGES, MIN_SHARE * len(sample)))[:MAX_TAGS]
@@ -47,9 +47,21 @@ def unrelated_tags(pages: Shards[pa.Table], main: PageView, tags: TagView, seed:
     return tags.tags.take(common[~is_related]).to_pylist()
 
 
-def _with_main(pages: pa.Table, views: Sequence[PageView]) -> Rows:
-    """The tagged pages that have the main view."""
-    rows = encode(pages.filter(pages["tags"].is_valid()), views)
+def _sample_tagged(pages: Shards[pa.Table], views: Sequence[PageView], seed: int) -> Rows:
+    """Of the tagged pages that have the main view. Few more than the sample are ever encoded."""
+    n_tagged = pages.sum(lambda block: len(block) - block["tags"].null_count)
+    share = 1.2 * SAMPLE_SIZE / max(n_tagged, 1)
+    while True:
+        drawn = stack_rows(pages.collect(_tagged_below, views, share, seed))
+        if len(drawn) >= SAMPLE_SIZE or share >= 1:
+            order = np.argsort(draw(drawn.keys, seed, "screening"), kind="stable")
+            return drawn[order[:SAMPLE_SIZE]]
+        share *= 3
+
+
+def _tagged_below(pages: pa.Table, views: Sequence[PageView], share: float, seed: int) -> Rows:
+    is_drawn = draw(hash_strings(pages["id"]), seed, "screening") < share
+    rows = encode(pages.filter(is_drawn & pages["tags"].is_valid().to_numpy()), views)
     return rows[np.flatnonzero(present(rows.views[0]))]
 
 

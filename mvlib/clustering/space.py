@@ -14,9 +14,11 @@ from mvlib.clustering.views import (
     TagView,
     TextView,
     VectorView,
+    count_views,
     encode,
     fit_column,
     translated,
+    weigh,
     with_idf,
 )
 from mvlib.engine import Shards
@@ -51,7 +53,9 @@ class Space:
     embedding: Embedding
 
     def __call__(self, pages: pa.Table) -> Rows:
-        rows = encode(pages, self.views)
+        return self.embed(encode(pages, self.views))
+
+    def embed(self, rows: Rows) -> Rows:
         points = self.embedding(rows)
         if not points.shape[1]:  # the pages that it was fitted to were all alike
             points = np.zeros((len(rows), 1), np.float32)
@@ -92,13 +96,15 @@ def fit_space(
 ) -> FittedSpace:
     """The `parent`'s landmarks are kept, as far as they still suit the pages."""
     wanted = _views_for(settings, offered)
+    rows = pages.map(count_views, wanted)
     if settings.weighting == "tfidf":
-        wanted = with_idf(pages, wanted)
+        wanted = with_idf(rows, wanted)
     unrelated = []
     if settings.method == "kcca" and settings.kernel == "graph" and len(offered.tags.tags):
         unrelated = unrelated_tags(pages, _without_tag_words(wanted[0]), offered.tags, seed)
+    if unrelated:
         wanted[:2] = (view.ignoring(unrelated) for view in wanted[:2])
-    rows = pages.map(encode, wanted)
+        rows = pages.map(count_views, wanted)
     counts = rows.sum(_count_with_main)
     if not counts[0]:
         what = {TextView: "a word that occurs twice", TagView: "a tag that is used twice"}
@@ -112,7 +118,7 @@ def fit_space(
 
     is_cca = settings.method == "kcca" and len(views) > 1
     held_out = _HeldOut.of(counts[usable[1:]].tolist() if is_cca else [], seed)
-    rows = rows.map(_training_rows, usable, held_out)
+    rows = rows.map(_training_rows, usable, views, held_out)
     landmarks = [parent.landmarks_for(view) if parent else None for view in views]
     embedding = fit_embedding(settings.method, rows, landmarks, settings, seed)
 
@@ -172,6 +178,8 @@ def _count_with_main(rows: Rows) -> np.ndarray:
     return np.array([(has_main & present(view)).sum() for view in rows.views])
 
 
-def _training_rows(rows: Rows, views: list[int], held_out: _HeldOut) -> Rows:
-    rows = Rows(rows.keys, tuple(rows.views[view] for view in views))
+def _training_rows(
+    counts: Rows, numbers: list[int], views: Sequence[PageView], held_out: _HeldOut
+) -> Rows:
+    rows = weigh(Rows(counts.keys, tuple(counts.views[number] for number in numbers)), views)
     return rows[np.flatnonzero(present(rows.views[0]) & ~held_out.mask(rows))]

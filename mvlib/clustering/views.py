@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -48,9 +49,6 @@ class TagView:
         lists = self.lists(pages)
         numbers = pc.index_in(lists.values, self.tags).fill_null(ABSENT).to_numpy()
         return count_matrix(numbers, lists.offsets.to_numpy(), len(self.tags))
-
-    def __call__(self, pages: pa.Table) -> sparse.csr_array:
-        return _weigh(self.count(pages), self.idf)
 
     def lists(self, pages: pa.Table) -> pa.ListArray:
         """Each page's tags without the ignored ones; an empty list if it has none."""
@@ -101,9 +99,6 @@ class TextView:
     def count(self, pages: pa.Table) -> sparse.csr_array:
         return self.terms.count(_texts(self.column, self.tags, pages))
 
-    def __call__(self, pages: pa.Table) -> sparse.csr_array:
-        return _weigh(self.count(pages), self.idf)
-
 
 @dataclass(frozen=True)
 class VectorView:
@@ -122,7 +117,7 @@ class VectorView:
     def ignoring(self, tags: Sequence[str]) -> "VectorView":
         return self
 
-    def __call__(self, pages: pa.Table) -> np.ndarray:
+    def vectors(self, pages: pa.Table) -> np.ndarray:
         lists = _column(pages, self.column, pa.large_list(pa.float64()), "lists of numbers")
         lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
         given = np.flatnonzero(lengths)
@@ -159,9 +154,21 @@ def fit_column(pages: Shards[pa.Table], column: str, settings: TermSettings) -> 
     )
 
 
-def with_idf(pages: Shards[pa.Table], views: Sequence[PageView]) -> list[PageView]:
-    """The views, weighing by TF-IDF. Takes one pass."""
-    frequencies = pages.sum(_document_frequencies, views)
+def count_views(pages: pa.Table, views: Sequence[PageView]) -> Rows:
+    """The first half of `encode`, which needs no weights yet."""
+    counts = (v.vectors(pages) if isinstance(v, VectorView) else v.count(pages) for v in views)
+    return Rows(hash_strings(pages["id"]), tuple(counts))
+
+
+def weigh(counts: Rows, views: Sequence[PageView]) -> Rows:
+    """The second half of `encode`."""
+    weights = (None if isinstance(view, VectorView) else view.idf for view in views)
+    return Rows(counts.keys, tuple(map(_weigh, counts.views, weights)))
+
+
+def with_idf(counts: Shards[Rows], views: Sequence[PageView]) -> list[PageView]:
+    """The views that made these `counts`, weighing by TF-IDF. Takes one pass."""
+    frequencies = counts.sum(_document_frequencies)
     return [
         view if isinstance(view, VectorView) else replace(view, idf=_idf(*counted))
         for view, counted in zip(views, frequencies, strict=True)
@@ -169,7 +176,7 @@ def with_idf(pages: Shards[pa.Table], views: Sequence[PageView]) -> list[PageVie
 
 
 def encode(pages: pa.Table, views: Sequence[PageView]) -> Rows:
-    return Rows(hash_strings(pages["id"]), tuple(view(pages) for view in views))
+    return weigh(count_views(pages, views), views)
 
 
 def translated(rows: Matrix, old: PageView, new: PageView) -> Matrix | None:
@@ -210,17 +217,19 @@ def _texts(column: str, tags: TagView | None, pages: pa.Table) -> pa.Array:
     return pc.binary_join_element_wise(texts, words, pa.scalar("\n", pa.large_string()))
 
 
-def _document_frequencies(pages: pa.Table, views: Sequence[PageView]) -> tuple:
-    counts = (None if isinstance(view, VectorView) else view.count(pages) for view in views)
-    return tuple(None if c is None else (present(c).sum(), pages_per_column(c)) for c in counts)
+def _document_frequencies(counts: Rows) -> tuple:
+    return tuple(
+        (present(view).sum(), pages_per_column(view)) if sparse.issparse(view) else None
+        for view in counts.views
+    )
 
 
 def _idf(n_pages: int, frequencies: np.ndarray) -> np.ndarray:
     return (1 + np.log((1 + n_pages) / (1 + frequencies))).astype(np.float32)
 
 
-def _weigh(counts: sparse.csr_array, idf: np.ndarray | None) -> Matrix:
+def _weigh(counts: Any, idf: np.ndarray | None) -> Matrix:
     if idf is None:
         return counts
-    counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
-    return unit_rows(counts)
+    weights = (1 + np.log(counts.data)) * idf[counts.indices]
+    return unit_rows(sparse.csr_array((weights, counts.indices, counts.indptr), counts.shape))

@@ -87,7 +87,7 @@ def _predictions(
         "score": scores[surest, 0],
         "id": pages["id"].take(surest),
         "tag": names.take(tags[surest, 0]),
-        "opening": opening(pages["text"]).take(surest),
+        "opening": opening(pages["text"].take(surest)),
     }
     return table, Leaders(pa.table(examples), ROWS_SHOWN)
 

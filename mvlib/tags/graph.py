@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from mvlib.clustering.views import TagView, TextView, encode, with_idf
+from mvlib.clustering.views import TagView, TextView, count_views, weigh, with_idf
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows, sample_rows
 from mvlib.errors import MvlibError
@@ -39,9 +39,11 @@ def fit_tag_graph(pages: Shards[pa.Table], terms: TermSettings, seed: int) -> Ta
     tags = TagView.fit(pages, "tags")
     tags = replace(tags, tags=tags.tags[:MAX_TAGS])
     # The vocabulary takes in the tags' spellings, so that text can be seen to mention them.
-    (text,) = with_idf(pages, [TextView.fit(pages, "text", terms, tags).without_tags()])
+    unweighted = TextView.fit(pages, "text", terms, tags).without_tags()
+    rows = pages.map(count_views, [unweighted, tags])
+    text, _ = with_idf(rows, [unweighted, tags])
     assert isinstance(text, TextView)
-    rows = pages.map(encode, [text, tags])
+    rows = rows.map(weigh, [text, tags])
     n_with_text = rows.sum(lambda block: _has_text(block).sum())
     if not n_with_text:
         raise MvlibError("Tags are compared with text, and no page has a word that occurs twice.")

@@ -20,7 +20,7 @@ from mvlib.clustering.model import (
     Positioned,
     position_pages,
 )
-from mvlib.clustering.profiles import Census, take_census
+from mvlib.clustering.profiles import Census, take_census, weigh_uses
 from mvlib.clustering.succession import inherited_groups, one_hot
 from mvlib.clustering.views import TagView, TextView
 from mvlib.engine import Shards
@@ -143,7 +143,8 @@ def _census(placed: Placed, tree: Tree, text: TextView, phrases: Phrases, tags: 
     pages, positions = placed
     leaves = best_leaves(positions, tree)
     distances = tree.distances(positions, leaves)
-    return take_census(pages, leaves, distances, len(tree), [text.count, phrases.count, tags.count])
+    uses = weigh_uses(pages, [text.count, phrases.count, tags.count])
+    return take_census(pages, leaves, distances, len(tree), uses)
 
 
 def _sizes(placed: Placed, tree: Tree) -> np.ndarray:

@@ -17,6 +17,7 @@ from pyspark.sql import SparkSession
 
 from mvlib import Taxonomy
 from mvlib.clustering.scores import contingency, score_clusters
+from mvlib.clustering.views import encode
 from mvlib.corpus.pages import page_table
 from mvlib.kcca.matrices import group_sums
 from mvlib.taxonomy.scores import dendrogram_purity, nmi_by_depth
@@ -64,7 +65,8 @@ def main(files):
         table = contingency(fitted.labels_, labels, len(tree), len(names))
         scores = {"mvlib": (dendrogram_purity(tree.parents, table), max(nmi_by_depth(tree, table)))}
         for name, view in (("MLlib, words", text.without_tags()), ("MLlib, words + tags", text)):
-            parents, leaves = bisect(spark, view(page_table(pages)), len(tree.leaves))
+            (tfidf,) = encode(page_table(pages), [view]).views
+            parents, leaves = bisect(spark, tfidf, len(tree.leaves))
             table = contingency(leaves, labels, len(parents), len(names))
             scores[name] = dendrogram_purity(parents, table), best_cut(parents, table)
         for name, (purity, nmi) in scores.items():
