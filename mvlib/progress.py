@@ -75,4 +75,6 @@ def _log_lines(description: str, finished: threading.Event) -> None:
     log.info(description)
     started = time.monotonic()
     while not finished.wait(SECONDS_PER_LOG_LINE):
-        log.info("%s: %d of %d after %.0f s", description, *_reading(), time.monotonic() - started)
+        done, total = _reading()
+        so_far = f"{done} of {total}" if total else "still going"
+        log.info("%s: %s after %.0f s", description, so_far, time.monotonic() - started)

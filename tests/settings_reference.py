@@ -10,8 +10,8 @@ PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
 OPENING = """\
 # Commands and settings
 
-`spark-submit jobs/NAME.py ARGS` equals `mvlib NAME ARGS`. Exit status is 0 for a published result,
-1 for a fault in the input or surroundings, 2 for a bad setting and 130 for an interrupt.
+`spark-submit jobs/NAME.py ARGS` equals `mvlib NAME ARGS`. [Operation](operation.md) has the exit
+statuses, and the TOML keys of `mvlib run`.
 
 | Command | What it does |
 |---|---|

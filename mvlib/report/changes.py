@@ -58,7 +58,7 @@ def _outcome(metrics: dict[str, Any]) -> str:
         n_files = metrics["files_parsed"] + metrics["files_reused"]
         return f"parsed {metrics['files_parsed']:,} of {n_files:,} files"
     if "changes" not in metrics:
-        return "from scratch"
+        return "new"
     changes = metrics["changes"]
     groups = Counter(group["change"] for group in changes["groups"])
     tallies = {f"{changes['kind']}s": groups, metrics.get("of", "pages"): Counter(changes["items"])}

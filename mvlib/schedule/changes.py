@@ -14,6 +14,8 @@ MAX_MOVES = 100
 UNPLACED = -1
 SIDES = "before", "after"
 
+Groups = dict[int, dict[str, Any]]  # the rows of a table of them, by id
+
 
 class Layout(NamedTuple):
     """Where a result says which group each item leads with."""
@@ -22,11 +24,13 @@ class Layout(NamedTuple):
     id: str  # the column with the group's id, in both tables
     groups: str  # the table with a row per group
 
-    def read_groups(self, table: Location) -> dict[int, dict[str, Any]]:
+    def read_groups(self, table: Location) -> Groups:
         return {row[self.id]: row for row in table.read_table().to_pylist()}
 
 
-def compare(job: Job, parent: Location, layout: Layout) -> dict[str, Any]:
+def compare(
+    job: Job, parent: Location, layout: Layout, before: Groups, after: Groups
+) -> dict[str, Any]:
     """Between `parent` and the tables that the job has written. The join runs on the executors."""
     assert job.engine
     tables = parent / layout.items, job.result.place(layout.items)
@@ -44,9 +48,6 @@ def compare(job: Job, parent: Location, layout: Layout) -> dict[str, Any]:
         items[kind] += count
         if kind == "moved":
             moves.append({"from": old, "to": new, "items": count})
-    before, after = map(
-        layout.read_groups, (parent / layout.groups, job.result.place(layout.groups))
-    )
     groups = [_change(id, before.get(id), after.get(id)) for id in sorted(before | after)]
     return {"kind": layout.id, "items": dict(items), "groups": groups, "moves": moves[:MAX_MOVES]}
 

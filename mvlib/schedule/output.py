@@ -20,8 +20,8 @@ RUN_NAME = re.compile(r"(\d{6,})-\d{8}T\d{6}Z-([0-9a-f]+)")
 class Result:
     """A stage's last result."""
 
-    folder: str  # relative to the output
-    basis: str  # a fingerprint of its input and settings
+    folder: str = ""  # relative to the output
+    basis: str = ""  # a fingerprint of its input and settings
     fit: str = ""  # the key of its checkpoints
     names: str = ""  # a fingerprint of the user's
     next_id: int = 0
@@ -88,8 +88,8 @@ class Output:
         file = self.root / LATEST
         return Run.read(file) if file.is_file() else Run()
 
-    def holds(self, result: Result | None) -> bool:
-        return result is not None and (self.root / result.folder / MANIFEST).is_file()
+    def holds(self, result: Result) -> bool:
+        return bool(result.folder) and (self.root / result.folder / MANIFEST).is_file()
 
     def folder_for(self, attempt: str) -> str:
         """The folder of a killed run that set out to do the same, or else a new one."""

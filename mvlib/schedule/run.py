@@ -38,15 +38,15 @@ def _run(plan: Plan, settings: RunSettings, output: Output, confirm: Confirm) ->
         output.prune(latest, plan.output.keep_runs)
         return f"Nothing has changed since {output.root / latest.folder}"
 
-    from mvlib.schedule.stages import Reprocessing  # slow to import
+    from mvlib.schedule.draft import Draft  # slow to import
 
     attempt = fingerprint(signature, latest.folder, settings.fresh)[:ATTEMPT_DIGITS]
     folder = output.folder_for(attempt)
     output.prune(latest, None, under_way=folder)
-    with Reprocessing(plan, settings, output, latest, folder) as work:
-        run, summary = work.run(ingest)
+    with Draft(plan, settings, output, latest, folder) as draft:
+        run, summary = draft.complete(ingest, signature)
     confirm()
-    output.publish(run := replace(run, signature=signature))
+    output.publish(run)
     output.prune(run, plan.output.keep_runs)
     return summary
 

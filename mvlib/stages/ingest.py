@@ -17,8 +17,8 @@ def run(job: Job, settings: PageSettings) -> None:
 def write(job: Job, pages: Pages) -> None:
     with job.phase("write", "Writing pages"):
         job.result.write_shards("pages", pages.shards, pa.table)
-    job.report.title = "Pages"
-    job.report.facts |= {"Pages": pages.n_pages, "Tagged": pages.n_tagged}
+    job.report.title = f"{pages.n_pages:,} pages"
+    job.report.facts |= {"Tagged": pages.n_tagged}
 
 
 def load(job: Job, result: Location, settings: PageSettings) -> Pages:

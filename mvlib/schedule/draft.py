@@ -1,0 +1,146 @@
+"""A run in the making: each stage stands, is taken over from a killed attempt, or is redone."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from mvlib.corpus.parsed import ParsedFiles
+from mvlib.engine import Engine
+from mvlib.errors import InputShrank
+from mvlib.fingerprints import fingerprint
+from mvlib.lineage import Lineage
+from mvlib.progress import log
+from mvlib.report.changes import change_sections, describe_run
+from mvlib.report.render import render_html, render_summary
+from mvlib.runs.checkpoints import StoredCheckpoints
+from mvlib.runs.result import MANIFEST
+from mvlib.schedule import changes, recipes
+from mvlib.schedule.output import CHECKPOINTS, PARSED, Output, Result, Run
+from mvlib.schedule.plan import Plan
+from mvlib.schedule.work import MODELS, Work
+from mvlib.settings.base import JobSettings
+from mvlib.settings.schedule import RunSettings
+from mvlib.stages.job import Job
+from mvlib.storage import Location
+
+INGEST = "ingest"
+# Of the published run's pages, and of its text.
+LEAST_SHARE = 0.5
+
+
+class Draft(ExitStack):
+    """Its stages share one engine, which starts when the first needs it and stops on exit."""
+
+    def __init__(
+        self, plan: Plan, settings: RunSettings, output: Output, latest: Run, folder: str
+    ) -> None:
+        super().__init__()
+        self._plan, self._settings, self._output = plan, settings, output
+        self._latest, self._folder = latest, folder
+        self._results = dict(latest.results)
+        self._work = Work(plan, partial(self._place, INGEST))
+        self._engine: Engine | None = None
+
+    def complete(self, ingest_basis: str, signature: str) -> tuple[Run, str]:
+        """The run, whole but not yet published, and its summary."""
+        ingested = self._update_pages(ingest_basis)
+        amounts = self._checked_amounts(ingested)
+        for stage in self._plan.stages:
+            columns = [ingested["fingerprints"][name] for name in self._work.columns_read(stage)]
+            basis = fingerprint(recipes.stage(self._plan, stage), columns)
+            if stage in MODELS:
+                self._update_model(stage, basis)
+            elif not self._stands(stage, basis):
+                self._redo(stage, stage, basis, self._work.count)
+
+        stages = [INGEST, *self._plan.stages]
+        folders = {stage: self._results[stage].folder for stage in stages}
+        report = describe_run(self._folder, folders, {s: self._metrics(s) for s in stages})
+        page = self._output.root / self._folder / "report.html"
+        page.write_bytes(render_html(report).encode())
+        run = Run(self._folder, signature, stages, self._results, amounts)
+        return run, f"{render_summary(report)}\n\nWrote {page}"
+
+    def _update_pages(self, basis: str) -> dict[str, Any]:
+        """Returns their metrics."""
+        if not self._stands(INGEST, basis):
+            parsed = ParsedFiles(self._output.root / PARSED, recipes.parsing(self._plan))
+
+            def ingest(job: Job) -> None:
+                self._work.ingest(job, parsed)
+                self._checked_amounts(job.metrics)  # missing files may yet come back
+                parsed.forget_unused()
+
+            self._redo(INGEST, INGEST, basis, ingest)
+        return self._metrics(INGEST)
+
+    def _update_model(self, stage: str, basis: str) -> None:
+        old, names = self._results.get(stage, Result()), recipes.names(self._plan, stage)
+        is_fitted = self._stands(stage, basis) and not self._settings.fresh
+        if is_fitted and names == old.names:
+            return
+        # For new names alone, the finished fit's checkpoints give the same model again.
+        key = old.fit if is_fitted else fingerprint(basis, old.folder, self._settings.fresh)
+        self._redo(stage, MODELS[stage].command, basis, partial(self._fit, stage, old, key))
+        next_id = self._metrics(stage)["next_id"]
+        self._results[stage] = replace(self._results[stage], fit=key, names=names, next_id=next_id)
+
+    def _fit(self, stage: str, old: Result, key: str, job: Job) -> None:
+        kind, root = MODELS[stage], self._output.root
+        parent = root / old.folder if self._output.holds(old) else None
+        before = kind.layout.read_groups(parent / kind.layout.groups) if parent else {}
+        lineage = Lineage(
+            parent=kind.load_model(parent) if parent else None,
+            is_warm=not self._settings.fresh,
+            next_id=old.next_id,
+            names=self._plan.names.get(stage, {}),
+            terms={id: group["terms"] for id, group in before.items()},
+            checkpoints=StoredCheckpoints(root / CHECKPOINTS / stage, key, kind.stored_classes),
+        )
+        self._work.fit(job, stage, lineage)
+        after = kind.layout.read_groups(job.result.place(kind.layout.groups))
+        job.metrics["next_id"] = max(old.next_id, max(after) + 1)
+        if strays := sorted(lineage.names.keys() - after):
+            job.report.warnings.append(f"Your names for {strays} fit no {kind.layout.id} here.")
+        if parent:
+            with job.phase("changes", "Comparing with the last run"):
+                job.metrics["changes"] = changes.compare(job, parent, kind.layout, before, after)
+            job.report.sections += change_sections(job.metrics)
+
+    def _stands(self, stage: str, basis: str) -> bool:
+        result = self._results.get(stage, Result())
+        return result.basis == basis and self._output.holds(result)
+
+    def _redo(self, stage: str, command: str, basis: str, work: Callable[[Job], None]) -> None:
+        result = Result(f"{self._folder}/{stage}", basis)
+        out = self._output.root / result.folder
+        if (out / MANIFEST).is_file():
+            log.info("Stage %s was finished by an earlier attempt", stage)
+        else:
+            log.info("Stage %s", stage)
+            out.delete()
+            settings = JobSettings(out=out.uri, **self._plan.engine.model_dump())
+            work(job := Job(settings, self, self._engine))
+            self._engine = job.engine
+            job.metrics |= {"title": job.report.title, "warnings": job.report.warnings}
+            job.finish(command, [self._plan.source, *self._plan.stages.get(stage, [])])
+        self._results[stage] = result
+
+    def _checked_amounts(self, metrics: dict[str, Any]) -> dict[str, int]:
+        amounts = {name: metrics[name] for name in ("pages", "text_bytes")}
+        for name, before in self._latest.amounts.items():
+            if amounts[name] < LEAST_SHARE * before and not self._settings.allow_shrink:
+                raise InputShrank(
+                    f"The input has shrunk from {before:,} to {amounts[name]:,} "
+                    f"{name.replace('_', ' ')}, so the published run stays. If that is right, "
+                    "run once with --allow-shrink."
+                )
+        return amounts
+
+    def _metrics(self, stage: str) -> dict[str, Any]:
+        return (self._place(stage) / "metrics.json").read_json()
+
+    def _place(self, stage: str) -> Location:
+        return self._output.root / self._results[stage].folder

@@ -1,0 +1,96 @@
+"""What each stage of a run computes: the commands' own functions, on pages that are read once."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from mvlib.corpus.pages import Pages
+from mvlib.corpus.parsed import ParsedFiles
+from mvlib.fingerprints import column_fingerprints
+from mvlib.lineage import Lineage
+from mvlib.schedule.changes import Layout
+from mvlib.schedule.plan import Plan
+from mvlib.settings.bigrams import BigramSettings
+from mvlib.settings.corpus import ExportSettings
+from mvlib.settings.terms import TermSettings
+from mvlib.stages import bigrams, cluster, facets, ingest, taxonomy
+from mvlib.stages.job import Job
+from mvlib.stages.source import read_pages
+from mvlib.storage import Location
+
+
+class Kind(NamedTuple):
+    """Of model."""
+
+    command: str
+    load_model: Callable[[Location], Any]
+    stored_classes: tuple[type, ...]
+    layout: Layout
+
+
+FACETS = Kind(
+    "facets", facets.load_model, facets.STORED_CLASSES, Layout("items", "facet", "facets")
+)
+CLUSTERS = Kind(
+    "cluster",
+    cluster.load_model,
+    cluster.STORED_CLASSES,
+    Layout("assignments", "cluster", "clusters"),
+)
+TREE = Kind(
+    "taxonomy", taxonomy.load_model, taxonomy.STORED_CLASSES, Layout("assignments", "node", "nodes")
+)
+MODELS = {"word_facets": FACETS, "page_facets": FACETS, "cluster": CLUSTERS, "taxonomy": TREE}
+
+
+class Work:
+    """`ingested` gives the result that holds the pages, for a run that does not read them anew."""
+
+    def __init__(self, plan: Plan, ingested: Callable[[], Location]) -> None:
+        self._plan, self._ingested = plan, ingested
+        self._pages: Pages | None = None
+        self._bigrams: dict[BigramSettings, bigrams.Counted] = {}
+
+    def ingest(self, job: Job, parsed: ParsedFiles) -> None:
+        self._pages = read_pages(job, self._plan.source, self._plan.columns, parsed=parsed)
+        ingest.write(job, self._pages)
+        job.metrics |= {
+            "files_parsed": parsed.n_parsed,
+            "files_reused": parsed.n_reused,
+            "fingerprints": column_fingerprints(self._pages.shards),
+        }
+
+    def count(self, job: Job) -> None:
+        bigrams.write(job, *self._counted(job, *self._plan.stages["bigrams"]))
+
+    def fit(self, job: Job, stage: str, lineage: Lineage[Any]) -> None:
+        (settings, wording), export = self._plan.stages[stage], ExportSettings()
+        if stage == "word_facets":
+            counts = bigrams.as_counts(*self._counted(job, wording))
+            facets.find_facets(job, counts, settings, TermSettings(), wording, export, lineage)
+        elif stage == "page_facets":
+            words = BigramSettings()
+            facets.find_facets(job, self._load(job), settings, wording, words, export, lineage)
+        else:
+            fit = cluster.cluster if stage == "cluster" else taxonomy.build_taxonomy
+            fit(job, self._load(job), settings, wording, export, lineage)
+
+    def columns_read(self, stage: str) -> list[str]:
+        """The columns of the pages that can change a stage's result."""
+        if stage in ("bigrams", "word_facets"):
+            return ["text"]
+        settings = self._plan.stages[stage][0]
+        if stage == "page_facets":
+            read = ["labels"] if settings.supervised else []
+        else:
+            read = ["tags", "label", *settings.columns]
+        return ["id", "text", *read, *self._plan.source.keep]
+
+    def _counted(self, job: Job, words: BigramSettings) -> bigrams.Counted:
+        if words not in self._bigrams:
+            self._bigrams[words] = bigrams.count_pages(job, self._load(job), words)
+        return self._bigrams[words]
+
+    def _load(self, job: Job) -> Pages:
+        if self._pages is None:
+            self._pages = ingest.load(job, self._ingested(), self._plan.source)
+        return self._pages
