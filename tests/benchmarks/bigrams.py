@@ -1,17 +1,23 @@
 """Whole-process time to count a vocabulary and its bigrams, beside DuckDB and Spark SQL.
 
-The peers get the cheaper a-z word rule. python -m tests.benchmarks.bigrams PARQUET_DIR
+The peers get the cheaper a-z word rule, and the fastest plan found for them: count every pair of
+neighbours in one pass, and take both tables from those counts.
+
+python -m tests.benchmarks.bigrams PARQUET_DIR
 """
 
 import argparse
 import json
 import tempfile
+import timeit
 from pathlib import Path
 
 from tests.benchmarks.processes import peer_session, run_python
 
 SIZE = 5000
-BREAK, GAP = "[^a-z \t-]+", "[ \t-]+"
+# Taking in the spaces that follow a break leaves the regular expression fewer matches to make.
+BREAK = "[^a-z \t-][^a-z]*"
+KERNEL_BYTES = 2**28  # far more than a processor's cache
 
 
 def count_with_duckdb(corpus, out):
@@ -21,18 +27,16 @@ def count_with_duckdb(corpus, out):
         SET preserve_insertion_order = false;
         SET enable_progress_bar = false;
         CREATE VIEW pages AS
-            SELECT string_split(regexp_replace(marked, '{GAP}', ' ', 'g'), ' ') w FROM (
-                SELECT regexp_replace(lower(text), '{BREAK}', ' . ', 'g') marked
-                FROM '{corpus}/*.parquet'
-            );
+            SELECT lower(text).regexp_replace('{BREAK}', ' . ', 'g').replace('-', ' ')
+                .replace('\t', ' ').string_split(' ').list_filter(lambda word: word <> '') w
+            FROM '{corpus}/*.parquet';
+        CREATE TABLE pairs AS
+            SELECT a, b, count(*) n FROM (SELECT unnest(w) a, unnest(w[2:]) b FROM pages)
+            WHERE a <> '.' GROUP BY a, b;
         CREATE TABLE vocabulary AS
-            SELECT word, count(*) n FROM (SELECT unnest(w) word FROM pages)
-            WHERE word NOT IN ('', '.') GROUP BY word ORDER BY n DESC, word LIMIT {SIZE};
-        COPY (
-            SELECT a, b, count(*) n FROM (SELECT unnest(w[:-2]) a, unnest(w[2:]) b FROM pages)
-            WHERE a IN (SELECT word FROM vocabulary) AND b IN (SELECT word FROM vocabulary)
-            GROUP BY a, b
-        ) TO '{out}/bigrams.parquet';
+            SELECT a word FROM pairs GROUP BY a ORDER BY sum(n) DESC, a LIMIT {SIZE};
+        COPY (FROM pairs WHERE a IN (FROM vocabulary) AND b IN (FROM vocabulary))
+        TO '{out}/bigrams.parquet';
     """)
     return duckdb.sql(f"SELECT sum(n) FROM '{out}/bigrams.parquet'").fetchall()[0][0]
 
@@ -41,18 +45,52 @@ def count_with_spark_sql(corpus, out):
     from pyspark.sql import functions as F
 
     with peer_session() as spark:
-        marked = F.regexp_replace(F.lower("text"), BREAK, " . ")
-        pages = spark.read.parquet(str(corpus)).select(F.split(marked, GAP).alias("w"))
-        words = pages.select(F.explode("w").alias("word")).where("word NOT IN ('', '.')")
-        top = words.groupBy("word").count().orderBy(F.desc("count"), "word").limit(SIZE)
-        vocabulary = [row.word for row in top.collect()]
+        tokens = F.regexp_extract_all(F.lower("text"), F.lit(f"[a-z]+|{BREAK}"), 0)
+        pages = spark.read.parquet(str(corpus)).select(tokens.alias("w"))
         pairs = pages.selectExpr("inline(arrays_zip(w, slice(w, 2, size(w))))").toDF("a", "b")
+        pairs = pairs.where("a >= 'a' AND a < '{'").groupBy("a", "b").count().cache()
+        words = pairs.groupBy("a").agg(F.sum("count").alias("n"))
+        vocabulary = [row.a for row in words.orderBy(F.desc("n"), "a").limit(SIZE).collect()]
         pairs = pairs.where(F.col("a").isin(vocabulary) & F.col("b").isin(vocabulary))
-        pairs.groupBy("a", "b").count().write.parquet(f"{out}/bigrams")
+        pairs.write.parquet(f"{out}/bigrams")
         return spark.read.parquet(f"{out}/bigrams").agg(F.sum("count")).first()[0]
 
 
 PEERS = {"duckdb": count_with_duckdb, "spark-sql": count_with_spark_sql}
+
+
+def print_kernel_speeds(corpus):
+    """Each step on one core, in MB of text a second, against merely reading it from memory."""
+    import pyarrow.parquet as pq
+
+    from mvlib.engine import ThreadEngine
+    from mvlib.strings import string_buffers
+    from mvlib.text.bigrams import count_bigrams
+    from mvlib.text.scanner import scan
+    from mvlib.text.vocabulary import UNICODE_WORDS, count_vocabulary
+
+    def decode():
+        texts = []
+        for file in sorted(corpus.glob("*.parquet")):
+            if sum(text.nbytes for text in texts) < KERNEL_BYTES:
+                texts += pq.ParquetFile(file).read(["text"], use_threads=False)["text"].chunks
+        return texts
+
+    texts = decode()
+    blocks = ThreadEngine(1).distribute([texts])
+    words = count_vocabulary(blocks, iter, SIZE, UNICODE_WORDS).table["word"].combine_chunks()
+    steps = {
+        "reading memory": lambda: [string_buffers(text)[0].max() for text in texts],
+        "decoding Parquet": decode,
+        "finding tokens": lambda: [len(tokens.joined) for text in texts for tokens in scan(text)],
+        "counting words": lambda: count_vocabulary(blocks, iter, SIZE, UNICODE_WORDS),
+        "counting bigrams": lambda: count_bigrams(blocks, iter, words),
+    }
+    megabytes, limit = sum(text.nbytes for text in texts) / 1e6, None
+    for name, step in steps.items():
+        speed = megabytes / min(timeit.repeat(step, number=1, repeat=2))
+        limit = limit or speed
+        print(f"{name:<18}{speed:7,.0f} MB/s a core {speed / limit:7.1%}", flush=True)
 
 
 def main():
@@ -62,20 +100,25 @@ def main():
     parser.add_argument("--only", choices=PEERS, help=argparse.SUPPRESS)
     given = parser.parse_args()
 
+    def show(name, seconds, memory, total, note=""):
+        figures = f"{seconds:6.1f} s {memory:5.1f} GB {int(total):>13,} bigrams"
+        print(f"{name:<15}{figures}  {note}", flush=True)
+
     with tempfile.TemporaryDirectory() as out:
         if given.only:
             print(PEERS[given.only](given.corpus, out))
             return
-        seconds = {}
+        ours = {}
         for engine in ("threads", "spark"):
             command = "bigrams", given.corpus, "--engine", engine, "--out", f"{out}/{engine}"
-            seconds[engine], _, _ = run_python("-m", "mvlib", *command)
+            ours[engine], memory, _ = run_python("-m", "mvlib", *command)
             total = json.loads(Path(out, engine, "metrics.json").read_text())["bigrams"]
-            print(f"mvlib, {engine:<8}{seconds[engine]:6.1f} s {total:>13,} bigrams", flush=True)
+            show(f"mvlib, {engine}", ours[engine], memory, total)
         for peer in given.peers:
-            took, _, total = run_python("-m", __spec__.name, given.corpus, "--only", peer)
-            ratios = ", ".join(f"{took / ours:.1f}x {engine}" for engine, ours in seconds.items())
-            print(f"{peer:<15}{took:6.1f} s {int(total):>13,} bigrams  {ratios}", flush=True)
+            took, memory, total = run_python("-m", __spec__.name, given.corpus, "--only", peer)
+            ratios = ", ".join(f"{took / seconds:.1f}x {name}" for name, seconds in ours.items())
+            show(peer, took, memory, total, ratios)
+    print_kernel_speeds(given.corpus)
 
 
 if __name__ == "__main__":

@@ -4,10 +4,13 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+SAMPLING_SECONDS = 0.25
 
 
 def peer_session():
@@ -28,8 +31,31 @@ def peer_session():
     return SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
 
 
+def resident_bytes(pid):
+    """Of a process and all below it, such as a JVM and its workers. Zero without Linux's /proc."""
+    try:
+        own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        lists = [file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children")]
+    except OSError:
+        return 0
+    return own + sum(map(resident_bytes, " ".join(lists).split()))
+
+
+@contextmanager
+def sampled_memory(pid):
+    samples, done = [], threading.Event()
+
+    def sample():
+        while not done.wait(SAMPLING_SECONDS):
+            samples.append(resident_bytes(pid))
+
+    threading.Thread(target=sample, daemon=True).start()
+    yield samples
+    done.set()
+
+
 def run_python(*arguments, folder=None):
-    """(seconds, the process's peak memory in GB, its last line of output).
+    """(seconds, peak GB of the process and all that it starts, its last line of output).
 
     The peak is never below this process's own, so make large inputs in another.
     """
@@ -40,11 +66,16 @@ def run_python(*arguments, folder=None):
     with tempfile.TemporaryFile("w+") as log:
         streams = {"stdout": subprocess.PIPE, "stderr": log, "text": True}
         started = time.perf_counter()
-        with subprocess.Popen(command, cwd=folder, env=environment, **streams) as process:
+        process = subprocess.Popen(command, cwd=folder, env=environment, **streams)
+        with process, sampled_memory(process.pid) as samples:
             output = process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         if status:
             log.seek(0)
             raise SystemExit(f"{log.read()}{' '.join(command)} failed")
-    return seconds, usage.ru_maxrss / 1e6, output.rstrip().rpartition("\n")[2]
+    return (
+        seconds,
+        max([1024 * usage.ru_maxrss, *samples]) / 1e9,
+        output.rstrip().rpartition("\n")[2],
+    )

@@ -5,7 +5,7 @@ python -m tests.benchmarks.warc HTML_DIR [--copies 4] [--engine spark]
 
 import argparse
 import gzip
-import os
+import json
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -16,23 +16,20 @@ from resiliparse.extract.html2text import extract_plain_text
 from resiliparse.parse.encoding import bytes_to_str, detect_encoding
 
 from mvlib.engine.threads import available_cores
-from mvlib.settings.base import JobSettings
-from mvlib.settings.corpus import PageSettings
-from mvlib.stages.job import execute
-from mvlib.storage import Location
+from tests.benchmarks.processes import run_python
 from tests.corpus.crawls import request, response
 
 FILES_PER_CORE = 4
 
 
-def write_crawl(pages: list[bytes], copies: int, folder: Path) -> None:
+def write_crawl(pages: list[Path], folder: Path) -> None:
     """As Common Crawl does: a request before each response, and a gzip member for each."""
     n_files = FILES_PER_CORE * available_cores()
     for number in range(n_files):
         with open(folder / f"{number}.warc.gz", "wb") as file:
-            for index in range(number, copies * len(pages), n_files):
+            for index in range(number, len(pages), n_files):
                 url = f"https://example.org/{index}"
-                for record in request(url), response(url, pages[index % len(pages)]):
+                for record in request(url), response(url, pages[index].read_bytes()):
                     file.write(gzip.compress(record, 6))
 
 
@@ -46,42 +43,46 @@ def bare_loop(path: Path) -> int:
     return n_characters
 
 
-def cpu_seconds() -> float:
-    return sum(os.times()[:4])
+def time_bare_loop(crawl: Path) -> float:
+    started = time.perf_counter()
+    with ProcessPoolExecutor(available_cores()) as pool:
+        sum(pool.map(bare_loop, crawl.iterdir()))
+    return time.perf_counter() - started
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("html_dir", type=Path)
+    parser.add_argument("folder", type=Path)
     parser.add_argument("--copies", type=int, default=4)
     parser.add_argument("--engine", default="auto")
-    options = parser.parse_args()
-    pages = [path.read_bytes() for path in sorted(options.html_dir.rglob("*.html"))]
-    megabytes = options.copies * sum(map(len, pages)) / 1e6
+    parser.add_argument("--bare", action="store_true", help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    if given.bare:
+        print(time_bare_loop(given.folder))
+        return
+    pages = sorted(given.folder.rglob("*.html")) * given.copies
+    megabytes = sum(page.stat().st_size for page in pages) / 1e6
+    print(
+        f"{len(pages):,} pages, {megabytes:,.0f} MB of HTML, {available_cores()} cores", flush=True
+    )
 
-    with tempfile.TemporaryDirectory() as scratch:
-        crawl, out = Path(scratch, "crawl"), Path(scratch, "out")
-        crawl.mkdir()
-        write_crawl(pages, options.copies, crawl)
+    with tempfile.TemporaryDirectory() as crawl, tempfile.TemporaryDirectory() as scratch:
+        write_crawl(pages, Path(crawl))
+        _, bare_memory, bare = run_python("-m", __spec__.name, crawl, "--bare")
+        out = Path(scratch, "out")
+        command = "ingest", crawl, "--engine", given.engine, "--out", out
+        whole, memory, _ = run_python("-m", "mvlib", *command)
+        metrics = json.loads((out / "metrics.json").read_text())
+    assert metrics["pages"] == len(pages)
 
-        started, cpu = time.perf_counter(), cpu_seconds()
-        with ProcessPoolExecutor(available_cores()) as pool:
-            sum(pool.map(bare_loop, crawl.iterdir()))
-        bare, bare_cpu = time.perf_counter() - started, cpu_seconds() - cpu
-
-        cpu = cpu_seconds()
-        job = JobSettings(out=str(out), engine=options.engine)
-        execute("ingest", job, [PageSettings(paths=[str(crawl)])])
-        ours_cpu = cpu_seconds() - cpu
-        metrics = Location.of(out / "metrics.json").read_json()
-    assert metrics["pages"] == options.copies * len(pages)
-    ours = metrics["seconds"]["read"] + metrics["seconds"]["write"]
-
-    print(f"{metrics['pages']:,} pages, {megabytes:,.0f} MB of HTML, {available_cores()} cores")
-    print(f"bare loop     {bare:6.1f} s  {megabytes / bare:5.0f} MB/s")
-    print(f"mvlib ingest  {ours:6.1f} s  {megabytes / ours:5.0f} MB/s  {bare / ours:.0%} of it")
-    if options.engine != "spark":  # Spark's workers are not this process's children
-        print(f"CPU seconds   {bare_cpu:.1f} and {ours_cpu:.1f}: {bare_cpu / ours_cpu:.0%}")
+    rows = {
+        "bare loop": (float(bare), bare_memory),
+        "mvlib, read and write": (metrics["seconds"]["read"] + metrics["seconds"]["write"], memory),
+        "mvlib, whole process": (whole, memory),
+    }
+    for name, (seconds, peak) in rows.items():
+        speed = f"{megabytes / seconds:5.0f} MB/s {float(bare) / seconds:5.0%}"
+        print(f"{name:<22}{seconds:6.1f} s {speed} {peak:5.1f} GB")
 
 
 if __name__ == "__main__":
