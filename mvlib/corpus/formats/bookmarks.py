@@ -23,7 +23,8 @@ def read(reading: Reading) -> Iterator[Row]:
     if fault := fault_in(html, 1):
         raise Damage(fault.cause, fault.line)
     document: Any = HTMLTree.parse(html).document
-    for number, link in enumerate(document.query_selector_all("a[href]"), 1):
+    # Iterating over the collection itself would build all of its nodes at each step.
+    for number, link in enumerate(document.query_selector_all("a[href]").values(), 1):
         url = link.get_attribute("href").strip()
         if not url or url.startswith(("place:", "javascript:")):
             reading.pass_over(NOT_A_PAGE)
