@@ -77,6 +77,13 @@ def test_quotes_line_breaks_and_backslashes_survive(ingest, write, separator):
     assert ingest(write("awkward.csv", content)).texts == texts
 
 
+def test_a_long_table_keeps_its_cells_and_line_numbers(ingest, write):
+    rows = [["", f"text\n{n}", "x,y" if n % 2 else ""] for n in range(3000)]
+    result = ingest(write("a.csv", as_csv([["id", "text", "tags"], *rows])))
+    assert result.texts == {f"a.csv:{2 + 2 * n}": f"text\n{n}" for n in range(3000)}
+    assert (result.tags["a.csv:5998"], result.tags["a.csv:6000"]) == (None, ["x", "y"])
+
+
 def test_quotes_in_unquoted_tsv_are_text(ingest, write):
     file = write("raw.tsv", 'id\ttext\n1\t"Hi" she said\n2\t"never closed\n3\t5" disk\n4\tend\n')
     texts = ingest(file).texts

@@ -8,18 +8,26 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
+
+from mvlib.corpus.cells import empty_to_null
 from mvlib.corpus.columns import BODY, Columns, canonical
 from mvlib.corpus.decoding import fault_in
 from mvlib.corpus.ledger import ABOVE_HEADER
-from mvlib.corpus.reading import MAX_RECORD_CHARACTERS, Damage, Reading, Row
+from mvlib.corpus.reading import MAX_RECORD_CHARACTERS, Batch, Damage, Reading, Row
 
 SEPARATORS = ",\t;|"
 NO_SEPARATOR = "\x1f"  # for a table of one column
 HEADER_LINES = 50  # how far down the header may be
 REPEATED_HEADER = "repeated header"
+# The rows of small files share a batch. A long file fills its own, at less cost a row.
+ROWS_SINGLY = 1000
+BATCH_BYTES, BYTES_PER_CELL = 2**23, 60
 TITLE = "title above the header"
 
 Line = tuple[int, str]
+Parsed = tuple[int, list[str], int]  # a row's first line, its cells, and their characters
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
 
@@ -41,7 +49,7 @@ class Header(NamedTuple):
         ]
 
 
-def read(reading: Reading) -> Iterator[Row]:
+def read(reading: Reading) -> Iterator[Row | Batch]:
     lines = reading.lines()
     head = list(itertools.islice(lines, HEADER_LINES))
     header = _find_header([line for _, line in head], reading.columns)
@@ -55,12 +63,24 @@ def read(reading: Reading) -> Iterator[Row]:
     wanted = [(place, name) for place, name in enumerate(names) if reading.columns.wants(name)]
     below = head[header.n_lines :]
     separator = NO_SEPARATOR if _is_one_column(header, below) else header.separator
-    for number, cells in _rows(itertools.chain(below, lines), separator, len(names), reading):
-        if cells == header.cells:  # files joined end to end
-            reading.pass_over(REPEATED_HEADER)
-        else:
-            values = {name: cells[place] or None for place, name in wanted}
-            yield Row(number, values, sum(map(len, cells)))
+    rows = _rows(itertools.chain(below, lines), separator, header, reading)
+    for number, cells, size in itertools.islice(rows, ROWS_SINGLY):
+        yield Row(number, {name: cells[place] or None for place, name in wanted}, size)
+    while parsed := _next_rows(rows):
+        numbers, table, _ = zip(*parsed, strict=True)
+        columns = {
+            name: empty_to_null(pa.array([cells[place] for cells in table], pa.string()))
+            for place, name in wanted
+        }
+        yield Batch(np.array(numbers), pa.record_batch(columns))
+
+
+def _next_rows(rows: Iterator[Parsed]) -> list[Parsed]:
+    taken, size = [], 0
+    while size < BATCH_BYTES and (row := next(rows, None)):
+        taken.append(row)
+        size += row[2] + BYTES_PER_CELL * len(row[1])
+    return taken
 
 
 def _account_for_titles(lines: list[Line], header: Header, reading: Reading) -> None:
@@ -115,10 +135,10 @@ def _possible_headers(lines: list[str], separator: str, columns: Columns) -> Ite
 
 
 def _rows(
-    lines: Iterator[Line], separator: str, width: int, reading: Reading
-) -> Iterator[tuple[int, list[str]]]:
-    """(first line, cells) of each row that is not empty and fits the header."""
-    feed = _Feed(lines)
+    lines: Iterator[Line], separator: str, header: Header, reading: Reading
+) -> Iterator[Parsed]:
+    """Each row that is not empty and fits the header."""
+    feed, width = _Feed(lines), len(header.names)
     parser = csv.reader(feed, delimiter=separator, skipinitialspace=True, strict=True)
     may_be_unquoted = separator in ("\t", NO_SEPARATOR)  # so that quotes are mere text
     while True:
@@ -127,7 +147,7 @@ def _rows(
             cells = next(parser, None)
             if cells is None:
                 return
-            fault = _misfit(cells, width)
+            fault = len(cells) != width and _misfit(cells, width)
         except csv.Error:
             if mended := _without_padding(feed.taken, separator):
                 feed.put_back(mended)
@@ -140,8 +160,10 @@ def _rows(
             if fault and (not may_be_unquoted or _misfit(cells, width)):
                 reading.damaged(number, fault)
                 continue
-        if cells and (text := "".join(cells)).strip() and reading.is_decoded(text, number):
-            yield number, cells
+        if cells == header.cells:  # files joined end to end
+            reading.pass_over(REPEATED_HEADER)
+        elif cells and (text := "".join(cells)).strip() and reading.is_decoded(text, number):
+            yield number, cells, len(text)
 
 
 def _without_padding(lines: list[Line], separator: str) -> list[Line] | None:
