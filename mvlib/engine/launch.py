@@ -71,7 +71,12 @@ def _submitted() -> bool:
 def _start_spark(master: str | None, verbose: bool) -> Any:
     from pyspark import SparkConf, SparkContext, __version__
 
-    defaults = {"spark.app.name": "mvlib", "spark.ui.showConsoleProgress": "false"}
+    defaults = {
+        "spark.app.name": "mvlib",
+        "spark.ui.showConsoleProgress": "false",
+        # A record is a whole block, so the usual 16 between checks could overrun the heap.
+        "spark.storage.unrollMemoryCheckPeriod": "1",
+    }
     if not _submitted():
         check_java(__version__)
         master = master or f"local[{available_cores()}]"
@@ -112,6 +117,7 @@ def _local_defaults() -> dict[str, str]:
         # Nothing crosses a network, and models and counts barely compress.
         "spark.broadcast.compress": "false",
         "spark.broadcast.checksum": "false",
+        "spark.shuffle.compress": "false",
         "spark.task.maxDirectResultSize": "120m",
         # This JVM only passes bytes on, so its optimising compiler would just take our cores.
         "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseParallelGC",

@@ -25,6 +25,9 @@ from mvlib.errors import MvlibError
 MAX_BLOCKS_PER_TASK = 8
 # Up to this many subtotals go straight to the driver, which saves a shuffle.
 MAX_DIRECT_SUBTOTALS = 2
+# A sum has a slice per core up to this many, and more only to bound what one task must hold.
+MAX_PARALLEL_SLICES = 32
+MAX_RESULTS_PER_SLICE = 4
 
 
 class SparkEngine(Engine):
@@ -140,7 +143,8 @@ class SparkShards(Shards[Any]):
             n_partitions = results.getNumPartitions()
             if n_partitions <= MAX_DIRECT_SUBTOTALS and len(self).bit_count() == 1:
                 return total(subtotals.collect())
-            n_slices = min(n_partitions, self.engine.cores)
+            n_slices = min(n_partitions, self.engine.cores, MAX_PARALLEL_SLICES)
+            n_slices = max(n_slices, n_partitions // MAX_RESULTS_PER_SLICE)
             slices = (
                 subtotals.flatMap(partial(tasks.cut_subtotal, n_slices))
                 .partitionBy(n_slices, int)
@@ -178,7 +182,8 @@ class SparkShards(Shards[Any]):
     def _keep(self, rdd: RDD, n_blocks: int, recipe: _Recipe) -> "SparkShards":
         # One block per JVM record: blocks then stream through a task, and `zip` lines them up.
         rdd = rdd._reserialize(BatchedSerializer(CPickleSerializer(), 1))
-        rdd.persist(StorageLevel.MEMORY_AND_DISK)
+        # The records are pickles already. Any other level compresses and copies them once more.
+        rdd.persist(StorageLevel.MEMORY_AND_DISK_DESER)
         shards = SparkShards(self.engine, rdd, n_blocks, [*self._recipes, recipe])
         self.engine.free_with(shards, rdd.unpersist)
         with self.engine.action():

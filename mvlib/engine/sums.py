@@ -36,6 +36,13 @@ def total(subtotals: Iterable[Subtotal]) -> Any:
     return functools.reduce(add, (subtotal.value for subtotal in add_subtrees(subtotals)))
 
 
+def count_elements(value: Any) -> int:
+    """In the result's arrays, which have the same shapes for every block."""
+    if isinstance(value, tuple):
+        return sum(map(count_elements, value))
+    return value.size if isinstance(value, np.ndarray) and value.ndim else 0
+
+
 def cut(value: Any, n_slices: int) -> Iterator[Any]:
     """Slices of a result that can be added apart. What is no array travels in the first."""
     if isinstance(value, tuple):

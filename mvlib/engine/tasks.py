@@ -12,12 +12,14 @@ from zipimport import zipimporter
 
 from pyspark import Broadcast
 
-from mvlib.engine.sums import Subtotal, add_subtrees, cut, total
+from mvlib.engine.sums import Subtotal, add_subtrees, count_elements, cut, total
 from mvlib.engine.threads import run_in_order
 from mvlib.errors import MvlibError
 
 # Marks a message for users, which reaches the driver inside a Java stack trace.
 USER_ERROR = "mvlib user error: "
+# A shuffle pays for each piece, and there is one per slice and partition.
+MIN_SLICE_ELEMENTS = 2**17
 
 Numbered = Iterable[tuple[int, Any]]
 
@@ -68,12 +70,14 @@ def add_results(results: Numbered) -> list[Subtotal]:
     return add_subtrees(Subtotal(position, 1, result) for position, result in results)
 
 
-def cut_subtotal(n_slices: int, subtotal: Subtotal) -> Numbered:
+def cut_subtotal(max_slices: int, subtotal: Subtotal) -> Numbered:
+    n_slices = min(max_slices, 1 + count_elements(subtotal.value) // MIN_SLICE_ELEMENTS)
     return enumerate(subtotal._replace(value=part) for part in cut(subtotal.value, n_slices))
 
 
 def add_slice(subtotals: Numbered) -> list[Any]:
-    return [total(sorted((subtotal for _, subtotal in subtotals), key=itemgetter(0)))]
+    in_order = sorted((subtotal for _, subtotal in subtotals), key=itemgetter(0))
+    return [total(in_order)] if in_order else []
 
 
 @contextmanager

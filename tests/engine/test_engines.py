@@ -57,6 +57,16 @@ def test_a_sum_has_the_same_bits_on_any_partitioning(spark, n_blocks, partitions
     assert on_spark[1:] == on_threads[1:]
 
 
+@pytest.mark.spark
+def test_a_large_sum_is_added_in_slices_and_joined_again(spark):
+    def large(block):
+        return np.arange(300_001.0) * block, block, np.full((2, 3), block)
+
+    long, number, short = spread(SparkEngine(spark.sparkContext, 5), 5).sum(large)
+    assert np.array_equal(long, 10 * np.arange(300_001.0))
+    assert (number, short.tolist()) == (10, [[10] * 3] * 2)
+
+
 def test_a_message_for_users_survives_the_trip_from_a_task(engine):
     def refuse(block):
         raise MvlibError('"café.csv", line 3:\nnot a row')
