@@ -1,7 +1,7 @@
 """What a fit inherits: the last published model, its ids, the user's names, and checkpoints.
 
 Inside a model, groups (facets, clusters or nodes) go by position. Users see ids, which a group
-takes over from the old one that held most of its members. An id is never given out twice.
+takes over from the old one that is most like it. An id is never given out twice.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -14,8 +14,8 @@ from scipy import sparse
 Model = TypeVar("Model")
 State = TypeVar("State")
 
-# The least cosine between two groups' memberships: about half of each, in common.
-MIN_LIKENESS = 0.5
+# Two groups are alike if they share most leading terms, or some and half their members. As cosines:
+MOST_TERMS, SOME_TERMS, HALF_MEMBERS = 0.6, 0.25, 0.5
 # A number of groups that was chosen from the data stands until the choice is this far off.
 SLACK = 0.15
 
@@ -60,16 +60,8 @@ class Overlap(NamedTuple):
         shared = shared.toarray() if sparse.issparse(shared) else shared
         return cls(shared, old.sum(axis=0), new.sum(axis=0))
 
-    def matches(self) -> tuple[np.ndarray, np.ndarray]:
-        """(old, new) positions of the pairs that are most alike, with each group in one at most."""
-        from scipy.optimize import linear_sum_assignment  # slow to import, and for the driver only
-
-        norms = np.sqrt(np.outer(self.old_sizes, self.new_sizes))
-        likeness = self.shared / np.maximum(norms, 1e-12)
-        # Cubed, so that two loose pairs do not outweigh a close one.
-        scores = np.where(likeness >= MIN_LIKENESS, likeness**3, 0)
-        old, new = linear_sum_assignment(scores, maximize=True)
-        return old[scores[old, new] > 0], new[scores[old, new] > 0]
+    def cosines(self) -> np.ndarray:
+        return self.shared / np.maximum(np.sqrt(np.outer(self.old_sizes, self.new_sizes)), 1e-12)
 
 
 class Checkpoints:
@@ -103,15 +95,11 @@ class Lineage(Generic[Model]):
     def hand_down(self, groups: Sequence[Group], overlap: Overlap | None) -> Roll:
         """`overlap` is with the parent's groups, if there is a parent."""
         ids = np.full(len(groups), -1, np.int32)
-        if overlap is not None:
-            assert isinstance(self.parent, Numbered)
-            old, new = overlap.matches()
-            for id, position in zip(self.parent.ids[old].tolist(), new, strict=True):
-                # The parent must put a subject that it never saw somewhere, such as in the place
-                # of one that has gone. Their terms tell them apart.
-                before, now = self.terms.get(id), groups[position].terms
-                if not (before and now) or set(before) & set(now):
-                    ids[position] = id
+        old_ids = self.parent.ids.tolist() if isinstance(self.parent, Numbered) else [*self.terms]
+        if old_ids:
+            terms = [self.terms.get(id, []) for id in old_ids], [group.terms for group in groups]
+            old, new = _match(overlap, _term_overlap(*terms))
+            ids[new] = np.array(old_ids)[old]
         ids[ids < 0] = self.next_id + np.arange(np.count_nonzero(ids < 0))
         return Roll(ids, tuple(map(self.names.get, ids.tolist(), (g.name for g in groups))))
 
@@ -124,3 +112,29 @@ def steady(wanted: float, inherited: int | None) -> int:
     if inherited and abs(wanted - inherited) < max(SLACK * inherited, 0.75):
         return inherited
     return round(wanted)
+
+
+def _term_overlap(old: list[list[str]], new: list[list[str]]) -> Overlap:
+    rows = [(term, group) for group, terms in enumerate([*old, *new]) for term in terms]
+    numbers = {term: number for number, (term, _) in enumerate(rows)}
+    cells = [numbers[term] for term, _ in rows], [group for _, group in rows]
+    has = sparse.csc_array((np.ones(len(rows)), cells), (len(rows), len(old) + len(new)))
+    return Overlap.of(has[:, : len(old)], has[:, len(old) :])
+
+
+def _match(members: Overlap | None, terms: Overlap) -> tuple[np.ndarray, np.ndarray]:
+    """(old, new) positions of the pairs that are most alike, with each group in one at most.
+
+    Members alone would mislead. The parent must put a subject that it never saw somewhere, such
+    as in the place of one that has gone, and it cannot place pages whose vectors were made anew.
+    """
+    from scipy.optimize import linear_sum_assignment  # slow to import, and for the driver only
+
+    by_members = members.cosines() if members else 0
+    has_terms = np.outer(terms.old_sizes, terms.new_sizes) > 0
+    by_terms = np.where(has_terms, terms.cosines(), by_members)
+    are_alike = (by_terms >= MOST_TERMS) | ((by_members >= HALF_MEMBERS) & (by_terms >= SOME_TERMS))
+    # Cubed, so that two loose pairs do not outweigh a close one.
+    scores = are_alike * (by_members + by_terms) ** 3
+    old, new = linear_sum_assignment(scores, maximize=True)
+    return old[are_alike[old, new]], new[are_alike[old, new]]

@@ -13,6 +13,7 @@ from scipy import sparse
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows, stack_rows
 from mvlib.engine.keys import hash_strings
+from mvlib.errors import MvlibError
 
 
 def inherited_groups(pages: Shards[pa.Table], sample: Rows, parent: Any) -> np.ndarray:
@@ -38,4 +39,8 @@ def _groups_of(pages: pa.Table, wanted: np.ndarray, parent: Any) -> Rows:
     pages = pages.filter(is_wanted)
     for name in set(parent.space.columns) - set(pages.column_names):  # a view that was dropped
         pages = pages.append_column(name, pa.nulls(len(pages)))
-    return Rows(keys[is_wanted], (parent.groups_of(pages),))
+    try:
+        groups = parent.groups_of(pages)
+    except MvlibError:  # a view holds something else by now, such as longer vectors
+        groups = np.full(len(pages), -1)
+    return Rows(keys[is_wanted], (groups,))

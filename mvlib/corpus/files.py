@@ -120,7 +120,8 @@ def _split_pattern(path: str) -> tuple[str, str]:
     """(the folder before the first wildcard, the rest), keeping a URI's options on the folder."""
     path, options = split_options(path)
     steps = path.rstrip("/").split("/")
-    fixed = next((n for n, step in enumerate(steps) if glob.has_magic(step)), len(steps))
+    magic = (n for n, step in enumerate(steps) if glob.has_magic(step))
+    fixed = next((n for n in magic if not os.path.isdir("/".join(steps[: n + 1]))), len(steps))
     return ("/".join(steps[:fixed]) or ".") + options, "/".join(steps[fixed:])
 
 

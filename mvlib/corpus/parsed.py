@@ -4,6 +4,7 @@ They are kept before repeats are dropped, since any file may hold a page's lates
 of a file becomes one or more pieces, named KEY-START-STOP-NUMBER; the last has the account.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
@@ -19,12 +20,14 @@ from mvlib.corpus.reader import BATCH_BYTES, Reader, in_own_process
 from mvlib.corpus.reading import Part
 from mvlib.corpus.splits import Split, plan_splits
 from mvlib.engine import Engine, Shards
+from mvlib.errors import MvlibError
 from mvlib.fingerprints import fingerprint
 from mvlib.settings.corpus import InputSettings
 from mvlib.storage import Location
 
 # A part that could not be read to its end is tried again next time: the fault may have passed.
 WHOLE, CUT_SHORT = "whole", "cut"
+LAST_PIECE = re.compile(rf"-(?P<start>\d+)-(?P<stop>\d+)-(?P<number>\d+)-{WHOLE}$")
 ACCOUNT = b"account"
 COMPRESSED = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
 
@@ -80,11 +83,9 @@ class ParsedFiles:
 
 def _covers(pieces: list[InputFile], n_bytes: int) -> bool:
     """Whether these are all the pieces of a file of this size."""
-    n_pieces = n_covered = 0
-    for piece in pieces:
-        if piece.label.endswith(WHOLE):
-            start, stop, number = map(int, piece.label.split("-")[1:4])
-            n_pieces, n_covered = n_pieces + number + 1, n_covered + stop - start
+    ends = [end for piece in pieces if (end := LAST_PIECE.search(piece.label))]
+    n_pieces = sum(int(end["number"]) + 1 for end in ends)
+    n_covered = sum(int(end["stop"]) - int(end["start"]) for end in ends)
     return bool(pieces) and (n_pieces, n_covered) == (len(pieces), n_bytes)
 
 
@@ -118,10 +119,18 @@ def _write(piece: Location, table: pa.Table) -> None:
     piece.write_bytes(content.getvalue())
 
 
+def _load(piece: Location) -> pa.Table:
+    content = piece.read_bytes()
+    try:
+        return pa.ipc.open_stream(content).read_all()
+    except (pa.ArrowInvalid, OSError):
+        raise MvlibError(f"{piece} is damaged. Delete it, and its file is parsed again.") from None
+
+
 def _read(split: Split, ledger: Ledger) -> Iterator[pa.Table]:
     def tables() -> Iterator[pa.Table]:
         for part in split:
-            table = pa.ipc.open_stream(part.file.location.read_bytes()).read_all()
+            table = _load(part.file.location)
             if account := (table.schema.metadata or {}).get(ACCOUNT):
                 ledger.add(Ledger.from_json(account))
             yield table.replace_schema_metadata()

@@ -16,12 +16,15 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 # Lists what mvlib has put in the folder. Nothing else is ever deleted from it.
 CLAIM = ".mvlib.json"
+SCHEDULED = "runs"  # the claim on the output of `mvlib run`
 # Where a replacement is built while the old result stays whole.
 REPLACEMENT = ".replacement"
 
 
 def read_manifest(folder: Location) -> dict[str, Any]:
     if not ((folder / MANIFEST).is_file() and is_result(folder)):
+        if (folder / "latest.json").is_file():
+            raise MvlibError(f"{folder} holds many runs. Give a folder that its latest.json names.")
         raise MvlibError(
             f"{folder} holds no finished mvlib result: mvlib wrote no {MANIFEST} there. "
             "Give the --out folder of a command that ran to its end."
@@ -79,6 +82,8 @@ class ResultFolder:
             self._previous = read_manifest(out)["contents"]
         elif (out / CLAIM).is_file():
             self._previous = (out / CLAIM).read_json()
+        if self._previous == SCHEDULED:
+            raise MvlibError(f"{out} is the output of `mvlib run`. Give --out another folder.")
         self._foreign = set(found) - {MANIFEST, *self._previous}
         self._contents: list[str] = []
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from mvlib.corpus.parsed import ParsedFiles
 from mvlib.engine import Engine
-from mvlib.errors import InputShrank
+from mvlib.errors import InputShrank, MvlibError
 from mvlib.fingerprints import fingerprint
 from mvlib.lineage import Lineage
 from mvlib.progress import log
@@ -19,7 +19,7 @@ from mvlib.runs.result import MANIFEST
 from mvlib.schedule import changes, recipes
 from mvlib.schedule.output import CHECKPOINTS, PARSED, Output, Result, Run
 from mvlib.schedule.plan import Plan
-from mvlib.schedule.work import MODELS, Work
+from mvlib.schedule.work import MODELS, Kind, Work
 from mvlib.settings.base import JobSettings
 from mvlib.settings.schedule import RunSettings
 from mvlib.stages.job import Job
@@ -40,6 +40,7 @@ class Draft(ExitStack):
         self._plan, self._settings, self._output = plan, settings, output
         self._latest, self._folder = latest, folder
         self._results = dict(latest.results)
+        self._next_ids = dict(latest.next_ids)
         self._work = Work(plan, partial(self._place, INGEST))
         self._engine: Engine | None = None
 
@@ -60,12 +61,13 @@ class Draft(ExitStack):
         report = describe_run(self._folder, folders, {s: self._metrics(s) for s in stages})
         page = self._output.root / self._folder / "report.html"
         page.write_bytes(render_html(report).encode())
-        run = Run(self._folder, signature, stages, self._results, amounts)
+        run = Run(self._folder, signature, stages, self._results, amounts, self._next_ids)
         return run, f"{render_summary(report)}\n\nWrote {page}"
 
     def _update_pages(self, basis: str) -> dict[str, Any]:
         """Returns their metrics."""
-        if not self._stands(INGEST, basis):
+        # Reading again gives files that were skipped as damaged another try.
+        if self._settings.fresh or not self._stands(INGEST, basis):
             parsed = ParsedFiles(self._output.root / PARSED, recipes.parsing(self._plan))
 
             def ingest(job: Job) -> None:
@@ -84,30 +86,38 @@ class Draft(ExitStack):
         # For new names alone, the finished fit's checkpoints give the same model again.
         key = old.fit if is_fitted else fingerprint(basis, old.folder, self._settings.fresh)
         self._redo(stage, MODELS[stage].command, basis, partial(self._fit, stage, old, key))
-        next_id = self._metrics(stage)["next_id"]
-        self._results[stage] = replace(self._results[stage], fit=key, names=names, next_id=next_id)
+        self._results[stage] = replace(self._results[stage], fit=key, names=names)
+        self._next_ids[stage] = self._metrics(stage)["next_id"]
 
     def _fit(self, stage: str, old: Result, key: str, job: Job) -> None:
         kind, root = MODELS[stage], self._output.root
         parent = root / old.folder if self._output.holds(old) else None
         before = kind.layout.read_groups(parent / kind.layout.groups) if parent else {}
         lineage = Lineage(
-            parent=kind.load_model(parent) if parent else None,
+            parent=self._load(kind, parent) if parent else None,
             is_warm=not self._settings.fresh,
-            next_id=old.next_id,
+            next_id=self._next_ids.get(stage, 0),
             names=self._plan.names.get(stage, {}),
             terms={id: group["terms"] for id, group in before.items()},
             checkpoints=StoredCheckpoints(root / CHECKPOINTS / stage, key, kind.stored_classes),
         )
         self._work.fit(job, stage, lineage)
         after = kind.layout.read_groups(job.result.place(kind.layout.groups))
-        job.metrics["next_id"] = max(old.next_id, max(after) + 1)
+        job.metrics["next_id"] = max(lineage.next_id, max(after) + 1)
         if strays := sorted(lineage.names.keys() - after):
             job.report.warnings.append(f"Your names for {strays} fit no {kind.layout.id} here.")
         if parent:
             with job.phase("changes", "Comparing with the last run"):
                 job.metrics["changes"] = changes.compare(job, parent, kind.layout, before, after)
             job.report.sections += change_sections(job.metrics)
+
+    def _load(self, kind: Kind, parent: Location) -> Any:
+        try:
+            return kind.load_model(parent)
+        except MvlibError:
+            if not self._settings.fresh:
+                raise MvlibError(f"The model in {parent} is damaged. Run with --fresh.") from None
+            return None
 
     def _stands(self, stage: str, basis: str) -> bool:
         result = self._results.get(stage, Result())

@@ -1,19 +1,26 @@
 """The output folder of scheduled runs: what is published, and what may be deleted."""
 
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
 import mvlib
 from mvlib.errors import MvlibError
-from mvlib.runs.result import CLAIM, FORMAT_VERSION, MANIFEST, check_format
+from mvlib.runs.result import (
+    CLAIM,
+    FORMAT_VERSION,
+    MANIFEST,
+    SCHEDULED,
+    check_format,
+    read_manifest,
+)
 from mvlib.storage import Location
 
 LATEST, RUNS, PARSED, CHECKPOINTS = "latest.json", "runs", "parsed", "checkpoints"
-# Written last in a run's folder. latest.json is a copy of one.
+# A copy of latest.json, put in a run's folder once it is published.
 RECORD = "run.json"
-RUN_NAME = re.compile(r"(\d{6,})-\d{8}T\d{6}Z-([0-9a-f]+)")
+RUN_NAME = re.compile(r"\d{6}-\d{8}T\d{6}Z-[0-9a-f]+")
 
 
 @dataclass(frozen=True)
@@ -24,7 +31,6 @@ class Result:
     basis: str = ""  # a fingerprint of its input and settings
     fit: str = ""  # the key of its checkpoints
     names: str = ""  # a fingerprint of the user's
-    next_id: int = 0
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class Run:
     # Of stages that were switched off too, so that their ids go on when they come back.
     results: dict[str, Result] = field(default_factory=dict)
     amounts: dict[str, int] = field(default_factory=dict)  # of input
+    next_ids: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def read(cls, file: Location) -> "Run":
@@ -43,7 +50,12 @@ class Run:
             check_format(stored, file)
             results = {stage: Result(**result) for stage, result in stored["results"].items()}
             return cls(
-                stored["run"], stored["signature"], [*stored["stages"]], results, stored["input"]
+                stored["run"],
+                stored["signature"],
+                [*stored["stages"]],
+                results,
+                stored["input"],
+                stored["next_ids"],
             )
         except MvlibError:
             raise
@@ -60,6 +72,7 @@ class Run:
             "stages": {stage: self.results[stage].folder for stage in self.stages},
             "input": self.amounts,
             "signature": self.signature,
+            "next_ids": self.next_ids,
             "results": {stage: asdict(result) for stage, result in self.results.items()},
         }
 
@@ -82,46 +95,63 @@ class Output:
     def claim(self) -> None:
         """Mark the folder as mvlib's, which also keeps it from being read as input."""
         if not (self.root / CLAIM).is_file():
-            (self.root / CLAIM).write_json([])
+            (self.root / CLAIM).write_json(SCHEDULED)
 
     def latest(self) -> Run:
-        file = self.root / LATEST
-        return Run.read(file) if file.is_file() else Run()
+        """The run to go on from. That is the newest, unless the user has rolled back."""
+        folder = next(filter(self._was_published, reversed(self._runs())), None)
+        newest = Run.read(self.root / folder / RECORD) if folder else Run()
+        if not (self.root / LATEST).is_file():
+            return replace(newest, signature="")
+        latest = Run.read(self.root / LATEST)
+        if self._was_published(latest.folder):
+            return replace(latest, next_ids=newest.next_ids)
+        (self.root / latest.folder / RECORD).write_bytes((self.root / LATEST).read_bytes())
+        return latest
 
     def holds(self, result: Result) -> bool:
-        return bool(result.folder) and (self.root / result.folder / MANIFEST).is_file()
+        folder = self.root / result.folder
+        found = set(folder.children()) if result.folder else set()
+        return MANIFEST in found and found.issuperset(read_manifest(folder)["contents"])
 
     def folder_for(self, attempt: str) -> str:
         """The folder of a killed run that set out to do the same, or else a new one."""
-        runs = self._runs()
-        for name, (_, its_attempt) in runs.items():
-            if its_attempt == attempt:
-                return f"{RUNS}/{name}"
-        number = 1 + max((number for number, _ in runs.values()), default=0)
+        last = max(self._runs(), default=f"{RUNS}/0-")
+        if last.endswith(attempt) and not self._was_published(last):
+            return last
+        number = int(last.removeprefix(f"{RUNS}/").partition("-")[0]) + 1
         return f"{RUNS}/{number:06}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{attempt}"
 
     def publish(self, run: Run) -> None:
         """Readers see the old run or the new one, since a file is replaced whole."""
         record = run.to_json()
-        (self.root / run.folder / RECORD).write_json(record)
         (self.root / LATEST).write_json(record)
+        (self.root / run.folder / RECORD).write_json(record)
 
-    def prune(self, latest: Run, keep_runs: int | None, under_way: str = "") -> None:
-        """Delete unfinished runs, and any beyond `keep_runs`, except what a kept run refers to."""
-        folders = [f"{RUNS}/{name}" for name in self._runs()]
-        finished = [folder for folder in folders if (self.root / folder / RECORD).is_file()]
-        kept = {*finished[-(keep_runs or 0) :], latest.folder, under_way}
-        if kept.issuperset(folders):
-            return
-        runs = [latest, *(Run.read(self.root / f / RECORD) for f in finished if f in kept)]
+    def drop_attempts(self, but: str) -> None:
+        """Delete what killed and failed runs have left since the last one was published."""
+        for folder in reversed(self._runs()):
+            if self._was_published(folder):
+                return
+            if folder != but:
+                (self.root / folder).delete()
+
+    def prune(self, latest: Run, n_kept: int) -> None:
+        """Delete all but the newest runs and `latest`, sparing whatever they refer to."""
+        kept = {*list(filter(self._was_published, self._runs()))[-n_kept:], latest.folder}
+        runs = (Run.read(self.root / folder / RECORD) for folder in kept)
         needed = {result.folder for run in runs for result in run.results.values()}
-        for folder in set(folders) - kept:
+        for folder in set(self._runs()) - kept:
             (self.root / folder / RECORD).delete()  # first, so that a half-deleted run is none
             parts = {f"{folder}/{name}" for name in (self.root / folder).children()}
-            for part in parts - needed if parts & needed else [folder]:
-                (self.root / part).delete()
+            unneeded = {folder} if parts.isdisjoint(needed) else parts - needed
+            for name in unneeded:
+                (self.root / name).delete()
 
-    def _runs(self) -> dict[str, tuple[int, str]]:
-        """Each one's number and attempt, oldest first."""
-        matches = filter(None, map(RUN_NAME.fullmatch, (self.root / RUNS).children()))
-        return {match[0]: (int(match[1]), match[2]) for match in matches}
+    def _runs(self) -> list[str]:
+        """Oldest first."""
+        names = filter(RUN_NAME.fullmatch, (self.root / RUNS).children())
+        return [f"{RUNS}/{name}" for name in names]
+
+    def _was_published(self, folder: str) -> bool:
+        return (self.root / folder / RECORD).is_file()

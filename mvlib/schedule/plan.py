@@ -69,6 +69,8 @@ def read_plan(name: str) -> Plan:
     if not source.paths:
         raise SettingError(f"In {file}, paths is empty. Name the input's files or folders.")
     names = _read_names(Location.of(output.names)) if output.names else {}
+    if names.get("page_facets") and sections.get("page_facets", {}).get("supervised"):
+        raise SettingError(f"Supervised facets are named by their labels, not in {output.names}.")
     return Plan(output, engine, source, groups, names)
 
 
@@ -96,15 +98,15 @@ def _settings(file: Location, section: str, given: dict[str, Any]) -> list[Any]:
         else:
             advice = _hint(key, _keys(section))
         raise SettingError(f"{where}, there is no setting {key}. {advice}")
-    given = given | IMPLIED.get(section, {})
-    groups = []
-    for group in SECTIONS[section]:
-        own = {key: value for key, value in given.items() if key in group.model_fields}
-        try:
-            groups.append(_anchored(group.checked(own), file))
-        except SettingError as error:
-            raise SettingError(f"{where}, {error}") from None
-    return groups
+    try:
+        given = {key: _anchored(key, value, file) for key, value in given.items()}
+        given |= IMPLIED.get(section, {})
+        return [
+            group.checked({key: given[key] for key in group.model_fields if key in given})
+            for group in SECTIONS[section]
+        ]
+    except SettingError as error:
+        raise SettingError(f"{where}, {error}") from None
 
 
 def _hint(typed: str, known: list[str]) -> str:
@@ -114,26 +116,22 @@ def _hint(typed: str, known: list[str]) -> str:
     return f"Did you mean {close[0]}?" if close else choices
 
 
-def _anchored(settings: Settings, file: Location) -> Settings:
+def _anchored(key: str, value: Any, file: Location) -> Any:
     """Relative paths start at the file, so that it does not matter where a scheduler runs it."""
+    if isinstance(value, list):
+        return [_anchored(key, item, file) for item in value]
+    if not isinstance(value, str):
+        return value
+    if key not in PATH_KEYS and not (key == "stop_words" and LOOKS_LIKE_A_PATH.search(value)):
+        return value
+    if not value.strip():
+        raise SettingError(f"{key} names an empty path.")
+    path = os.path.expanduser(value)
+    if "://" in path or os.path.isabs(path):
+        return path
     address, options = split_options(file.path if file.is_local else file.uri)
-
-    def anchor(path: str) -> str:
-        path = os.path.expanduser(path)
-        if "://" in path or os.path.isabs(path):
-            return path
-        path = posixpath.join(posixpath.dirname(address), path)
-        return os.path.normpath(path) if file.is_local else path + options
-
-    update: dict[str, Any] = {}
-    for key, value in settings:
-        if key == "stop_words":
-            update[key] = [
-                anchor(word) if LOOKS_LIKE_A_PATH.search(word) else word for word in value
-            ]
-        elif key in PATH_KEYS and value:
-            update[key] = anchor(value) if isinstance(value, str) else list(map(anchor, value))
-    return settings.model_copy(update=update)
+    path = posixpath.join(posixpath.dirname(address), path)
+    return os.path.normpath(path) if file.is_local else path + options
 
 
 def _read_names(file: Location) -> dict[str, dict[int, str]]:

@@ -1,9 +1,12 @@
-"""Fingerprints of what decides each stage's result. While they stand, so does the result."""
+"""Fingerprints of what decides each stage's result. While they stand, so does the result.
+
+A stage's *basis* is its recipe with its input. A run's *signature* covers all of its files and
+recipes. An *attempt* is a signature on top of one published run, and names the run's folder.
+"""
 
 from mvlib.corpus.files import find_files
 from mvlib.fingerprints import fingerprint
 from mvlib.schedule.plan import Plan
-from mvlib.settings.terms import LOOKS_LIKE_A_PATH, TermSettings
 
 # Raise it with any change to what a stage makes of the same input and settings.
 ALGORITHM_VERSION = 1
@@ -25,12 +28,8 @@ def ingest(plan: Plan) -> str:
 
 def stage(plan: Plan, name: str) -> str:
     """Apart from its pages."""
-    groups = plan.stages[name]
-    entries = [e for group in groups if isinstance(group, TermSettings) for e in group.stop_words]
-    lists = find_files(list(filter(LOOKS_LIKE_A_PATH.search, entries)))
-    contents = [file.location.read_bytes().hex() for file in lists]
-    settings = [group.model_dump() for group in groups]
-    return fingerprint(ALGORITHM_VERSION, plan.engine.seed, settings, contents)
+    settings = [group.model_dump() for group in plan.stages[name]]
+    return fingerprint(ALGORITHM_VERSION, plan.engine.seed, settings)
 
 
 def names(plan: Plan, stage: str) -> str:

@@ -35,19 +35,18 @@ def _run(plan: Plan, settings: RunSettings, output: Output, confirm: Confirm) ->
     signature = fingerprint(ingest, stages)
     is_whole = all(output.holds(latest.results[stage]) for stage in latest.stages)
     if signature == latest.signature and is_whole and not settings.fresh:
-        output.prune(latest, plan.output.keep_runs)
-        return f"Nothing has changed since {output.root / latest.folder}"
+        run, summary = latest, f"Nothing has changed since {output.root / latest.folder}"
+    else:
+        from mvlib.schedule.draft import Draft  # slow to import
 
-    from mvlib.schedule.draft import Draft  # slow to import
-
-    attempt = fingerprint(signature, latest.folder, settings.fresh)[:ATTEMPT_DIGITS]
-    folder = output.folder_for(attempt)
-    output.prune(latest, None, under_way=folder)
-    with Draft(plan, settings, output, latest, folder) as draft:
-        run, summary = draft.complete(ingest, signature)
-    confirm()
-    output.publish(run)
-    output.prune(run, plan.output.keep_runs)
+        attempt = fingerprint(signature, latest.folder, settings.fresh)[:ATTEMPT_DIGITS]
+        output.drop_attempts(but=(folder := output.folder_for(attempt)))
+        with Draft(plan, settings, output, latest, folder) as draft:
+            run, summary = draft.complete(ingest, signature)
+        confirm()
+        output.publish(run)
+    if plan.output.keep_runs:
+        output.prune(run, plan.output.keep_runs)
     return summary
 
 

@@ -27,12 +27,15 @@ class Settings(BaseModel):
     @classmethod
     def checked(cls, values: dict[str, Any], spell: Callable[[str], str] = str) -> Self:
         """Validate `values`. `spell` gives a setting's name as the user typed it."""
-        lists = {
-            key for key, field in cls.model_fields.items() if get_origin(field.annotation) is list
-        }
-        lone = {key: [values[key]] for key in lists if isinstance(values.get(key), str)}
+        values = dict(values)
+        for name, field in cls.model_fields.items():
+            value = values.get(name)
+            if isinstance(value, str) and get_origin(field.annotation) is list:
+                values[name] = [value]
+            elif isinstance(value, bool) and field.annotation is not bool:
+                values[name] = str(value).lower()  # or keep_runs = true would keep 1
         try:
-            return cls(**values | lone)
+            return cls(**values)
         except ValidationError as error:
             faults = error.errors()
             first = faults[0]

@@ -1,9 +1,11 @@
 """Settings for the terms that describe pages."""
 
 import re
+import unicodedata
+from typing import Any
 
 import Stemmer
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
 from mvlib.settings.base import Settings, setting
@@ -50,3 +52,27 @@ class TermSettings(Settings):
         if name not in choices:
             raise PydanticCustomError("language", f"one of {', '.join(choices)}")
         return name
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_single_words(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Files are read now, so that the settings say all that decides a result."""
+        entries = values.get("stop_words")
+        if not (
+            isinstance(entries, list | tuple | set) and all(isinstance(e, str) for e in entries)
+        ):
+            return values
+        texts = (_read(entry) if LOOKS_LIKE_A_PATH.search(entry) else entry for entry in entries)
+        text = unicodedata.normalize("NFC", "\n".join(texts)).lower().replace("’", "'")
+        words = set(re.findall(r"[^\s,;\"]+", re.sub("#.*", "", text)))
+        return values | {"stop_words": sorted(w for w in words if not LOOKS_LIKE_A_PATH.search(w))}
+
+
+def _read(path: str) -> str:
+    from mvlib.storage import Location  # slow to import
+
+    file = Location.of(path)
+    try:
+        return file.read_bytes().decode("utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise ValueError(f"Cannot read the stop words in {file}, as UTF-8 text: {error}") from None

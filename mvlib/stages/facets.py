@@ -99,7 +99,7 @@ def find_facets(
         assigned = items.about.zip(items.rows).map(assign, model)
         profiles = _profile(fitted, items, assigned, labels)
         # A label's facet goes by the label, whatever else has changed.
-        heritage = replace(lineage, names={}, terms={}) if labels else lineage
+        heritage = replace(lineage, terms={}) if labels else lineage
         ids, names = heritage.hand_down(profiles, overlap)
         profiles = renumbered(profiles, ids.tolist(), names)
         job.metrics |= _metrics(fitted, profiles)

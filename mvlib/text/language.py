@@ -1,16 +1,12 @@
 """Stop words and stems, in the corpus's main language. Runs on the driver, once per word."""
 
 import logging
-import re
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
 
 import Stemmer
 
-from mvlib.errors import MvlibError
-from mvlib.settings.terms import LANGUAGE_CODES, LOOKS_LIKE_A_PATH, TermSettings
+from mvlib.settings.terms import LANGUAGE_CODES, TermSettings
 
 # Stop words are 30 to 50% of prose in their own language, and up to 15% in a related one.
 MIN_STOP_SHARE = 0.18
@@ -34,7 +30,7 @@ def stems_of(
     stem = list if language == "none" else Stemmer.Stemmer(language, 0).stemWords
     stop_words = stop_words_of(language)
     # By stem, so that ignoring "product" also ignores "products".
-    ignored = set(stem(_own_stop_words(settings.stop_words)))
+    ignored = set(stem(settings.stop_words))
     return [
         None if root in ignored or _is_stop_word(word, stop_words) else root
         for word, root in zip(words, stem(words), strict=True)
@@ -68,16 +64,3 @@ def _announce(language: str) -> None:
 def _is_stop_word(word: str, stop_words: frozenset[str]) -> bool:
     """Contractions of stop words count too: i'm, c'est."""
     return word in stop_words or stop_words.issuperset(word.split("'"))
-
-
-def _own_stop_words(entries: Iterable[str]) -> list[str]:
-    texts = (_read(entry) if LOOKS_LIKE_A_PATH.search(entry) else entry for entry in entries)
-    text = unicodedata.normalize("NFC", "\n".join(texts)).lower().replace("’", "'")
-    return re.findall(r"[^\s,;\"]+", re.sub("#.*", "", text))
-
-
-def _read(path: str) -> str:
-    try:
-        return Path(path).expanduser().read_text("utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        raise MvlibError(f"Cannot read the stop words in {path}, as UTF-8 text: {error}") from None

@@ -9,7 +9,7 @@ import sys
 import pandas as pd
 import pytest
 
-from mvlib.corpus import parsed, splits
+from mvlib.corpus import parsed, reading, splits
 from mvlib.schedule import recipes
 from tests.clustering.planted import WORDS, planted_pages
 from tests.schedule.site import CLUSTER, EVERY_STAGE, Site, assert_same_tables
@@ -65,7 +65,7 @@ def test_a_stage_is_redone_only_for_its_own_settings_and_columns(site, monkeypat
     site.run()
     assert site.redone() == ["ingest", "cluster"]
 
-    shutil.rmtree(site.stage("bigrams"))
+    shutil.rmtree(site.stage("bigrams") / "vocabulary")
     site.run()
     assert site.redone() == ["bigrams"]
     monkeypatch.setattr(recipes, "ALGORITHM_VERSION", -1)
@@ -173,3 +173,27 @@ def test_spark_and_threads_take_over_from_each_other(site, spark, capsys):
     assert_same_tables(other.tables(), site.tables())
     assert other.metrics("ingest")["fingerprints"] == site.metrics("ingest")["fingerprints"]
     assert other.metrics("cluster")["changes"] == site.metrics("cluster")["changes"]
+
+
+def test_a_pattern_may_lie_under_a_folder_with_brackets(tmp_path, capsys):
+    site = Site(tmp_path / "crawl [2026]", capsys)
+    site.file.write_text('output = "out"\n[input]\npaths = "in/*.jsonl"')
+    site.add("a")
+    assert "400 pages" in site.run()
+
+
+def test_a_fresh_run_tries_a_skipped_file_again(site, monkeypatch):
+    site.configure("", input="skip_bad = 1")
+    site.add("a")
+    site.add("b", seed=1)
+    opened = reading.open_bytes
+
+    def flaky(place, *edges):
+        if place.path.endswith("b.jsonl"):
+            raise OSError("timed out")
+        return opened(place, *edges)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(reading, "open_bytes", flaky)
+        assert "400 pages" in site.run()
+    assert "800 pages: parsed 1 of 2 files" in site.run("--fresh")

@@ -1,10 +1,14 @@
 """Ids and names from one run to the next."""
 
+import shutil
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from mvlib.lineage import Overlap, steady
+from mvlib.clustering.model import ClusterModel
+from mvlib.lineage import Lineage, Overlap, steady
 from tests.clustering.planted import planted_pages
 from tests.schedule.site import CLUSTER, assert_same_tables
 
@@ -144,10 +148,56 @@ def test_the_facet_of_a_label_keeps_its_id(site):
     assert facets.to_dict() == {"subject 2": 0, "subject 3": 1, "subject 0": 2}
 
 
+def test_an_id_that_was_rolled_back_is_not_given_out_again(site):
+    site.configure(CLUSTER)
+    site.add("old", pages_about([0, 1, 2], 0))
+    site.run()
+    first, record = ids_by_subject(site, "cluster"), site.out / site.latest["run"] / "run.json"
+    site.add("new", pages_about([3], 1))
+    site.run()
+    shutil.copy(record, site.out / "latest.json")
+    site.add("new", pages_about([4], 1))
+    site.run()
+    assert ids_by_subject(site, "cluster") == first | {4: 4}
+    (site.out / "latest.json").unlink()
+    site.run()
+    assert ids_by_subject(site, "cluster") == first | {4: 4}
+
+
+def test_ids_outlast_new_embeddings_and_a_damaged_model(site):
+    pages, rng = pages_about([0, 1, 2], 0), np.random.default_rng(0)
+    subjects = pd.factorize(pages.label)[0]
+    site.configure(f'{CLUSTER}k = 3\nvectors = "embedding"')
+    found = []
+    for width in 8, 8, 12:
+        vectors = rng.normal(size=(3, width))[subjects] + rng.normal(0, 0.1, (len(pages), width))
+        site.add("a", pages.assign(embedding=vectors.tolist()))
+        site.run()
+        found.append(ids_by_subject(site, "cluster"))
+    (site.stage("cluster") / "model" / "clusters.npz").write_bytes(b"")
+    site.configure(f"{CLUSTER}k = 3")
+    assert "Run with --fresh" in site.refusal(status=1)
+    site.run("--fresh")
+    assert found == [ids_by_subject(site, "cluster")] * 3
+
+
+def heirs(old_members, new_members, old_terms, new_terms):
+    parent = ClusterModel(None, None, ("",) * len(old_terms))
+    lineage = Lineage(parent, next_id=100, terms=dict(enumerate(map(list, old_terms))))
+    groups = [SimpleNamespace(name="", terms=list(terms)) for terms in new_terms]
+    members = np.eye(len(old_terms))[old_members], np.eye(len(groups))[new_members]
+    return lineage.hand_down(groups, Overlap.of(*members)).ids.tolist()
+
+
 def test_of_two_halves_of_a_group_the_larger_is_its_heir():
-    old = np.eye(2)[[0] * 10 + [1] * 4]
-    new = np.eye(3)[[2] * 6 + [0] * 4 + [1] * 4]
-    assert list(zip(*Overlap.of(old, new).matches(), strict=True)) == [(0, 2), (1, 1)]
+    old, new = [0] * 10 + [1] * 4, [2] * 6 + [0] * 4 + [1] * 4
+    assert heirs(old, new, ["abcd", "wxyz"], ["abef", "wxyz", "cdgh"]) == [100, 1, 0]
+
+
+def test_one_common_term_does_not_make_an_heir():
+    assert heirs([0] * 5, [0] * 5, ["abcdefghij"], ["aqrstuvwxy"]) == [100]
+    assert heirs([0] * 5, [0] * 5, ["abcdefghij"], ["abcstuvwxy"]) == [0]
+    assert heirs([0] * 5, [0] * 5, [""], [""]) == [0]
 
 
 def test_a_chosen_number_changes_only_when_it_is_clearly_off():

@@ -25,6 +25,8 @@ def test_the_examples_load():
         ("", "[cluster]\nK = 5", "Did you mean k?"),
         ("", "[cluster]\nseed = 5", "It belongs above the first section."),
         ("skip_bad = 1", "", "It belongs under [input]."),
+        ("keep_runs = true", "", "keep_runs should be a valid integer"),
+        ('names = ""', "", "names names an empty path"),
         ("cluster = true", "", "Write it as a section, [cluster]."),
         ("", "[cluster]\nk = 0", "under [cluster], k should be greater than or equal to 1, not 0."),
         ("", "[cluster]\nmethod = “words”", "line 7"),
@@ -44,13 +46,14 @@ def test_a_missing_key_is_named(site):
 def test_relative_paths_start_at_the_file_however_it_was_saved(site, monkeypatch):
     lines = ['output = "../out"', "[input]", 'paths = "in/*.csv"', 'tags = ["s3://b/t", "/t"]']
     lines += ["[cluster]", 'stop_words = ["foo", "stop.txt"]']
+    (site.folder / "stop.txt").write_text("Bar\nand/or")
     site.file.write_text("\r\n".join(lines), "utf-8-sig")
     monkeypatch.chdir(site.input)
     plan = read_plan("../nightly.toml")
     assert plan.output.output == str(site.folder.parent / "out")
     assert plan.source.paths == [f"{site.input}/*.csv"]
     assert plan.source.tags == ["s3://b/t", "/t"]
-    assert plan.stages["cluster"][1].stop_words == ["foo", str(site.folder / "stop.txt")]
+    assert plan.stages["cluster"][1].stop_words == ["bar", "foo"]
 
 
 def test_word_facets_take_the_vocabulary_of_the_bigrams(site):

@@ -212,3 +212,11 @@ def test_a_folder_of_other_files_is_left_alone(site):
     (site.out / "runs").mkdir(parents=True)
     assert "did not write, such as runs" in site.refusal(status=1)
     assert os.listdir(site.out) == ["runs"]
+
+
+def test_a_command_does_not_write_into_the_output_of_runs(site, refusal):
+    site.configure("")
+    site.add("a")
+    site.run()
+    assert "is the output of `mvlib run`" in refusal("ingest", site.input, out=site.out)
+    assert "latest.json names" in refusal("apply", site.out, site.input)
