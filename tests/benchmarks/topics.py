@@ -41,6 +41,18 @@ def read_bigrams(data):
     return as_matrix(lines[2], first, second, (len(words), len(words))), words
 
 
+def well_filled_bigrams(n_classes=300, n_tokens=40e6):
+    """Made-up counts of Zipf-distributed words in classes; 17% are not zero, as in the paper."""
+    rng = np.random.default_rng(0)
+    zipf = 1 / np.arange(1, VOCABULARY_SIZE + 1)
+    zipf /= zipf.sum()
+    classes = rng.dirichlet(np.full(n_classes, 0.01), VOCABULARY_SIZE)
+    followers = rng.gamma(0.05, 1, (n_classes, VOCABULARY_SIZE)) * zipf
+    followers /= followers.sum(axis=1, keepdims=True)
+    chances = zipf[:, None] * (0.9 * classes @ followers + 0.1 * zipf)
+    return sparse.csr_array(rng.poisson(n_tokens * chances).astype(np.float32))
+
+
 def completion_perplexity(topics, seen, hidden):
     """Fit each page's proportions to its seen half by 40 EM steps, and score its hidden half."""
     by_term = np.ascontiguousarray(((1 - 1e-4) * topics + 1e-4 / topics.shape[1]).T)
