@@ -13,8 +13,10 @@ from mvlib.jit import vectorised
 from mvlib.mpca.counts import as_counts, has_entries, lengths, thin
 from mvlib.mpca.estep import Batch, infer
 from mvlib.mpca.model import Model
+from mvlib.mpca.mstep import MIN_PROBABILITY
+from mvlib.ranking import largest
 
-# Mixed into every prediction, so that a term which training never saw has a finite cost.
+# Mixed into every prediction, so that no one token has a boundless cost.
 UNIFORM_SHARE = 1e-4
 # Facets are duplicates from this Bhattacharyya coefficient up; identical ones reach 1.
 DUPLICATE_OVERLAP = 0.98
@@ -25,9 +27,11 @@ NO_TWIN = -1
 def held_out_perplexity(items: Shards[Rows], model: Model, batch: Batch, seed: int) -> float | None:
     """Document completion: infer each item from half its tokens, and predict the other half.
 
-    None if the `batch` of items has no tokens to predict.
+    Terms that training never saw are left out, since they say nothing about the facets. None if
+    the `batch` of items has no other tokens to predict.
     """
-    log_likelihood, n_tokens = items.sum(_complete, model, batch, seed)
+    is_known = model.omega.max(axis=1) > 10 * MIN_PROBABILITY
+    log_likelihood, n_tokens = items.sum(_complete, model, is_known, batch, seed)
     return math.exp(-log_likelihood / n_tokens) if n_tokens else None
 
 
@@ -36,15 +40,12 @@ def top_terms(omega: np.ndarray, n: int, frequencies: np.ndarray | None = None) 
 
     Given the corpus's `frequencies`, those that most set it apart instead: by Ω log(Ω / f).
     """
-    n = min(n, len(omega))
     ranked = []
     for scores in _chunks(omega):
         if frequencies is not None:
             seen = frequencies > 0
             scores = np.where(seen, scores * np.log(scores / np.where(seen, frequencies, 1)), -1)
-        best = np.argpartition(-scores, n - 1)[:, :n]
-        order = np.lexsort((best, -np.take_along_axis(scores, best, 1)))
-        ranked.append(np.take_along_axis(best, order, 1))
+        ranked.append(largest(scores, n)[0])
     return np.concatenate(ranked)
 
 
@@ -98,10 +99,13 @@ def _count_meetings(
     return int(has_entries(counts).sum()), alone, np.array(together, float).T
 
 
-def _complete(block: Rows, model: Model, batch: Batch, seed: int) -> tuple[float, float]:
+def _complete(
+    block: Rows, model: Model, is_known: np.ndarray, batch: Batch, seed: int
+) -> tuple[float, float]:
     block = block[np.flatnonzero(batch.holds(block.keys))]
-    seen = thin(block, 0.5, seed)
-    hidden = as_counts(block.views[0] - seen)
+    known = as_counts(block.views[0].multiply(is_known))
+    seen = thin(Rows(block.keys, (known,)), 0.5, seed)
+    hidden = as_counts(known - seen)
     memberships = infer(seen, model)
     mixed = np.zeros(hidden.nnz)
     _mix_at(Csr.of(hidden), Csr.of(memberships), model.omega, mixed)

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+from mvlib import MPCA
 from mvlib.engine import ThreadEngine
 from mvlib.engine.blocks import Rows, shard_matrices
 from mvlib.mpca import measures
@@ -44,3 +45,11 @@ def test_thinning_draws_tokens_without_replacement():
     assert set(kept[:-1]) == {0, 1}
     assert kept[:-1].mean() == pytest.approx(0.25, abs=0.02)
     assert kept[-1] == pytest.approx(2.5e9, 1e-3)
+
+
+def test_terms_that_training_never_saw_do_not_change_held_out_perplexity():
+    counts, _, _ = reference.planted()
+    unseen = np.ones((counts.shape[0], 5))
+    plain, wider = (sparse.hstack([counts, n * unseen], format="csr") for n in (0, 3))
+    model = MPCA(5, max_iter=4).fit(plain)
+    assert model.perplexity(wider) == pytest.approx(model.perplexity(plain), rel=0.02)
