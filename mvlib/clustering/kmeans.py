@@ -163,7 +163,8 @@ def _tally(rows: Rows, runs: np.ndarray) -> Tally:
         nearest[:, some] = found = offsets.argmin(axis=2)
         least[:, some] = np.take_along_axis(offsets, found[..., None], 2)[..., 0]
     groups = (nearest + k * np.arange(n_runs, dtype=np.int32)).ravel()
-    cells = np.ones(len(groups), points.dtype), groups, n_runs * np.arange(len(rows) + 1)
+    starts = n_runs * np.arange(len(rows) + 1, dtype=np.int32)
+    cells = np.ones(len(groups), points.dtype), groups, starts
     sums = dense(sparse.csc_array(cells, shape=(n_runs * k, len(rows))) @ points)
     sizes = np.bincount(groups, minlength=n_runs * k).reshape(n_runs, k)
     costs = squared_norms(points).sum(dtype=float) + least.sum(axis=0)
