@@ -1,6 +1,6 @@
 """Multinomial PCA as a `pyspark.ml` estimator and model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +24,7 @@ from mvlib.mpca.model import Model
 from mvlib.naming import distinct_names
 from mvlib.settings.facets import MpcaSettings
 from mvlib.settings.terms import TermSettings
+from mvlib.sites import SiteLines, distinct_pages
 from mvlib.text.terms import Terms, fit_terms
 
 TERMS_PER_NAME = 10
@@ -36,6 +37,7 @@ class FittedFacets:
     spellings: pa.Table | None  # None if it was fitted to counts
     perplexity: float
     facets_per_item: float
+    site_lines: SiteLines = field(default_factory=SiteLines)
 
 
 @params(
@@ -43,11 +45,15 @@ class FittedFacets:
     TermSettings,
     inputCol=("features", "Text, an array of words, or counts as an array or a Vector."),
     outputCol=("facets", "The Vector of proportions."),
+    idCol=("id", "Each text's URL, if the frame has it, so that site lines can be left out."),
     labelsCol=(None, "A label or an array of labels. If set, there is one facet per label."),
     seed=(0, "Decides every random choice."),
 )
 class _MpcaParams(Stage):
-    pass
+    def _input_columns(self, frame: DataFrame) -> dict[str, str]:
+        columns, ids = {"input": self.getOrDefault("inputCol")}, self.getOrDefault("idCol")
+        has_ids = is_text(frame, columns["input"]) and ids in frame.columns
+        return columns | {"id": ids} if has_ids else columns
 
 
 class MPCA(_MpcaParams, Estimator):
@@ -55,13 +61,16 @@ class MPCA(_MpcaParams, Estimator):
 
     def _fit(self, dataset: DataFrame) -> "MPCAModel":
         settings = self.settings(MpcaSettings)
-        columns = {"input": self.getOrDefault("inputCol")}
-        of_text = is_text(dataset, columns["input"])
+        columns = self._input_columns(dataset)
         if labels_column := self.getOrDefault("labelsCol"):
             columns["labels"] = labels_column
         engine = engine_of(dataset)
         blocks = shard_frame(engine, dataset, columns)
-        terms = fit_terms(blocks, self.settings(TermSettings), _texts) if of_text else None
+        terms, site_lines = None, SiteLines()
+        if is_text(dataset, columns["input"]):
+            distinct = distinct_pages(blocks.map(_as_pages), ["labels"] if labels_column else [])
+            blocks, site_lines = distinct.pages, distinct.site_lines
+            terms = fit_terms(blocks, self.settings(TermSettings))
         n_terms = width_of(blocks, "input") if terms is None else len(terms)
         labels = label_names(blocks, "labelsCol") if labels_column else []
 
@@ -76,13 +85,14 @@ class MPCA(_MpcaParams, Estimator):
         names = labels or distinct_names([[words[term] for term in row] for row in ranked])
         spellings = terms.to_table() if terms else None
         measured = found.summary.perplexity, found.summary.facets_per_item
-        return MPCAModel.of(self, FittedFacets(found.model, tuple(names), spellings, *measured))
+        fitted = FittedFacets(found.model, tuple(names), spellings, *measured, site_lines)
+        return MPCAModel.of(self, fitted)
 
 
 class MPCAModel(_MpcaParams, FittedStage):
     """Adds each row's proportions. A row with no usable words gets the prior's mean."""
 
-    _stored_classes = (FittedFacets, Model)
+    _stored_classes = (FittedFacets, Model, SiteLines)
     fitted: FittedFacets
 
     @property
@@ -106,9 +116,9 @@ class MPCAModel(_MpcaParams, FittedStage):
         if is_text(dataset, column) != bool(terms):
             wanted = "text" if terms else "counts"
             raise MvlibError(f"The model was fitted to {wanted}, so {column!r} must hold {wanted}.")
-        weights = computed_column(
-            dataset, {"input": column}, "array<double>", _proportions, terms, self.fitted.model
-        )
+        shared = terms, self.fitted.site_lines, self.fitted.model
+        columns = self._input_columns(dataset)
+        weights = computed_column(dataset, columns, "array<double>", _proportions, *shared)
         return dataset.withColumn(self.getOrDefault("outputCol"), array_to_vector(weights))
 
     def _terms(self) -> Terms | None:
@@ -116,12 +126,16 @@ class MPCAModel(_MpcaParams, FittedStage):
         return None if spellings is None else Terms.from_table(spellings)
 
 
-def _texts(block: pa.Table) -> pa.ChunkedArray:
-    return as_texts(block["input"])
+def _as_pages(block: pa.Table) -> pa.Table:
+    """With `text` in place of `input`, and an `id`, which is empty if none is given."""
+    has_ids = "id" in block.column_names
+    ids = block["id"].cast(pa.string()).fill_null("") if has_ids else pa.repeat("", len(block))
+    others = {name: block[name] for name in block.column_names if name != "input"}
+    return pa.table(others | {"id": ids, "text": as_texts(block["input"]).fill_null("")})
 
 
 def _counts(block: pa.Table, terms: Terms | None, n_terms: int) -> sparse.csr_array:
-    counts = as_matrix(block["input"], n_terms) if terms is None else terms.count(_texts(block))
+    counts = as_matrix(block["input"], n_terms) if terms is None else terms.count(block["text"])
     if (counts.data < 0).any():
         raise MvlibError("A row holds a negative number. MPCA needs counts, such as of words.")
     return as_counts(counts)
@@ -132,5 +146,9 @@ def _rows(block: pa.Table, terms: Terms | None, n_terms: int, labels: list[str])
     return Rows(keys_of(block), (counts, label_matrix(block, labels)) if labels else (counts,))
 
 
-def _proportions(block: pa.Table, terms: Terms | None, model: Model) -> pa.Array:
+def _proportions(
+    block: pa.Table, terms: Terms | None, site_lines: SiteLines, model: Model
+) -> pa.Array:
+    if terms:
+        block = site_lines.strip(_as_pages(block))
     return as_lists(proportions(infer(_counts(block, terms, len(model.omega)), model), model))

@@ -92,7 +92,9 @@ def main():
     data = parser.parse_args().data
     with threadpool_limits(1):
         bandwidth, peak = limits()
-        print(f"One core reads {bandwidth / 1e9:.0f} GB/s and multiplies at {peak / 1e9:.0f} GFLOP/s")
+        print(
+            f"One core reads {bandwidth / 1e9:.0f} GB/s and multiplies at {peak / 1e9:.0f} GFLOP/s"
+        )
         for loops in (e_steps, kernel_blocks):
             for name, taken, n_bytes, n_operations in loops(data):
                 reading, computing = n_bytes / taken, n_operations / taken

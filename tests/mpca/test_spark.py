@@ -138,3 +138,16 @@ def test_vectors_of_either_kind_give_the_planted_topics_and_nulls_are_kept(spark
     assert np.abs(found @ model.components - dense / 400).sum(axis=1).max() < 0.3
     assert_allclose(for_null, 0.5)
     assert os.listdir(tmp_path) == ["model"]
+
+
+def test_copies_and_site_lines_do_not_reach_the_stage(spark):
+    from mvlib.ml import MPCA
+
+    texts = sorted({page["text"] for page in reference.themed_pages()})
+    rows = [(f"https://a.example/{n}", f"login basket\n{text}") for n, text in enumerate(texts)]
+    rows += [(f"copy {n}", "zebra") for n in range(5)] + [(None, None)]
+    pages = spark.createDataFrame(rows, "id string, text string")
+    model = MPCA(inputCol="text", k=3, maxPasses=2).fit(pages)
+    assert "plum" in model.vocabulary
+    assert not {"login", "basket", "zebra"} & set(model.vocabulary)
+    assert model.transform(pages).where("facets is not null").count() == len(rows)
