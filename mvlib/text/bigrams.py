@@ -62,8 +62,8 @@ class _Counter:
         self._size += _add(self._slots, *bigrams)
 
     def bigrams(self) -> Bigrams:
-        used = self._slots[:, 1] > 0
-        return Bigrams(self._slots[used, 0], self._slots[used, 1])
+        used = self._slots.compress(self._slots[:, 1] > 0, axis=0)
+        return Bigrams(*used.T.copy())
 
 
 def _count_and_spread(
