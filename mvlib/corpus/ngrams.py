@@ -28,6 +28,8 @@ LINE = (
     r'^"?(?P<first>[^\t ]+?)"?[\t \xa0,;]"?(?P<second>[^\t ]+?)"?'
     rf'(?: *[\t,;] *| )"?(?P<count>{COUNT})"?[,;]*$'
 )
+# Those of them that leave RE2 no choices, which it matches three times as fast.
+USUAL_LINE = r'^(?P<first>[^\t \xa0",;]+) (?P<second>[^\t \xa0",;]+)\t(?P<count>\d{1,18})$'
 HEADING = r"(?i).*\b(count|freq|frequency|n)\W*"
 ANY_NGRAM = re.compile(r"\S+(?: \S+)*\t\d+")
 WORD = r"^[\pL\pM]+('[\pL\pM]+)*$"
@@ -69,7 +71,7 @@ def read_bigrams(
 def _parse(settings: InputSettings, split: Split, ledger: Ledger) -> Iterator[pa.Table]:
     for part in split:
         reading = Reading(part, settings, Columns(), ledger)
-        for fields in reading.fields(LINE, "`word word<TAB>count`", HEADING):
+        for fields in reading.fields([USUAL_LINE, LINE], "`word word<TAB>count`", HEADING):
             first, second = _words(fields["first"]), _words(fields["second"])
             table = pa.table({"id": first, "second": second, "count": as_counts(fields["count"])})
             table = table.drop_null()

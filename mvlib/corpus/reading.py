@@ -149,14 +149,17 @@ class Reading:
             return list(itertools.islice(lines, n_lines))
         return []
 
-    def fields(self, pattern: str, form: str, heading: str) -> Iterator[pa.RecordBatch]:
-        """The named groups of `pattern` in each line, and last the line's number.
+    def fields(self, patterns: Sequence[str], form: str, heading: str) -> Iterator[pa.RecordBatch]:
+        """The named groups of the first pattern that each line matches, and last its number.
 
         Any other line is damaged, unless it is at the top and matches `heading`.
         """
         with self.guarded():
             for numbers, lines in self.line_blocks():
-                fields = pc.extract_regex(lines, pattern)
+                fields = pc.extract_regex(lines, patterns[0])
+                for pattern in patterns[1:] if fields.null_count else []:
+                    others = pc.if_else(fields.is_null(), lines, None)
+                    fields = pc.coalesce(fields, pc.extract_regex(others, pattern))
                 fits = fields.is_valid().to_numpy(zero_copy_only=False)
                 for row in np.flatnonzero(~fits).tolist():
                     number, line = int(numbers[row]), str(lines[row])

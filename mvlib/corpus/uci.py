@@ -105,7 +105,7 @@ def _entries(reading: Reading, bag: Bag) -> Iterator[Entries]:
         for first in range(1, bag.n_documents + 1, DOCUMENTS_PER_PIECE):
             numbers = np.arange(first, min(first + DOCUMENTS_PER_PIECE, bag.n_documents + 1))
             yield counts.declare_rows(pa.array(numbers).cast(pa.string()))
-    for fields in reading.fields(LINE, "`document word count`", heading=r"\d+"):
+    for fields in reading.fields([LINE], "`document word count`", heading=r"\d+"):
         document, term, count, line = (column.cast("int64").to_numpy() for column in fields.columns)
         fits = (document >= 1) & (document <= bag.n_documents)
         fits &= (term >= 1) & (term <= len(bag.terms))
