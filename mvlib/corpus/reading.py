@@ -3,10 +3,10 @@
 import io
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -24,10 +24,11 @@ from mvlib.settings.corpus import InputSettings
 MAX_RECORD_CHARACTERS = 2**26
 TOO_LONG = f"it is over {MAX_RECORD_CHARACTERS:,} characters long"
 ENCODING_SAMPLE_BYTES = 2**23
-# The first block is small, since a look at the first records reads no other.
-FIRST_BLOCK_CHARACTERS, BLOCK_CHARACTERS = 2**18, 2**22
+PIECE_CHARACTERS, BLOCK_CHARACTERS = 2**16, 2**22
 HEADING_LINES = 3
 BYTE_ORDER_MARK = "\ufeff"
+
+Item = TypeVar("Item")
 
 
 class Part(NamedTuple):
@@ -121,17 +122,22 @@ class Reading:
 
     def line_blocks(self) -> Iterator[tuple[np.ndarray, pa.Array]]:
         """(numbers, trimmed lines) of the lines that are not blank, many at a time."""
-        first, size = self.part.first_line, FIRST_BLOCK_CHARACTERS
+        first = self.part.first_line
         with self.text() as text:
-            while block := text.read(size):
-                rest = text.readline(MAX_RECORD_CHARACTERS)
-                if len(rest) == MAX_RECORD_CHARACTERS:
-                    raise Damage(TOO_LONG, first + block.count("\n"))
-                lines = pc.split_pattern(self._as_arrow(block + rest, first), "\n").flatten()
-                lines = pc.utf8_trim_whitespace(pc.utf8_ltrim(lines, BYTE_ORDER_MARK))
-                filled = np.flatnonzero(pc.binary_length(lines).to_numpy())
-                yield first + filled, lines.take(filled)
-                first, size = first + len(lines) - 1, BLOCK_CHARACTERS
+            pieces = _whole_lines(text)
+            # The first block is small, since a look at the first records reads no other.
+            blocks = itertools.chain(
+                itertools.islice(pieces, 1), map("".join, batched(pieces, len))
+            )
+            try:
+                for block in blocks:
+                    lines = pc.split_pattern(self._as_arrow(block, first), "\n").flatten()
+                    lines = pc.utf8_trim_whitespace(pc.utf8_ltrim(lines, BYTE_ORDER_MARK))
+                    filled = np.flatnonzero(pc.binary_length(lines).to_numpy())
+                    yield first + filled, lines.take(filled)
+                    first += len(lines) - 1
+            except Damage as fault:
+                raise Damage(str(fault), first) from None
 
     def _as_arrow(self, block: str, first_line: int) -> pa.Array:
         """The block as one string, in which lines that did not fit the encoding are blank."""
@@ -208,3 +214,29 @@ class Reading:
                 f"Cannot read {place}: {cause.rstrip('.')}. Mend it, or skip {lost} with {flag}."
             )
         self.reject(position, reason, cause)
+
+
+def batched(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Lists of about BLOCK_CHARACTERS. The items before a fault are passed on before it is."""
+    batch: list[Item] = []
+    size = 0
+    try:
+        for item in items:
+            batch.append(item)
+            size += size_of(item)
+            if size >= BLOCK_CHARACTERS:
+                yield batch
+                batch, size = [], 0
+    except Exception:
+        yield from filter(None, [batch])
+        raise
+    yield from filter(None, [batch])
+
+
+def _whole_lines(text: io.TextIOBase) -> Iterator[str]:
+    while piece := text.read(PIECE_CHARACTERS):
+        rest = text.readline(MAX_RECORD_CHARACTERS)
+        if len(rest) == MAX_RECORD_CHARACTERS:
+            yield piece[: piece.rfind("\n") + 1]
+            raise Damage(TOO_LONG)
+        yield piece + rest

@@ -157,6 +157,25 @@ def test_a_cut_compressed_file_is_named(refusal, write, name):
     assert name in refusal("ingest", write(name, SAVED[name][:-5]))
 
 
+@pytest.mark.parametrize(
+    ("name", "head", "line"), [("a.jsonl", "", '{{"text": "{}"}}\n'), ("a.csv", "text\n", "{}\n")]
+)
+def test_the_records_before_a_cut_are_kept(ingest, write, monkeypatch, name, head, line):
+    monkeypatch.setattr(reading, "ENCODING_SAMPLE_BYTES", 100)
+    whole = head + "".join(line.format(f"{n:0100}") for n in range(30_000))
+    result = ingest(write(f"{name}.gz", gzip.compress(whole.encode())[:-99]), "--skip-bad", 1)
+    assert 25_000 < len(result.texts) < 30_000
+
+
+@pytest.mark.parametrize("n_before", [3, 500])
+def test_an_endless_line_is_named(refusal, ingest, write, monkeypatch, n_before):
+    monkeypatch.setattr(reading, "MAX_RECORD_CHARACTERS", 1000)
+    monkeypatch.setattr(reading, "PIECE_CHARACTERS", 100)
+    file = write("a.jsonl", '{"text": "a"}\n' * n_before + "x" * 2000)
+    assert f"line {n_before + 1}:" in refusal("ingest", file)
+    assert len(ingest(file, "--skip-bad", 1).texts) == n_before
+
+
 def test_bytes_that_do_not_fit_the_encoding_are_shown(refusal, write):
     file = write("mixed.csv", sheet().encode() + b"4,caf\xe9 noir\n")
     message = refusal("ingest", file, "--encoding", "utf-8")
@@ -218,7 +237,7 @@ def test_json_records_may_differ_in_keys_and_types(ingest, write):
     ],
 )
 def test_an_odd_record_among_uniform_ones_is_read_as_typed(ingest, write, monkeypatch, odd, page):
-    monkeypatch.setattr(reading, "FIRST_BLOCK_CHARACTERS", 100)
+    monkeypatch.setattr(reading, "PIECE_CHARACTERS", 100)
     days = [str(day) for day in pd.date_range("2020-01-01", periods=60).date]
     lines = [json.dumps({"id": day, "text": day, "tags": ["T"]}) for day in days]
     result = ingest(write("a.jsonl", "\n".join([*lines[:49], "", odd, *lines[49:]])))
@@ -228,7 +247,7 @@ def test_an_odd_record_among_uniform_ones_is_read_as_typed(ingest, write, monkey
 
 @pytest.mark.parametrize("bad", ['{"text": "a"} {"text": "b"}', '{"text": }', "null"])
 def test_a_bad_line_among_uniform_ones_is_named(refusal, write, monkeypatch, bad):
-    monkeypatch.setattr(reading, "FIRST_BLOCK_CHARACTERS", 100)
+    monkeypatch.setattr(reading, "PIECE_CHARACTERS", 100)
     good = '{"text": "a"}\n' * 40
     assert "line 41" in refusal("ingest", write("a.jsonl", f"{good}{bad}\n{good}"))
 

@@ -15,7 +15,7 @@ from mvlib.corpus.cells import empty_to_null
 from mvlib.corpus.columns import BODY, Columns, canonical
 from mvlib.corpus.decoding import fault_in
 from mvlib.corpus.ledger import ABOVE_HEADER
-from mvlib.corpus.reading import MAX_RECORD_CHARACTERS, Batch, Damage, Reading, Row
+from mvlib.corpus.reading import MAX_RECORD_CHARACTERS, Batch, Damage, Reading, Row, batched
 
 SEPARATORS = ",\t;|"
 NO_SEPARATOR = "\x1f"  # for a table of one column
@@ -23,7 +23,7 @@ HEADER_LINES = 50  # how far down the header may be
 REPEATED_HEADER = "repeated header"
 # The rows of small files share a batch. A long file fills its own, at less cost a row.
 ROWS_SINGLY = 1000
-BATCH_BYTES, BYTES_PER_CELL = 2**23, 60
+BYTES_PER_CELL = 60  # what Python spends beside its text
 TITLE = "title above the header"
 
 Line = tuple[int, str]
@@ -66,21 +66,13 @@ def read(reading: Reading) -> Iterator[Row | Batch]:
     rows = _rows(itertools.chain(below, lines), separator, header, reading)
     for number, cells, size in itertools.islice(rows, ROWS_SINGLY):
         yield Row(number, {name: cells[place] or None for place, name in wanted}, size)
-    while parsed := _next_rows(rows):
+    for parsed in batched(rows, lambda row: row[2] + BYTES_PER_CELL * len(names)):
         numbers, table, _ = zip(*parsed, strict=True)
         columns = {
             name: empty_to_null(pa.array([cells[place] for cells in table], pa.string()))
             for place, name in wanted
         }
         yield Batch(np.array(numbers), pa.record_batch(columns))
-
-
-def _next_rows(rows: Iterator[Parsed]) -> list[Parsed]:
-    taken, size = [], 0
-    while size < BATCH_BYTES and (row := next(rows, None)):
-        taken.append(row)
-        size += row[2] + BYTES_PER_CELL * len(row[1])
-    return taken
 
 
 def _account_for_titles(lines: list[Line], header: Header, reading: Reading) -> None:
