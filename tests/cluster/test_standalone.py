@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from mvlib import cli
 from mvlib.engine.shipping import write_archive
 from mvlib.storage import Location
 from tests.cluster.standalone import ROOT, standalone_cluster
@@ -14,6 +15,14 @@ from tests.cluster.trials import MODEL_BYTES
 from tests.clustering.planted import planted_pages
 
 pytestmark = [pytest.mark.spark, pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")]
+
+RUN = """
+output = "{bucket}/{output}"
+input.paths = ["{bucket}/pages.parquet"]
+bigrams.vocab_size = 100
+page_facets = {{ k = 4, max_passes = 2 }}
+cluster.k = 4
+"""
 
 
 @pytest.fixture(scope="module")
@@ -40,23 +49,31 @@ def trials(cluster):
     return seen | dict(np.load(cluster.folder / "omegas.npz"))
 
 
-def test_a_whole_run_works_from_a_zip_with_no_shared_disk(
-    cluster, s3, s3_endpoint, mvlib, tmp_path
-):
+def test_a_whole_run_works_from_a_zip_with_no_shared_disk(cluster, s3, s3_endpoint, tmp_path):
     bucket = Location.of(s3)
-    planted_pages().to_parquet(tmp_path / "pages.parquet")
-    (bucket / "pages.parquet").write_bytes((tmp_path / "pages.parquet").read_bytes())
+    (bucket / "pages.parquet").write_bytes(planted_pages().to_parquet())
+    for name in ("cluster", "threads"):
+        (tmp_path / f"{name}.toml").write_text(RUN.format(bucket=s3, output=name))
     write_archive(tmp_path / "mvlib.zip")
     cluster.run(
-        *("--py-files", tmp_path / "mvlib.zip", ROOT / "jobs" / "cluster.py"),
-        *(f"{s3}/pages.parquet", "-k", 4, "--out", f"{s3}/out"),
+        *(
+            "--py-files",
+            tmp_path / "mvlib.zip",
+            ROOT / "jobs" / "run.py",
+            tmp_path / "cluster.toml",
+        ),
         environment={"AWS_ENDPOINT_URL": s3_endpoint},
     )
-    result = bucket / "out"
-    assert b"4 clusters of 400 pages" in (result / "report.html").read_bytes()
-    on_threads = mvlib("cluster", tmp_path / "pages.parquet", "-k", 4).table("assignments")
-    on_cluster = (result / "assignments").read_table().to_pandas()
-    pd.testing.assert_frame_equal(on_cluster, on_threads, atol=1e-4)
+    cli.main(["run", str(tmp_path / "threads.toml"), "--engine", "threads"])
+
+    def published(output, stage):
+        return bucket / output / (bucket / output / "latest.json").read_json()["stages"][stage]
+
+    assert b"4 clusters of 400" in (published("cluster", "cluster") / "report.html").read_bytes()
+    tables = {"bigrams": "bigrams", "page_facets": "memberships", "cluster": "assignments"}
+    for stage, table in tables.items():
+        results = ((published(name, stage) / table).read_table() for name in ("cluster", "threads"))
+        pd.testing.assert_frame_equal(*(result.to_pandas() for result in results), atol=1e-4)
     assert not list((cluster.folder / "home").iterdir())
 
 
