@@ -3,7 +3,8 @@
 python -m tests.benchmarks.facets DATA_DIR [--corpus prose|kos] [--run NAME...]
 
 Ratios are against the first contender that runs. `paper` is the paper's own setting: 1,500 facets
-of the web bigrams at 3 a word, with its training perplexity. Times leave out compiling.
+of the web bigrams at 3 a word, with its training perplexity; `paper-filled` is the same on made-up
+counts that are as well filled as the paper's. Times leave out compiling.
 """
 
 import argparse
@@ -16,7 +17,13 @@ import numpy as np
 
 from mvlib.engine.threads import available_cores
 from tests.benchmarks.processes import peer_session, run_python
-from tests.benchmarks.topics import completion_perplexity, mean_npmi, read_bigrams, read_corpus
+from tests.benchmarks.topics import (
+    completion_perplexity,
+    mean_npmi,
+    read_bigrams,
+    read_corpus,
+    well_filled_bigrams,
+)
 
 K, ALPHA, ETA = 100, 0.1, 0.01
 
@@ -123,8 +130,9 @@ CONTENDERS = {
 
 def measure(name, data, corpus):
     """(seconds, a line on quality)."""
-    if name == "paper":
-        seconds, model = fit_mpca(read_bigrams(data)[0], 1500)
+    if name.startswith("paper"):
+        counts = read_bigrams(data)[0] if name == "paper" else well_filled_bigrams()
+        seconds, model = fit_mpca(counts, 1500)
         return seconds, f"{model.facets_per_item_:.2f} a word, perplexity {model.perplexity_:.1f}"
     training, seen, hidden = read_corpus(data, corpus)
     seconds, topics = CONTENDERS[name](training)
@@ -134,7 +142,7 @@ def measure(name, data, corpus):
 
 
 def main():
-    names = [*CONTENDERS, "paper"]
+    names = [*CONTENDERS, "paper", "paper-filled"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--corpus", choices=["prose", "kos"], default="prose")
@@ -146,7 +154,7 @@ def main():
         return
     first_seconds = None
     for name in given.run:
-        arguments = given.data, "--corpus", given.corpus, "--only", name
+        arguments = given.data.resolve(), "--corpus", given.corpus, "--only", name
         _, memory, output = run_python("-m", __spec__.name, *arguments)
         seconds, quality = json.loads(output)
         first_seconds = first_seconds or seconds

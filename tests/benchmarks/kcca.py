@@ -1,6 +1,8 @@
 """Seconds to fit RBF kernel CCA and project every page, beside scikit-learn's Nystroem.
 
-python -m tests.benchmarks.kcca DATA_DIR
+python -m tests.benchmarks.kcca DATA_DIR [--copies 7] [--run NAME...]
+
+Ratios are against the first contender that runs. Times leave out compiling.
 """
 
 import argparse
@@ -10,13 +12,14 @@ from pathlib import Path
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.sparse.linalg import svds
 
 from tests.benchmarks.processes import run_python
 
-COPIES, N_LANDMARKS, N_COMPONENTS, RIDGE = 7, 2000, 10, 0.01
+N_LANDMARKS, N_COMPONENTS, RIDGE = 2000, 10, 0.01
 
 
-def write_views(data, folder):
+def write_views(data, folder, copies):
     import pandas as pd
     from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -26,13 +29,20 @@ def write_views(data, folder):
     X = TfidfVectorizer(stop_words="english", min_df=2, **options).fit_transform(pages.text)
     Y = TfidfVectorizer(analyzer=list, **options).fit_transform(pages.tags)
     for name, view in (("X", X), ("Y", Y)):
-        view = sparse.csr_array(sparse.vstack([view] * COPIES))
+        view = sparse.csr_array(sparse.vstack([view] * copies))
         sparse.save_npz(Path(folder, name), view, compressed=False)
+
+
+def compile_kernels(X, Y):
+    from mvlib import KCCA
+
+    KCCA(n_landmarks=600).fit(X[:30_000:20], Y[:30_000:20])
 
 
 def with_estimator(X, Y):
     from mvlib import KCCA
 
+    compile_kernels(X, Y)
     started = time.perf_counter()
     model = KCCA(N_COMPONENTS, n_landmarks=N_LANDMARKS, regularization=RIDGE).fit(X, Y)
     model.transform(X)
@@ -48,6 +58,7 @@ def with_spark(X, Y):
     settings = KccaSettings(
         n_landmarks=N_LANDMARKS, n_components=N_COMPONENTS, regularization=RIDGE
     )
+    compile_kernels(X, Y)
     with start_engine("spark", None, None) as engine:
         shards = shard_matrices(engine, X, Y)[0].numbered()
         shards = shards.regroup(lambda block: [block], lambda pieces: pieces[0], len(shards))
@@ -73,15 +84,16 @@ def with_scikit_learn(X, Y):
     for view in (X, Y):
         gamma = 0.5 / np.median(euclidean_distances(view[:: view.shape[0] // 1000])) ** 2
         landmarks = distinct_sample(view)
-        nystroem = Nystroem(gamma=gamma, n_components=landmarks.shape[0], random_state=0)
+        nystroem = Nystroem(gamma=gamma, n_components=landmarks.shape[0], random_state=0, n_jobs=-1)
         mapped = nystroem.fit(landmarks).transform(view)
         mapped -= mapped.mean(axis=0, dtype=float).astype(np.float32)
         values, vectors = linalg.eigh(mapped.T @ mapped)
         features.append(mapped)
         whiteners.append(vectors / np.sqrt(values.clip(0) + RIDGE * values[-1]))
-    left, _, right = linalg.svd(whiteners[0].T @ (features[0].T @ features[1]) @ whiteners[1])
-    u = features[0] @ (whiteners[0] @ left[:, :N_COMPONENTS])
-    v = features[1] @ (whiteners[1] @ right[:N_COMPONENTS].T)
+    cross = whiteners[0].T @ (features[0].T @ features[1]) @ whiteners[1]
+    left, _, right = svds(cross, N_COMPONENTS, random_state=0)
+    u = features[0] @ (whiteners[0] @ left)
+    v = features[1] @ (whiteners[1] @ right.T)
     return time.perf_counter() - started, np.corrcoef(u.T, v.T).diagonal(N_COMPONENTS).mean()
 
 
@@ -91,20 +103,28 @@ CONTENDERS = {"scikit-learn": with_scikit_learn, "KCCA": with_estimator, "spark"
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--copies", type=int, default=7)
+    parser.add_argument("--run", nargs="+", choices=CONTENDERS, default=CONTENDERS, metavar="NAME")
+    parser.add_argument("--write", help=argparse.SUPPRESS)
     parser.add_argument("--only", choices=CONTENDERS, help=argparse.SUPPRESS)
     given = parser.parse_args()
+    if given.write:
+        write_views(given.data, given.write, given.copies)
+        return
     if given.only:
         print(*CONTENDERS[given.only](*(sparse.load_npz(given.data / f"{v}.npz") for v in "XY")))
         return
     with tempfile.TemporaryDirectory() as folder:
-        write_views(given.data, folder)
-        peer_seconds = None
-        for name in CONTENDERS:
+        run_python(
+            "-m", __spec__.name, given.data.resolve(), "--copies", given.copies, "--write", folder
+        )
+        first_seconds = None
+        for name in given.run:
             _, memory, output = run_python("-m", __spec__.name, folder, "--only", name)
             seconds, correlation = map(float, output.split())
-            peer_seconds = peer_seconds or seconds
+            first_seconds = first_seconds or seconds
             print(
-                f"{name:<14}{seconds:6.1f} s  {peer_seconds / seconds:.1f}x  {memory:.1f} GB  "
+                f"{name:<14}{seconds:6.1f} s  {first_seconds / seconds:.1f}x  {memory:.1f} GB  "
                 f"mean correlation {correlation:.3f}",
                 flush=True,
             )
