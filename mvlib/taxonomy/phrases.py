@@ -1,6 +1,7 @@
 """Strong bigrams of terms, such as "mail client", which say more in a name than either word."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -49,17 +50,22 @@ class Phrases:
 
     def count(self, pages: pa.Table) -> sparse.csr_array:
         """(n_pages, n_phrases) occurrences."""
-        lexicon = Lexicon(self.vocabulary["word"])
         term_of = np.append(self.vocabulary["term"].to_numpy(), ABSENT).astype(np.int64)
         known = np.append(self.codes, np.iinfo(np.int64).max)  # so that every search ends on one
         chunks = [sparse.csr_array((0, len(self.codes)), dtype=np.float32)]
         for tokens in scan(pages["text"]):
-            terms = term_of[lexicon.find(tokens.spans)]
-            codes = np.roll(terms, 1) << 32 | terms
-            places = np.searchsorted(known, codes)
-            phrases = np.where(tokens.joined & (known[places] == codes), places, ABSENT)
-            chunks.append(count_matrix(phrases, tokens.text_starts, len(self.codes)))
+            terms = term_of[self._lexicon.find(tokens.spans)]
+            codes = np.roll(terms, 1) << 32 | terms  # negative if either is absent
+            pairs = np.flatnonzero(tokens.joined & (codes >= 0))
+            places = np.searchsorted(known, codes[pairs])
+            phrases = np.where(known[places] == codes[pairs], places, ABSENT)
+            starts = np.searchsorted(pairs, tokens.text_starts)
+            chunks.append(count_matrix(phrases, starts, len(self.codes)))
         return sparse.vstack(chunks, format="csr")
+
+    @cached_property
+    def _lexicon(self) -> Lexicon:
+        return Lexicon(self.vocabulary["word"])
 
 
 def _summarise(bigrams: Bigrams, term_of: np.ndarray) -> tuple[Leaders, np.ndarray, np.ndarray]:
