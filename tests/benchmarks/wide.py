@@ -42,7 +42,8 @@ COMMANDS = {
     "taxonomy": "taxonomy modelled.parquet",
     "apply": "apply MODEL pages.parquet",
     **{f"tags-{job}": f"tags {job} modelled.parquet" for job in ("predict", "select", "relevance")},
-    "compare": "compare modelled.parquet --max-pages 2000 --repeats 2",
+    # Its dozens of fits each cost the cube of the sample, up to the number of landmarks.
+    "compare": "compare modelled.parquet --max-pages 300 --repeats 2",
     "study": "study modelled.parquet --of pages -k 20 50 --factors 1 10",
 }
 SCHEDULE = """
