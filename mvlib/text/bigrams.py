@@ -40,7 +40,7 @@ class Bigrams(NamedTuple):
 def count_bigrams(blocks: Shards[Any], read: Read, words: pa.Array) -> Shards[Bigrams]:
     """The bigrams of `words`, each in exactly one block."""
     n_groups = min(GROUPS_PER_TASK * len(blocks), MAX_GROUPS)
-    return blocks.regroup(_count_and_spread, _merge, n_groups, read, Lexicon(words), n_groups)
+    return blocks.regroup(_count_and_spread, _merge, n_groups, read, words, n_groups)
 
 
 class _Counter:
@@ -67,9 +67,10 @@ class _Counter:
 
 
 def _count_and_spread(
-    block: Any, read: Read, vocabulary: Lexicon, n_groups: int
+    block: Any, read: Read, words: pa.Array, n_groups: int
 ) -> Iterator[tuple[int, Bigrams]]:
-    for bigrams in _count(block, read, vocabulary):
+    # Built here, since words are smaller to send and the driver then need not load any kernel.
+    for bigrams in _count(block, read, Lexicon(words)):
         for group, rows in group_rows(hash_integers(bigrams.codes), n_groups):
             yield group, bigrams.take(rows)
 
