@@ -75,5 +75,5 @@ class Engine(ABC):
     def distribute(self, blocks: Sequence[Other]) -> Shards[Other]:
         """Shard blocks that the driver holds: file splits, or a small matrix's rows."""
 
-    def check_executors(self) -> None:  # noqa: B027
-        """Refuse to go on if other machines cannot run this mvlib."""
+    def check_executors(self, n_tasks: int) -> None:  # noqa: B027
+        """Refuse to go on if any of this many tasks cannot import this mvlib."""

@@ -51,9 +51,9 @@ class SparkEngine(Engine):
         rdd = self.context.parallelize(list(enumerate(blocks)), len(blocks))
         return SparkShards(self, rdd, len(blocks))
 
-    def check_executors(self) -> None:
+    def check_executors(self, n_tasks: int) -> None:
         with self.action():
-            shipping.check_imports(self.context, self.cores)
+            shipping.check_imports(self.context, n_tasks)
 
     def count_partitions(self, n_blocks: int) -> int:
         wanted = max(self.cores // self.task_cores, -(-n_blocks // MAX_BLOCKS_PER_TASK))

@@ -9,7 +9,7 @@ from mvlib.errors import MvlibError
 from mvlib.storage import Location
 
 MAX_INPUTS_TRIED = 3
-MAX_TASKS = 64
+MAX_TASKS = 16
 SHARED_PLACE = (
     "Use a place that all machines share, such as an s3:// or hdfs:// URI, and give the executors "
     "its credentials."
@@ -20,13 +20,14 @@ def check_from_executors(engine: Engine, out: Location, inputs: Sequence[Locatio
     """Prove that executors run this mvlib, can read the input files, and share `out` with us."""
     if engine.is_local:
         return
-    engine.check_executors()
+    n_tasks = min(engine.cores, MAX_TASKS)
+    engine.check_executors(n_tasks)
     is_new = not out.is_folder()
     scratch = out / f".probe-{os.urandom(6).hex()}"
     tried = inputs[:: max(1, -(-len(inputs) // MAX_INPUTS_TRIED))]
     # A file that the driver cannot see either is for the reader to report, or to skip.
     tried = [file for file in tried if file.is_file()]
-    names = [str(task) for task in range(min(engine.cores, MAX_TASKS))]
+    names = [str(task) for task in range(n_tasks)]
     try:
         (scratch / "driver").write_bytes(b"probe")
         faults = engine.distribute(names).collect(_try_storage, out, scratch, tried)
