@@ -87,7 +87,7 @@ def _check_nesting(html: str) -> None:
         raise Oversized(f"over {MAX_TAGS:,} tags")
     for names, limit in MAX_TAGS_TIMES_DEPTH.items():
         if n_tags**2 > limit:
-            slashes = re.findall(rf"(?i)<(/?)(?:{names})[\s/>]", html)
+            slashes = re.findall(rf"<(/?+)(?:{names})[\s/>]".encode(), html.encode().lower())
             levels = np.cumsum(np.r_[0, 1 - 2 * np.fromiter(map(len, slashes), int)])
             depth = int(np.max(levels - np.minimum.accumulate(levels)))
             if depth * n_tags > limit:
