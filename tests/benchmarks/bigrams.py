@@ -1,6 +1,6 @@
 """Whole-process time to count a vocabulary and its bigrams, beside DuckDB and Spark SQL.
 
-The peers get the cheaper a-z word rule, and the fastest plan found for them: count every pair of
+The peers get the cheaper a-z word rule, and the fastest plan found for DuckDB: count every pair of
 neighbours in one pass, and take both tables from those counts.
 
 python -m tests.benchmarks.bigrams PARQUET_DIR
