@@ -28,6 +28,7 @@ MAX_DIRECT_SUBTOTALS = 2
 # A sum has a slice per core up to this many, and more only to bound what one task must hold.
 MAX_PARALLEL_SLICES = 32
 MAX_RESULTS_PER_SLICE = 4
+MAX_ADDENDS = 64  # a power of two
 
 
 class SparkEngine(Engine):
@@ -143,17 +144,25 @@ class SparkShards(Shards[Any]):
             n_partitions = results.getNumPartitions()
             if n_partitions <= MAX_DIRECT_SUBTOTALS and len(self).bit_count() == 1:
                 return total(subtotals.collect())
-            n_slices = min(n_partitions, self.engine.cores, MAX_PARALLEL_SLICES)
-            n_slices = max(n_slices, n_partitions // MAX_RESULTS_PER_SLICE)
-            slices = (
-                subtotals.flatMap(partial(tasks.cut_subtotal, n_slices))
-                .partitionBy(n_slices, int)
-                .mapPartitions(tasks.add_slice)
-            )
-            try:
-                return join(slices.collect())
-            finally:
-                _delete_shuffle_files(slices)
+            return self._add_in_slices(subtotals, n_partitions)
+
+    def _add_in_slices(self, subtotals: RDD, n_partitions: int) -> Any:
+        """Executors add each slice, in rounds if one task could not hold all of its addends."""
+        n_addends = min(n_partitions, MAX_ADDENDS)
+        n_slices = min(n_addends, self.engine.cores, MAX_PARALLEL_SLICES)
+        n_slices = max(n_slices, n_addends // MAX_RESULTS_PER_SLICE)
+        pieces, rounds = subtotals.flatMap(partial(tasks.cut_subtotal, n_slices)), []
+        span = 2 ** ((len(self) // n_partitions).bit_length() - 1)  # of a subtree, in blocks
+        while not rounds or span < len(self):
+            span *= MAX_ADDENDS
+            keyed = pieces.map(partial(tasks.with_address, span, n_slices))
+            n_tasks = n_slices * -(-len(self) // span)
+            rounds.append(pieces := keyed.partitionBy(n_tasks, int).mapPartitions(tasks.add_pieces))
+        try:
+            return join(pieces.mapPartitions(tasks.add_slice).collect())
+        finally:
+            for pieces in rounds:
+                _delete_shuffle_files(pieces)
 
     def collect(self, function: Callable[..., Any], *shared: Any) -> list[Any]:
         with self._results(function, shared) as results:

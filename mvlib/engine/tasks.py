@@ -75,9 +75,20 @@ def cut_subtotal(max_slices: int, subtotal: Subtotal) -> Numbered:
     return enumerate(subtotal._replace(value=part) for part in cut(subtotal.value, n_slices))
 
 
-def add_slice(subtotals: Numbered) -> list[Any]:
-    in_order = sorted((subtotal for _, subtotal in subtotals), key=itemgetter(0))
-    return [total(in_order)] if in_order else []
+def with_address(span: int, n_slices: int, piece: tuple[int, Subtotal]) -> tuple[int, Any]:
+    """One task gets one slice of the subtotals of `span` blocks."""
+    number, subtotal = piece
+    return subtotal.start // span * n_slices + number, piece
+
+
+def add_pieces(addressed: Numbered) -> Numbered:
+    pieces = sorted((piece for _, piece in addressed), key=lambda piece: piece[1].start)
+    return [(pieces[0][0], added) for added in add_subtrees(subtotal for _, subtotal in pieces)]
+
+
+def add_slice(pieces: Numbered) -> list[Any]:
+    subtotals = [subtotal for _, subtotal in pieces]
+    return [total(subtotals)] if subtotals else []
 
 
 @contextmanager

@@ -58,6 +58,17 @@ def test_a_sum_has_the_same_bits_on_any_partitioning(spark, n_blocks, partitions
 
 
 @pytest.mark.spark
+def test_a_sum_in_several_rounds_has_the_same_bits(spark, monkeypatch):
+    def long(seed):
+        return np.random.default_rng(seed).lognormal(sigma=8, size=2**18), [seed]
+
+    monkeypatch.setattr("mvlib.engine.spark.MAX_ADDENDS", 2)
+    values, order = spread(SparkEngine(spark.sparkContext, 5), 11).sum(long)
+    assert np.array_equal(values, spread(ThreadEngine(), 11).sum(long)[0])
+    assert order == list(range(11))
+
+
+@pytest.mark.spark
 def test_a_large_sum_is_added_in_slices_and_joined_again(spark):
     def large(block):
         return np.arange(300_001.0) * block, block, np.full((2, 3), block)
