@@ -13,6 +13,10 @@ from zipimport import zipimporter
 
 import numba
 
+# Left as a call, a loop would be optimised once alone and once in each caller. Freshly compiled
+# and cached callers then run different copies, which round differently.
+_VECTORISED = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "forceinline": True}
+
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a loop that runs on one thread and releases the GIL; `engine` runs many at once."""
@@ -21,9 +25,12 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def vectorised(function: Callable[..., Any]) -> Callable[..., Any]:
     """As `compiled`, and float sums may be reordered, which SIMD needs."""
-    # Left as a call, it would be optimised once alone and once in each caller. Freshly compiled
-    # and cached callers then run different copies, which round differently.
-    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"}, forceinline=True)
+    return _compile(function, **_VECTORISED)
+
+
+def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As `vectorised`, for a loop that Python never calls. It compiles sooner."""
+    return _compile(function, **_VECTORISED, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:

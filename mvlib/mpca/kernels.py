@@ -17,7 +17,7 @@ import numpy as np
 from numpy import float32
 
 from mvlib.csr import Csr
-from mvlib.jit import inlined, vectorised
+from mvlib.jit import inlined, subroutine, vectorised
 from mvlib.prefetch import FLOATS_PER_LINE, prefetch
 
 ZERO, ONE = float32(0), float32(1)
@@ -175,7 +175,7 @@ def exp_digamma(x: float32) -> float32:
     return shifted * root
 
 
-@vectorised
+@subroutine
 def _dirichlet_update(
     n_live: int,
     live: np.ndarray,
@@ -196,7 +196,7 @@ def _dirichlet_weight(alpha: float32, share: float32, length: float32) -> float3
     return exp_digamma(alpha + length * share) / (length + ONE)
 
 
-@vectorised
+@subroutine
 def _wide_sweeps(
     rows: np.ndarray,
     counts: Csr,
@@ -267,7 +267,7 @@ def _cell(counts: Csr, place: int, end: int) -> tuple[int, float32]:
     return counts.columns[last], counts.values[last] if place < end else ZERO
 
 
-@vectorised
+@subroutine
 def _narrow_sweep(
     n_live: int,
     live: np.ndarray,
@@ -291,7 +291,7 @@ def _narrow_sweep(
         share[k] = theta[k] * total
 
 
-@vectorised
+@subroutine
 def _mix(
     n_live: int,
     live: np.ndarray,
@@ -308,7 +308,7 @@ def _mix(
             mixed[j] += weight * table[facet, j]
 
 
-@vectorised
+@subroutine
 def _gather(
     n_live: int,
     live: np.ndarray,
@@ -327,7 +327,7 @@ def _gather(
                 table[facet, j] = omega[terms[j], facet]
 
 
-@vectorised
+@subroutine
 def _add_expected(
     n_live: int,
     live: np.ndarray,
@@ -361,7 +361,7 @@ def _prefetch_cells(
                 prefetch(expected, terms[j], live[k])
 
 
-@vectorised
+@subroutine
 def _prune(
     n_live: int, live: np.ndarray, share: np.ndarray, negligible: float, theta: np.ndarray
 ) -> int:
@@ -372,7 +372,7 @@ def _prune(
     return kept
 
 
-@vectorised
+@subroutine
 def _shortlist(n_live: int, share: np.ndarray, low: float, size: int) -> float:
     """The share, at least `low`, that about `size` facets reach. Ties stay in."""
     high = 1.0
@@ -388,7 +388,7 @@ def _shortlist(n_live: int, share: np.ndarray, low: float, size: int) -> float:
     return low
 
 
-@vectorised
+@subroutine
 def _total(n: int, values: np.ndarray) -> float:
     total = 0.0
     for k in range(n):
