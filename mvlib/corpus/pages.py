@@ -138,7 +138,7 @@ def _as_batch(table: Any, columns: Columns) -> pa.RecordBatch:
 
 def _check_columns(names: list[str], columns: Columns) -> None:
     if complaint := columns.complaint(names):
-        raise MvlibError(f"The table {complaint}")
+        raise MvlibError(f"The table {complaint.replace('--text-column', 'text_column')}")
 
 
 def _schema(columns: Columns, ledger: Ledger) -> pa.Schema:

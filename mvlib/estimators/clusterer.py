@@ -18,6 +18,7 @@ from mvlib.kcca.matrices import chunks
 from mvlib.report.content import Report, Table
 from mvlib.report.notebook import ShowsSummary
 from mvlib.settings.cluster import ClusterSettings
+from mvlib.settings.corpus import PageSettings
 from mvlib.settings.terms import TermSettings
 
 _DEFAULTS = ClusterSettings()
@@ -28,19 +29,24 @@ class PageEstimator(ShowsSummary, ClusterMixin, Estimator):
     """An estimator whose `model_` has a `space` in which it places a table's pages."""
 
     model_: Any
+    text_column: str | Sequence[str]
+    tags_column: str | None
+
+    def _source(self) -> PageSettings:
+        columns = {"text_column": self.text_column, "tags_column": self.tags_column}
+        return PageSettings.checked(columns | {"paths": []})
 
     def _positions(self, X: Any) -> Rows:
         check_is_fitted(self)
-        pages = page_table(X, None, *self.model_.space.needed_and_optional)
+        pages = page_table(X, self._source(), *self.model_.space.needed_and_optional)
         blocks = self._engine().distribute([pages[chunk] for chunk in chunks(len(pages))])
         return stack_rows(blocks.collect(place, self.model_.space))
 
-    @staticmethod
-    def _in_order_of(X: Any, placed: Shards[Placed]) -> Rows:
+    def _in_order_of(self, X: Any, placed: Shards[Placed]) -> Rows:
         """The positions that fitting gave to the rows of `X`."""
         blocks = placed.collect(lambda block: (block[0]["id"], block[1]))
         ids = pa.chunked_array([chunk for ids, _ in blocks for chunk in ids.chunks], pa.string())
-        places = pc.index_in(page_table(X)["id"], ids).to_numpy()
+        places = pc.index_in(page_table(X, self._source())["id"], ids).to_numpy()
         return stack_rows([rows for _, rows in blocks])[places]
 
 
@@ -77,6 +83,8 @@ class Clusterer(PageEstimator):
         n_components: int = _DEFAULTS.n_components,
         regularization: float = _DEFAULTS.regularization,
         completion: str = _DEFAULTS.completion,
+        text_column: str | Sequence[str] = (),
+        tags_column: str | None = None,
         weighting: str = _DEFAULTS.weighting,
         views: Sequence[str] = (),
         vectors: str | None = None,
@@ -95,6 +103,8 @@ class Clusterer(PageEstimator):
         self.n_components = n_components
         self.regularization = regularization
         self.completion = completion
+        self.text_column = text_column
+        self.tags_column = tags_column
         self.weighting = weighting
         self.views = views
         self.vectors = vectors
@@ -111,7 +121,7 @@ class Clusterer(PageEstimator):
             self._checked(ClusterSettings, k="n_clusters"),
             self._checked(TermSettings),
         )
-        pages = pages_from_table(self._engine(), X, columns=settings.columns)
+        pages = pages_from_table(self._engine(), X, self._source(), settings.columns)
         clustering = fit_clustering(pages.shards, settings, terms, self._seed())
         self.model_ = clustering.model
         self._clusters = clusters_table(clustering.profiles)

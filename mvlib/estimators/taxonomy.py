@@ -48,6 +48,8 @@ class Taxonomy(PageEstimator):
         depth: int = _DEFAULTS.depth,
         leaves: int | None = None,
         leaves_per_page: int = _DEFAULTS.leaves_per_page,
+        text_column: str | Sequence[str] = (),
+        tags_column: str | None = None,
         weighting: str = _DEFAULTS.weighting,
         views: Sequence[str] = (),
         vectors: str | None = None,
@@ -62,6 +64,8 @@ class Taxonomy(PageEstimator):
         self.depth = depth
         self.leaves = leaves
         self.leaves_per_page = leaves_per_page
+        self.text_column = text_column
+        self.tags_column = tags_column
         self.weighting = weighting
         self.views = views
         self.vectors = vectors
@@ -75,7 +79,7 @@ class Taxonomy(PageEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit to a table of pages. Labels, as `y` or as a column, are never used."""
         settings, terms = self._checked(TaxonomySettings, k="n_top"), self._checked(TermSettings)
-        pages = pages_from_table(self._engine(), X, columns=settings.columns)
+        pages = pages_from_table(self._engine(), X, self._source(), settings.columns)
         self.model_, nodes, corpus = fit_taxonomy(pages.shards, settings, terms, self._seed())
         self._records = tuple(map(tuple, nodes))  # as they come back from a saved file
         self.labels_ = best_leaves(self._in_order_of(X, corpus.placed), self.model_.tree)

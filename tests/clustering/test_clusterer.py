@@ -178,3 +178,13 @@ def test_dropped_tags_play_no_part(pages, fitted):
 def test_bad_input_is_refused_with_its_cause(settings, columns, message):
     with pytest.raises(MvlibError, match=message):
         Clusterer(**settings).fit(pd.DataFrame({"text": ["red fox"] * 3} | columns))
+
+
+def test_columns_of_any_name_can_be_named():
+    pages = planted_pages()
+    renamed = pages.rename(columns={"text": "blurb", "tags": "marks"})
+    with pytest.raises(MvlibError, match="Name it with text_column"):
+        Clusterer(4).fit(renamed)
+    model = Clusterer(4, text_column="blurb", tags_column="marks").fit(renamed)
+    assert np.array_equal(model.strengths_, Clusterer(4).fit(pages).strengths_)
+    assert np.array_equal(model.predict(renamed), model.labels_)
