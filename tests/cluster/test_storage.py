@@ -125,7 +125,9 @@ def test_commands_read_and_write_an_object_store(engine, naming, request, mvlib,
     assert "hush" not in "".join(capsys.readouterr())
     assert b"hush" not in (bucket / "model" / "report.html").read_bytes()
     assert "hush" not in json.dumps((bucket / "model" / "manifest.json").read_json()["inputs"])
-    assert not [name for name in (bucket / "model").children() if name.startswith(".")]
+    hidden = {name for name in (bucket / "model").children() if name.startswith(".")}
+    assert hidden <= {".lock"}  # Arrow leaves a marker for the emptied folder
+    assert not (bucket / "model" / ".lock").children()
     assert (bucket / "rows.csv").read_bytes().count(b"\n") == 1 + len(pages)
     on_disk = mvlib("cluster", tmp_path / "pages.parquet", "-k", 4).table("assignments")
     fitted = (bucket / "model" / "assignments").read_table().to_pandas()
