@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import signal
 import sys
 import types
@@ -24,6 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     given = vars(build_parser().parse_args(arguments))
     command = COMMANDS[given["command"]]
     _log_to_stderr()
+    # NumPy and SciPy each have an OpenBLAS, whose idle threads would spin on the other's cores.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     # A scheduler's timeout should stop Spark and give up the lock, as Ctrl-C does.
     previous = signal.signal(signal.SIGTERM, _interrupt)
     try:

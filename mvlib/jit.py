@@ -5,13 +5,14 @@ import functools
 import hashlib
 import inspect
 import os
-import stat
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from zipimport import zipimporter
 
 import numba
+
+from mvlib.caches import private_cache
 
 # Left as a call, a loop would be optimised once alone and once in each caller. Freshly compiled
 # and cached callers then run different copies, which round differently.
@@ -67,21 +68,4 @@ def _unzip_source(function: Callable[..., Any], loader: zipimporter) -> None:
 
 @functools.cache
 def _cache_folder(archive: str) -> Path | None:
-    """In the user's cache, which outlasts the job, or else in the Spark executor's own folder."""
-    name = f"mvlib-{hashlib.sha256(Path(archive).read_bytes()).hexdigest()[:16]}"
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    scratch = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0]
-    for parent in map(Path, filter(os.path.isabs, [home, scratch])):
-        with contextlib.suppress(OSError):
-            parent.mkdir(mode=0o700, exist_ok=True)
-            if _is_private(parent):
-                (parent / name).mkdir(mode=0o700, exist_ok=True)
-                if _is_private(parent / name):
-                    return parent / name
-    return None
-
-
-def _is_private(folder: Path) -> bool:
-    """Whoever can write to a cache can run code as its reader."""
-    status = folder.stat()
-    return status.st_uid == os.getuid() and not status.st_mode & stat.S_IWOTH
+    return private_cache(hashlib.sha256(Path(archive).read_bytes()).hexdigest()[:16])

@@ -2,17 +2,20 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
+from mvlib.caches import private_cache
 from mvlib.engine.machine import available_cores, machine_memory
 from mvlib.engine.shards import Engine
 from mvlib.engine.threads import ThreadEngine
 from mvlib.errors import MvlibError
+from mvlib.fingerprints import fingerprint
 
 # Threads hold the decompressed text and its counts in memory, about ten times the files' size.
 THREADS_SHARE_OF_MEMORY = 1 / 64
@@ -20,6 +23,11 @@ THREADS_SHARE_OF_MEMORY = 1 / 64
 JVM_SHARE_OF_MEMORY = 1 / 3
 SCHEDULER_LOG = "org.apache.spark.scheduler.TaskSchedulerImpl"
 JAVA_VERSIONS = {3: (8, 11, 17), 4: (17, 21, 25)}  # by Spark's major version
+
+
+class Java(NamedTuple):
+    version: int
+    banner: str
 
 
 @contextmanager
@@ -43,10 +51,11 @@ def start_engine(
     try:
         yield SparkEngine(context)
     finally:
+        context._accumulatorServer = None  # unused, and stopping it would wait for a second
         context.stop()
 
 
-def check_java(spark_version: str) -> None:
+def check_java(spark_version: str) -> Java:
     """Refuse a missing or unsuitable Java in one line, where Spark would print a stack trace."""
     suitable = JAVA_VERSIONS.get(int(spark_version.split(".")[0]), JAVA_VERSIONS[4])
     remedy = (
@@ -62,6 +71,7 @@ def check_java(spark_version: str) -> None:
         raise MvlibError(f"Spark needs Java, and there is none {place}. {remedy}")
     if not min(suitable) <= int(version[1]) <= max(suitable):
         raise MvlibError(f"Spark {spark_version} does not run on Java {version[1]}. {remedy}")
+    return Java(int(version[1]), version.string)
 
 
 def _submitted() -> bool:
@@ -78,13 +88,14 @@ def _start_spark(master: str | None, verbose: bool) -> Any:
         "spark.storage.unrollMemoryCheckPeriod": "1",
     }
     if not _submitted():
-        check_java(__version__)
+        java = check_java(__version__)
         master = master or f"local[{available_cores()}]"
         defaults["spark.master"] = master
         if master.startswith("local"):
-            defaults |= _local_defaults()
+            defaults |= _local_defaults(java)
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-            os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+            if os.environ.setdefault("PYSPARK_PYTHON", sys.executable) == sys.executable:
+                defaults["spark.python.daemon.module"] = "mvlib.engine.daemon"
         _launch_jvm(SparkConf(loadDefaults=False).setAll(list(defaults.items())), verbose)
 
     SparkContext._ensure_initialized()
@@ -107,7 +118,9 @@ def _has_own_log_settings(log4j: Any) -> bool:
     return file is not None and not file.endswith("log4j2-defaults.properties")
 
 
-def _local_defaults() -> dict[str, str]:
+def _local_defaults(java: Java) -> dict[str, str]:
+    # This JVM only passes bytes on, so its optimising compiler would just take our cores.
+    options = ["-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC", *_class_archive_options(java)]
     return {
         "spark.driver.memory": f"{int(JVM_SHARE_OF_MEMORY * machine_memory()) >> 20}m",
         "spark.driver.maxResultSize": "0",
@@ -119,9 +132,24 @@ def _local_defaults() -> dict[str, str]:
         "spark.broadcast.checksum": "false",
         "spark.shuffle.compress": "false",
         "spark.task.maxDirectResultSize": "120m",
-        # This JVM only passes bytes on, so its optimising compiler would just take our cores.
-        "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseParallelGC",
+        "spark.driver.defaultJavaOptions": shlex.join(options),
     }
+
+
+def _class_archive_options(java: Java) -> list[str]:
+    """Loading Spark's classes is half of its start. The first JVM saves them as it exits."""
+    import pyspark
+
+    folder = private_cache("jvm")
+    if java.version < 17 or folder is None:
+        return []
+    jars = pyspark.__file__, os.stat(pyspark.__file__).st_mtime, os.environ.get("SPARK_HOME")
+    archive = folder / f"{fingerprint(java, jars)}.jsa"
+    if archive.exists():
+        return [f"-XX:SharedArchiveFile={archive}", "-XX:+VerifySharedSpaces"]
+    for outdated in folder.iterdir():
+        outdated.unlink(missing_ok=True)
+    return [f"-XX:ArchiveClassesAtExit={archive}"]
 
 
 def _launch_jvm(conf: Any, verbose: bool) -> None:
@@ -130,5 +158,5 @@ def _launch_jvm(conf: Any, verbose: bool) -> None:
 
     if SparkContext._gateway is None:
         # The JVM prints banners before any log level applies; failures still arrive as exceptions.
-        streams = {} if verbose else {"stderr": subprocess.DEVNULL}
+        streams = {} if verbose else dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)
         SparkContext._ensure_initialized(gateway=launch_gateway(conf, streams))

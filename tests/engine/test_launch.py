@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import pytest
 
+from mvlib.engine import launch
 from mvlib.engine.launch import check_java, start_engine
 from mvlib.errors import MvlibError
 
@@ -38,3 +41,16 @@ def test_small_local_input_needs_no_jvm():
 def test_a_master_or_large_or_remote_input_takes_spark(spark, master, size):
     with start_engine("auto", master, size) as engine:
         assert engine.name == "spark"
+
+
+def test_the_first_jvm_saves_its_classes_for_later_ones_of_that_java(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    (saving,) = launch._class_archive_options(launch.Java(17, "17.0.1"))
+    archive = Path(saving.removeprefix("-XX:ArchiveClassesAtExit="))
+    archive.touch()
+    assert f"-XX:SharedArchiveFile={archive}" in launch._class_archive_options(
+        launch.Java(17, "17.0.1")
+    )
+    assert launch._class_archive_options(launch.Java(11, "11")) == []
+    assert launch._class_archive_options(launch.Java(17, "17.0.2")) != [saving]
+    assert not archive.exists()

@@ -1,0 +1,26 @@
+"""Where to keep compiled code from one process to the next."""
+
+import contextlib
+import os
+import stat
+from pathlib import Path
+
+
+def private_cache(name: str) -> Path | None:
+    """In the user's cache, which outlasts the job, or else in the Spark executor's own folder."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    scratch = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0]
+    for parent in map(Path, filter(os.path.isabs, [home, scratch])):
+        with contextlib.suppress(OSError):
+            parent.mkdir(mode=0o700, exist_ok=True)
+            if _is_private(parent):
+                (folder := parent / f"mvlib-{name}").mkdir(mode=0o700, exist_ok=True)
+                if _is_private(folder):
+                    return folder
+    return None
+
+
+def _is_private(folder: Path) -> bool:
+    """Whoever can write to a cache can run code as its reader."""
+    status = folder.stat()
+    return status.st_uid == os.getuid() and not status.st_mode & stat.S_IWOTH
