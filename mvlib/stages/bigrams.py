@@ -15,12 +15,13 @@ from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.corpus import InputSettings
 from mvlib.stages.job import Job
 from mvlib.stages.source import account_for_texts, read_texts
-from mvlib.text.bigrams import Bigrams, count_bigrams
-from mvlib.text.vocabulary import ASCII_WORDS, UNICODE_WORDS, Vocabulary, count_vocabulary
+from mvlib.text.bigrams import Bigrams, count_bigrams, guess_words
+from mvlib.text.vocabulary import ASCII_WORDS, UNICODE_WORDS, Read, Vocabulary, count_vocabulary
 
 ROWS_SHOWN = 200
 # Two rare words can be inseparable by chance.
 MIN_PHRASE_COUNT = 5
+WORTH_GUESSING_BYTES = 2**27
 
 Counted = tuple[Vocabulary, Shards[Bigrams]]
 
@@ -30,16 +31,16 @@ def run(job: Job, source: InputSettings, settings: BigramSettings) -> None:
 
 
 def count(job: Job, source: InputSettings, settings: BigramSettings) -> Counted:
-    """Stream the input twice: for the vocabulary, then for its bigrams."""
+    """Stream the input: once if it is large enough to guess its vocabulary, and else twice."""
     texts = read_texts(job, source)
-    vocabulary = _count_words(job, texts.splits, texts.read, settings)
+    may_guess = sum(file["size"] for file in job.inputs) > WORTH_GUESSING_BYTES
+    counted = _count(job, texts.splits, texts.read, settings, may_guess)
     account_for_texts(job, source, texts)
-    return _count_pairs(job, texts.splits, texts.read, vocabulary, settings)
+    return _with_words(counted, settings)
 
 
 def count_pages(job: Job, pages: Pages, settings: BigramSettings) -> Counted:
-    vocabulary = _count_words(job, pages.shards, _text_of, settings)
-    return _count_pairs(job, pages.shards, _text_of, vocabulary, settings)
+    return _with_words(_count(job, pages.shards, _text_of, settings, False), settings)
 
 
 def as_counts(vocabulary: Vocabulary, bigrams: Shards[Bigrams]) -> Counts:
@@ -49,7 +50,7 @@ def as_counts(vocabulary: Vocabulary, bigrams: Shards[Bigrams]) -> Counts:
 
 
 def write(job: Job, vocabulary: Vocabulary, bigrams: Shards[Bigrams]) -> None:
-    words = vocabulary.table["word"].combine_chunks()
+    words = vocabulary.words
     with job.phase("write", "Writing tables"):
         job.result.write_table("vocabulary", vocabulary.table)
         n_distinct = job.result.write_shards("bigrams", bigrams, Bigrams.table, words)
@@ -68,20 +69,23 @@ def _text_of(pages: pa.Table) -> list[pa.ChunkedArray]:
     return [pages["text"]]
 
 
-def _count_words(job: Job, blocks: Shards[Any], read: Any, settings: BigramSettings) -> Vocabulary:
-    pattern = ASCII_WORDS if settings.alphabet == "ascii" else UNICODE_WORDS
-    with job.phase("vocabulary", "Counting words"):
-        return count_vocabulary(blocks, read, settings.vocab_size, pattern)
-
-
-def _count_pairs(
-    job: Job, blocks: Shards[Any], read: Any, vocabulary: Vocabulary, settings: BigramSettings
+def _count(
+    job: Job, blocks: Shards[Any], read: Read, settings: BigramSettings, may_guess: bool
 ) -> Counted:
-    if not vocabulary.n_distinct:
+    rule = settings.vocab_size, ASCII_WORDS if settings.alphabet == "ascii" else UNICODE_WORDS
+    with job.phase("vocabulary", "Counting words"):
+        words = guess_words(blocks, read, *rule) if may_guess else None
+        if words is None:
+            words = count_vocabulary(blocks, read, *rule).words
+    with job.phase("bigrams", "Counting bigrams"):
+        return count_bigrams(blocks, read, words, *rule)
+
+
+def _with_words(counted: Counted, settings: BigramSettings) -> Counted:
+    if not counted[0].n_distinct:
         letters = "the letters a to z" if settings.alphabet == "ascii" else "letters"
         raise MvlibError(f"The input's text holds no words of {letters}.")
-    with job.phase("bigrams", "Counting bigrams"):
-        return vocabulary, count_bigrams(blocks, read, vocabulary.table["word"].combine_chunks())
+    return counted
 
 
 def _summarise(block: Bigrams, words: pa.Array, word_counts: np.ndarray) -> tuple[int, Leaders]:

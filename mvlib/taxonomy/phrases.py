@@ -10,7 +10,7 @@ from scipy import sparse
 
 from mvlib.engine import Shards
 from mvlib.engine.leaders import Leaders
-from mvlib.text.bigrams import Bigrams, count_bigrams
+from mvlib.text.bigrams import Bigrams, bigrams_of
 from mvlib.text.lexicon import ABSENT, Lexicon
 from mvlib.text.scanner import scan
 from mvlib.text.terms import count_matrix
@@ -32,7 +32,7 @@ class Phrases:
     @classmethod
     def fit(cls, pages: Shards[pa.Table], vocabulary: pa.Table) -> "Phrases":
         words, term_of = vocabulary["word"].combine_chunks(), vocabulary["term"].to_numpy()
-        counted = count_bigrams(pages, lambda block: [block["text"]], words)
+        counted = bigrams_of(pages, lambda block: [block["text"]], words)
         frequent, as_first, as_second = counted.sum(_summarise, term_of)
         bigrams = Bigrams(frequent.rows["id"].to_numpy(), frequent.rows["score"].to_numpy())
         first, second = (term_of[ranks].astype(np.int64) for ranks in bigrams.ranks())

@@ -1,23 +1,41 @@
 """Exact counts of vocabulary words that follow each other within a phrase."""
 
 from collections.abc import Iterator
+from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mvlib.engine import Shards
 from mvlib.engine.keys import group_rows, hash_integers
 from mvlib.jit import compiled, inlined
 from mvlib.text.instructions import prefetch
-from mvlib.text.lexicon import ABSENT, LOOK_AHEAD, Lexicon
-from mvlib.text.vocabulary import Read, tokens_of
+from mvlib.text.lexicon import ABSENT, LOOK_AHEAD
+from mvlib.text.vocabulary import (
+    MAX_DISTINCT_TOKENS,
+    Read,
+    Shortlist,
+    StringCounter,
+    Vocabulary,
+    count_vocabulary,
+    shortlist,
+    spread_words,
+    tokens_of,
+)
 
 # A task passes its counts on and starts afresh at this many distinct bigrams: about 300 MB.
 MAX_DISTINCT_BIGRAMS = 4_000_000
 # Several groups per task keep each block of the result well below a task's memory.
 GROUPS_PER_TASK = 4
 MAX_GROUPS = 4096
+SAMPLE_BYTES = 2**23  # of each block
+# A word of the vocabulary is missed only if the sample has it several times too seldom.
+GUESSES_PER_WORD = 3
+MIN_SAMPLED_USES = 20
+NO_WORDS = "^$"
 
 
 class Bigrams(NamedTuple):
@@ -37,10 +55,36 @@ class Bigrams(NamedTuple):
         return pa.table({"first": first, "second": second, "count": self.counts})
 
 
-def count_bigrams(blocks: Shards[Any], read: Read, words: pa.Array) -> Shards[Bigrams]:
-    """The bigrams of `words`, each in exactly one block."""
-    n_groups = min(GROUPS_PER_TASK * len(blocks), MAX_GROUPS)
-    return blocks.regroup(_count_and_spread, _merge, n_groups, read, words, n_groups)
+def guess_words(blocks: Shards[Any], read: Read, size: int, pattern: str) -> pa.Array | None:
+    """Words among which the `size` most frequent should be, from the first texts of each block.
+
+    None if those are too few to tell.
+    """
+    first_texts = partial(_first_texts, read)
+    sample = count_vocabulary(blocks, first_texts, GUESSES_PER_WORD * size, pattern)
+    counts = sample.table["count"].to_numpy()
+    return sample.words if len(counts) > size and counts[size] >= MIN_SAMPLED_USES else None
+
+
+def count_bigrams(
+    blocks: Shards[Any], read: Read, guess: pa.Array, size: int, pattern: str
+) -> tuple[Vocabulary, Shards[Bigrams]]:
+    """The `size` most frequent words and their bigrams, each in exactly one block.
+
+    One pass counts all words, and the bigrams of those in `guess`. A second is needed only if
+    the guess has missed a word of the vocabulary.
+    """
+    groups = _count(blocks, read, guess, size, pattern)
+    vocabulary = Vocabulary.of(groups.sum(itemgetter(0)))
+    ranks = pc.index_in(guess, vocabulary.words).fill_null(ABSENT).to_numpy()
+    if np.count_nonzero(ranks != ABSENT) < len(vocabulary.table):
+        return count_bigrams(blocks, read, vocabulary.words, size, pattern)
+    return vocabulary, groups.map(_by_rank, ranks.astype(np.int64))
+
+
+def bigrams_of(blocks: Shards[Any], read: Read, words: pa.Array) -> Shards[Bigrams]:
+    """Of any given words, whose ranks are their places."""
+    return _count(blocks, read, words, 0, NO_WORDS).map(_by_rank, np.arange(len(words)))
 
 
 class _Counter:
@@ -66,42 +110,69 @@ class _Counter:
         return Bigrams(*used.T.copy())
 
 
+def _first_texts(read: Read, block: Any) -> Iterator[pa.Array]:
+    n_bytes = 0
+    for texts in read(block):
+        yield texts
+        if (n_bytes := n_bytes + texts.nbytes) > SAMPLE_BYTES:
+            return
+
+
+def _count(
+    blocks: Shards[Any], read: Read, guess: pa.Array, size: int, pattern: str
+) -> Shards[tuple[Shortlist, Bigrams]]:
+    n_groups = min(GROUPS_PER_TASK * len(blocks), MAX_GROUPS)
+    merge = partial(_merge, size)
+    return blocks.regroup(_count_and_spread, merge, n_groups, read, guess, pattern, n_groups)
+
+
 def _count_and_spread(
-    block: Any, read: Read, words: pa.Array, n_groups: int
-) -> Iterator[tuple[int, Bigrams]]:
-    # Built here, since words are smaller to send and the driver then need not load any kernel.
-    for bigrams in _count(block, read, Lexicon(words)):
-        for group, rows in group_rows(hash_integers(bigrams.codes), n_groups):
-            yield group, bigrams.take(rows)
-
-
-def _count(block: Any, read: Read, vocabulary: Lexicon) -> Iterator[Bigrams]:
-    counter = _Counter()
+    block: Any, read: Read, guess: pa.Array, pattern: str, n_groups: int
+) -> Iterator[tuple[int, pa.Table | Bigrams]]:
+    """Until `_by_rank`, a word's number in a bigram is its place in the guess."""
+    words, pairs = StringCounter(guess), _Counter()
     for tokens in tokens_of(read, block):
-        codes = _pair_up(vocabulary.find(tokens.spans), tokens.joined)
-        counter.add(Bigrams(codes, np.ones_like(codes)))
-        if len(counter) > MAX_DISTINCT_BIGRAMS:
-            yield counter.bigrams()
-            counter = _Counter()
-    yield counter.bigrams()
+        codes = _pair_up(words.add(tokens.spans), tokens.joined, len(guess))
+        pairs.add(Bigrams(codes, np.ones_like(codes)))
+        if len(words) > len(guess) + MAX_DISTINCT_TOKENS:
+            yield from spread_words(words.matching(pattern), n_groups)
+            words = StringCounter(guess)
+        if len(pairs) > MAX_DISTINCT_BIGRAMS:
+            yield from _spread_pairs(pairs.bigrams(), n_groups)
+            pairs = _Counter()
+    yield from spread_words(words.matching(pattern), n_groups)
+    yield from _spread_pairs(pairs.bigrams(), n_groups)
 
 
-def _merge(pieces: list[Bigrams]) -> Bigrams:
-    counter = _Counter()
+def _spread_pairs(bigrams: Bigrams, n_groups: int) -> Iterator[tuple[int, Bigrams]]:
+    for group, rows in group_rows(hash_integers(bigrams.codes), n_groups):
+        yield group, bigrams.take(rows)
+
+
+def _merge(size: int, pieces: list[pa.Table | Bigrams]) -> tuple[Shortlist, Bigrams]:
+    pairs = _Counter()
     for piece in pieces:
-        counter.add(piece)
-    bigrams = counter.bigrams()
+        if isinstance(piece, Bigrams):
+            pairs.add(piece)
+    words = [piece for piece in pieces if not isinstance(piece, Bigrams)]
+    return shortlist(size, words), pairs.bigrams()
+
+
+def _by_rank(group: tuple[Shortlist, Bigrams], ranks: np.ndarray) -> Bigrams:
+    first, second = (ranks[numbers] for numbers in group[1].ranks())
+    kept = np.flatnonzero((first != ABSENT) & (second != ABSENT))
+    bigrams = Bigrams(first << 32 | second, group[1].counts).take(kept)
     return bigrams.take(np.argsort(bigrams.codes))
 
 
 @compiled
-def _pair_up(ranks: np.ndarray, joined: np.ndarray) -> np.ndarray:
-    codes = np.empty(len(ranks), np.int64)
+def _pair_up(numbers: np.ndarray, joined: np.ndarray, n_guessed: int) -> np.ndarray:
+    codes = np.empty(len(numbers), np.int64)
     n_codes = 0
-    for token in range(1, len(ranks)):
-        first, second = np.int64(ranks[token - 1]), np.int64(ranks[token])
+    for token in range(1, len(numbers)):
+        first, second = np.int64(numbers[token - 1]), np.int64(numbers[token])
         codes[n_codes] = first << 32 | second
-        n_codes += joined[token] & (first != ABSENT) & (second != ABSENT)
+        n_codes += joined[token] & (first < n_guessed) & (second < n_guessed)
     return codes[:n_codes]
 
 

@@ -25,29 +25,50 @@ ASCII_WORDS = "^[a-z]+$"
 # A task passes its counts on and starts afresh at this many distinct tokens: about 200 MB.
 MAX_DISTINCT_TOKENS = 2_000_000
 
+# The best words of one group of them, and how many occurrences and words the group has.
+Shortlist = tuple[Leaders, int, int]
+
 
 class Vocabulary(NamedTuple):
     table: pa.Table  # (word, count), the most frequent first and ties by word
     n_occurrences: int  # of all words, kept or not
     n_distinct: int
 
+    @classmethod
+    def of(cls, shortlist: Shortlist) -> "Vocabulary":
+        best, n_occurrences, n_distinct = shortlist
+        table = pa.table({"word": best.rows["id"].cast(pa.string()), "count": best.rows["score"]})
+        return cls(table, n_occurrences, n_distinct)
+
+    @property
+    def words(self) -> pa.Array:
+        return self.table["word"].combine_chunks()
+
 
 class StringCounter:
-    def __init__(self) -> None:
-        self._lexicon = Lexicon()
-        self._counts = np.zeros(0, np.int64)
+    """Numbers strings as a `Lexicon` does, starting with `first`, and counts them."""
+
+    def __init__(self, first: pa.Array | None = None) -> None:
+        self._lexicon = Lexicon(first)
+        self._counts = np.zeros(len(self), np.int64)
 
     def __len__(self) -> int:
         return len(self._lexicon)
 
-    def add(self, spans: Spans, counts: np.ndarray | None = None) -> None:
-        """Count each string once, or `counts` times."""
+    def add(self, spans: Spans, counts: np.ndarray | None = None) -> np.ndarray:
+        """Count each string once, or `counts` times. Returns their numbers."""
         numbers = self._lexicon.add(spans)
         self._counts = with_room(self._counts, len(self))
         _add_at(self._counts, numbers, counts)
+        return numbers
 
     def table(self) -> pa.Table:
         return pa.table({"word": self._lexicon.strings(), "count": self._counts[: len(self)]})
+
+    def matching(self, pattern: str) -> pa.Table:
+        table = self.table()
+        is_word = pc.match_substring_regex(table["word"], pattern)
+        return table.filter(pc.and_(is_word, pc.greater(table["count"], 0)))
 
 
 def count_vocabulary(blocks: Shards[Any], read: Read, size: int, pattern: str) -> Vocabulary:
@@ -63,10 +84,8 @@ def most_frequent(
     The number of distinct strings grows with the corpus, so they are summed on the executors.
     """
     n_groups = len(blocks)
-    groups = blocks.regroup(_spread, partial(_best_of_group, size), n_groups, count, n_groups)
-    best, n_occurrences, n_distinct = groups.sum(lambda group: group)
-    table = pa.table({"word": best.rows["id"].cast(pa.string()), "count": best.rows["score"]})
-    return Vocabulary(table, n_occurrences, n_distinct)
+    groups = blocks.regroup(_count_and_spread, partial(shortlist, size), n_groups, count, n_groups)
+    return Vocabulary.of(groups.sum(lambda group: group))
 
 
 def tally(strings: pa.Array | pa.ChunkedArray) -> pa.Table:
@@ -80,35 +99,35 @@ def tokens_of(read: Read, block: Any) -> Iterator[Tokens]:
         yield from scan(texts)
 
 
-def _count_words(read: Read, pattern: str, block: Any) -> Iterator[pa.Table]:
-    def words(counter: StringCounter) -> pa.Table:
-        table = counter.table()
-        return table.filter(pc.match_substring_regex(table["word"], pattern))
-
-    counter = StringCounter()
-    for tokens in tokens_of(read, block):
-        counter.add(tokens.spans)
-        if len(counter) > MAX_DISTINCT_TOKENS:
-            yield words(counter)
-            counter = StringCounter()
-    yield words(counter)
+def spread_words(table: pa.Table, n_groups: int) -> Iterator[tuple[int, pa.Table]]:
+    for group, rows in group_rows(hash_strings(table["word"]), n_groups):
+        yield group, table.take(rows)
 
 
-def _spread(
-    block: Any, count: Callable[[Any], Iterable[pa.Table]], n_groups: int
-) -> Iterator[tuple[int, pa.Table]]:
-    for table in count(block):
-        for group, rows in group_rows(hash_strings(table["word"]), n_groups):
-            yield group, table.take(rows)
-
-
-def _best_of_group(size: int, pieces: list[pa.Table]) -> tuple[Leaders, int, int]:
+def shortlist(size: int, pieces: list[pa.Table]) -> Shortlist:
     counter = StringCounter()
     for piece in pieces:
         counter.add(Spans.of(piece["word"]), piece["count"].to_numpy())
     words, counts = counter.table().columns
     rows = pa.table({"group": np.zeros(len(words), np.int8), "score": counts, "id": words})
     return Leaders(rows, size), int(counts.to_numpy().sum()), len(words)
+
+
+def _count_words(read: Read, pattern: str, block: Any) -> Iterator[pa.Table]:
+    counter = StringCounter()
+    for tokens in tokens_of(read, block):
+        counter.add(tokens.spans)
+        if len(counter) > MAX_DISTINCT_TOKENS:
+            yield counter.matching(pattern)
+            counter = StringCounter()
+    yield counter.matching(pattern)
+
+
+def _count_and_spread(
+    block: Any, count: Callable[[Any], Iterable[pa.Table]], n_groups: int
+) -> Iterator[tuple[int, pa.Table]]:
+    for table in count(block):
+        yield from spread_words(table, n_groups)
 
 
 @compiled

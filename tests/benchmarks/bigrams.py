@@ -65,7 +65,7 @@ def print_kernel_speeds(corpus):
 
     from mvlib.engine import ThreadEngine
     from mvlib.strings import string_buffers
-    from mvlib.text.bigrams import count_bigrams
+    from mvlib.text.bigrams import count_bigrams, guess_words
     from mvlib.text.scanner import scan
     from mvlib.text.vocabulary import UNICODE_WORDS, count_vocabulary
 
@@ -78,13 +78,13 @@ def print_kernel_speeds(corpus):
 
     texts = decode()
     blocks = ThreadEngine(1).distribute([texts])
-    words = count_vocabulary(blocks, iter, SIZE, UNICODE_WORDS).table["word"].combine_chunks()
+    words = guess_words(blocks, iter, SIZE, UNICODE_WORDS)
     steps = {
         "reading memory": lambda: [string_buffers(text)[0].max() for text in texts],
         "decoding Parquet": decode,
         "finding tokens": lambda: [len(tokens.joined) for text in texts for tokens in scan(text)],
         "counting words": lambda: count_vocabulary(blocks, iter, SIZE, UNICODE_WORDS),
-        "counting bigrams": lambda: count_bigrams(blocks, iter, words),
+        "words and bigrams": lambda: count_bigrams(blocks, iter, words, SIZE, UNICODE_WORDS),
     }
     megabytes, limit = sum(text.nbytes for text in texts) / 1e6, None
     for name, step in steps.items():

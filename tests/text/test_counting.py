@@ -4,6 +4,7 @@ import unicodedata
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from mvlib.engine import ThreadEngine
@@ -18,9 +19,9 @@ from tests.text import reference
 def count(texts, size=1000, n_blocks=3, engine=None, pattern=vocabulary.UNICODE_WORDS):
     blocks = [[pa.array(texts[start::n_blocks], pa.string())] for start in range(n_blocks)]
     shards = (engine or ThreadEngine()).distribute(blocks)
-    table = vocabulary.count_vocabulary(shards, iter, size, pattern).table
-    words = table["word"].combine_chunks()
-    tables = bigrams.count_bigrams(shards, iter, words).collect(bigrams.Bigrams.table, words)
+    guess = vocabulary.count_vocabulary(shards, iter, 2 * size, pattern).words
+    found, pairs = bigrams.count_bigrams(shards, iter, guess, size, pattern)
+    table, tables = found.table, pairs.collect(bigrams.Bigrams.table, found.words)
     rows = pa.concat_tables(tables).to_pylist()
     pairs = {(row["first"], row["second"]): row["count"] for row in rows}
     assert len(pairs) == len(rows)
@@ -83,9 +84,32 @@ def test_the_ascii_alphabet_drops_other_words_whole():
 def test_counts_stay_exact_when_tasks_must_pass_them_on_early(monkeypatch):
     monkeypatch.setattr(scanner, "CHUNK_BYTES", 300)
     monkeypatch.setattr(vocabulary, "MAX_DISTINCT_TOKENS", 20)
+    monkeypatch.setattr(bigrams, "MAX_DISTINCT_TOKENS", 5)
     monkeypatch.setattr(bigrams, "MAX_DISTINCT_BIGRAMS", 20)
     texts = reference.awkward_texts(200, seed=7)
-    assert count(texts) == reference.count(texts, 1000)
+    assert count(texts, 10) == reference.count(texts, 10)
+
+
+@pytest.mark.parametrize(("late_words", "n_passes"), [("", 1), ("zebra yak ", 2)])
+def test_a_guessed_vocabulary_saves_a_pass_and_never_changes_a_count(
+    mvlib, tmp_path, monkeypatch, late_words, n_passes
+):
+    rng, words = random.Random(0), [a + b for a in "abcdef" for b in "aeiou"]
+    texts = [" ".join(rng.choices(words, range(30, 0, -1), k=20)) for _ in range(20_000)]
+    texts += [late_words * 10_000]
+    pq.write_table(pa.table({"text": texts}), tmp_path / "pages.parquet")
+    passes, count_and_spread = [], bigrams._count_and_spread
+    monkeypatch.setattr("mvlib.stages.bigrams.WORTH_GUESSING_BYTES", 0)
+    monkeypatch.setattr(bigrams, "SAMPLE_BYTES", 1)
+    monkeypatch.setattr(
+        bigrams, "_count_and_spread", lambda *given: passes.append(1) or count_and_spread(*given)
+    )
+    size = 25 if late_words else 8
+    result = mvlib("bigrams", tmp_path / "pages.parquet", "--vocab-size", size)
+    pairs = result.table("bigrams").set_index(["first", "second"])["count"].to_dict()
+    found = list(result.table("vocabulary").itertuples(index=False, name=None))
+    assert (found, pairs) == reference.count(texts, size)
+    assert (len(passes), result.metrics["records"]) == (n_passes, len(texts))
 
 
 @pytest.mark.spark
