@@ -31,9 +31,9 @@ MAX_DISTINCT_BIGRAMS = 4_000_000
 # Several groups per task keep each block of the result well below a task's memory.
 GROUPS_PER_TASK = 4
 MAX_GROUPS = 4096
-SAMPLE_BYTES = 2**23  # of each block
-# A word of the vocabulary is missed only if the sample has it several times too seldom.
-GUESSES_PER_WORD = 3
+SAMPLE_BYTES = 2**24  # of each block
+# Words come in bursts, so a sample can rank one several times too low.
+GUESSES_PER_WORD = 6
 MIN_SAMPLED_USES = 20
 NO_WORDS = "^$"
 

@@ -65,7 +65,7 @@ def print_kernel_speeds(corpus):
 
     from mvlib.engine import ThreadEngine
     from mvlib.strings import string_buffers
-    from mvlib.text.bigrams import count_bigrams, guess_words
+    from mvlib.text.bigrams import GUESSES_PER_WORD, count_bigrams
     from mvlib.text.scanner import scan
     from mvlib.text.vocabulary import UNICODE_WORDS, count_vocabulary
 
@@ -78,7 +78,7 @@ def print_kernel_speeds(corpus):
 
     texts = decode()
     blocks = ThreadEngine(1).distribute([texts])
-    words = guess_words(blocks, iter, SIZE, UNICODE_WORDS)
+    words = count_vocabulary(blocks, iter, GUESSES_PER_WORD * SIZE, UNICODE_WORDS).words
     steps = {
         "reading memory": lambda: [string_buffers(text)[0].max() for text in texts],
         "decoding Parquet": decode,

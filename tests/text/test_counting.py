@@ -104,7 +104,7 @@ def test_a_guessed_vocabulary_saves_a_pass_and_never_changes_a_count(
     monkeypatch.setattr(
         bigrams, "_count_and_spread", lambda *given: passes.append(1) or count_and_spread(*given)
     )
-    size = 25 if late_words else 8
+    size = 25 if late_words else 4
     result = mvlib("bigrams", tmp_path / "pages.parquet", "--vocab-size", size)
     pairs = result.table("bigrams").set_index(["first", "second"])["count"].to_dict()
     found = list(result.table("vocabulary").itertuples(index=False, name=None))
