@@ -9,8 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mvlib.engine import ThreadEngine
 from mvlib.errors import MvlibError
-from mvlib.packing import pack, unpack
-from mvlib.runs.result import read_arrays, write_arrays
+from mvlib.runs.models import read_model, write_model
 from mvlib.settings.base import Settings
 from mvlib.storage import Location
 
@@ -27,13 +26,13 @@ class Estimator(BaseEstimator):
         check_is_fitted(self)
         state = {name: _storable(value) for name, value in vars(self).items()}
         state["random_state"] = self._seed()
-        write_arrays(Location.of(path), pack((type(self).__name__, tuple(state.items()))))
+        write_model(Location.of(path), (type(self).__name__, tuple(state.items())))
 
     @classmethod
     def load(cls, path: Any) -> Self:
         """Read what `save` wrote."""
         file = Location.of(path)
-        saved = None if file.is_folder() else unpack(read_arrays(file), cls._stored_classes)
+        saved = None if file.is_folder() else read_model(file, cls._stored_classes)
         if not isinstance(saved, tuple):
             raise MvlibError(f"{path} is no file from `save`. For a command's, use `mvlib apply`.")
         kind, state = saved

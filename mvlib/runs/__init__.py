@@ -1,1 +1,1 @@
-"""Where results live: storage and result folders."""
+"""What a run leaves on disk: result folders, models, checkpoints and locks."""

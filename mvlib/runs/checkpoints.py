@@ -7,9 +7,8 @@ from typing import Any
 
 from mvlib.errors import MvlibError
 from mvlib.lineage import Checkpoints
-from mvlib.packing import pack, unpack
 from mvlib.progress import log
-from mvlib.runs.result import read_arrays, write_arrays
+from mvlib.runs.models import read_model, write_model
 from mvlib.storage import Location
 
 # A loop spends at most about this share of its time on saving.
@@ -28,14 +27,14 @@ class StoredCheckpoints(Checkpoints):
 
     def load(self, name: str) -> Any:
         with suppress(FileNotFoundError, MvlibError):  # a damaged one only costs time
-            state = unpack(read_arrays(self._file(name)), self._classes)
+            state = read_model(self._file(name), self._classes)
             log.info("Resuming from the checkpoint of the %s", name)
             return state
         return None
 
     def save(self, name: str, state: Any) -> None:
         started = time.monotonic()
-        write_arrays(self._file(name), pack(state))
+        write_model(self._file(name), state)
         self._due = started + (time.monotonic() - started) / SAVING_SHARE
 
     def save_if_due(self, name: str, state: Any) -> None:

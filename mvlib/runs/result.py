@@ -1,11 +1,8 @@
 """Result folders: tables, a model and a report, made valid by a manifest that is written last."""
 
-import io
 from collections.abc import Callable
 from typing import Any
-from zipfile import BadZipFile
 
-import numpy as np
 import pyarrow as pa
 
 from mvlib.engine import Shards
@@ -45,19 +42,6 @@ def is_result(folder: Location) -> bool:
     return (folder / CLAIM).is_file() or (
         manifest.is_file() and b'"mvlib_version"' in manifest.read_bytes()
     )
-
-
-def write_arrays(file: Location, arrays: dict[str, np.ndarray]) -> None:
-    content = io.BytesIO()
-    np.savez(content, allow_pickle=False, **arrays)
-    file.write_bytes(content.getvalue())
-
-
-def read_arrays(file: Location) -> dict[str, np.ndarray]:
-    try:
-        return dict(np.load(io.BytesIO(file.read_bytes()), allow_pickle=False))
-    except (BadZipFile, EOFError, ValueError):
-        raise MvlibError(f"{file} is damaged, or no saved model. Copy or fit it again.") from None
 
 
 class ResultFolder:

@@ -99,7 +99,7 @@ class Draft(ExitStack):
             next_id=self._next_ids.get(stage, 0),
             names=self._plan.names.get(stage, {}),
             terms={id: group["terms"] for id, group in before.items()},
-            checkpoints=StoredCheckpoints(root / CHECKPOINTS / stage, key, kind.stored_classes),
+            checkpoints=StoredCheckpoints(root / CHECKPOINTS / stage, key, kind.model_file.classes),
         )
         self._work.fit(job, stage, lineage)
         after = kind.layout.read_groups(job.result.place(kind.layout.groups))
@@ -113,7 +113,7 @@ class Draft(ExitStack):
 
     def _load(self, kind: Kind, parent: Location) -> Any:
         try:
-            return kind.load_model(parent)
+            return kind.model_file.read(parent)
         except MvlibError:
             if not self._settings.fresh:
                 raise MvlibError(f"The model in {parent} is damaged. Run with --fresh.") from None

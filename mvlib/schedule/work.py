@@ -7,6 +7,7 @@ from mvlib.corpus.pages import Pages
 from mvlib.corpus.parsed import ParsedFiles
 from mvlib.fingerprints import column_fingerprints
 from mvlib.lineage import Lineage
+from mvlib.runs.models import ModelFile
 from mvlib.schedule.changes import Layout
 from mvlib.schedule.plan import Plan
 from mvlib.settings.bigrams import BigramSettings
@@ -19,26 +20,16 @@ from mvlib.storage import Location
 
 
 class Kind(NamedTuple):
-    """Of model."""
+    """A kind of model, and how its command lays out a result."""
 
     command: str
-    load_model: Callable[[Location], Any]
-    stored_classes: tuple[type, ...]
+    model_file: ModelFile
     layout: Layout
 
 
-FACETS = Kind(
-    "facets", facets.load_model, facets.STORED_CLASSES, Layout("items", "facet", "facets")
-)
-CLUSTERS = Kind(
-    "cluster",
-    cluster.load_model,
-    cluster.STORED_CLASSES,
-    Layout("assignments", "cluster", "clusters"),
-)
-TREE = Kind(
-    "taxonomy", taxonomy.load_model, taxonomy.STORED_CLASSES, Layout("assignments", "node", "nodes")
-)
+FACETS = Kind("facets", facets.MODEL_FILE, Layout("items", "facet", "facets"))
+CLUSTERS = Kind("cluster", cluster.MODEL_FILE, Layout("assignments", "cluster", "clusters"))
+TREE = Kind("taxonomy", taxonomy.MODEL_FILE, Layout("assignments", "node", "nodes"))
 MODELS = {"word_facets": FACETS, "page_facets": FACETS, "cluster": CLUSTERS, "taxonomy": TREE}
 
 

@@ -21,9 +21,8 @@ from mvlib.clustering.scores import contingency, score_clusters
 from mvlib.corpus.pages import Pages
 from mvlib.engine import Shards
 from mvlib.lineage import NO_LINEAGE, Lineage
-from mvlib.packing import pack, unpack
 from mvlib.report.clusters import describe_clustering
-from mvlib.runs.result import read_arrays, write_arrays
+from mvlib.runs.models import ModelFile
 from mvlib.settings.cluster import ClusterSettings
 from mvlib.settings.corpus import ExportSettings, PageSettings
 from mvlib.settings.terms import TermSettings
@@ -34,8 +33,7 @@ from mvlib.stages.tables import with_kept
 from mvlib.storage import Location
 from mvlib.text.vocabulary import most_frequent, tally
 
-MODEL_FILE = "clusters.npz"
-STORED_CLASSES = (*MODEL_CLASSES, *CHECKPOINT_CLASSES)
+MODEL_FILE = ModelFile("clusters.npz", (*MODEL_CLASSES, *CHECKPOINT_CLASSES))
 # A column with more values than this is no labelling to score against.
 MAX_LABELS = 2000
 
@@ -64,7 +62,7 @@ def cluster(
     model = clustering.model
     _write_pages(job, pages, clustering.placed, model, export)
     job.result.write_table("clusters", clusters_table(clustering.profiles))
-    write_arrays(job.result.place("model") / MODEL_FILE, pack(model))
+    MODEL_FILE.write(job.result, model)
     job.metrics |= clustering.corpus.distinct.metrics | {
         "tagged_pages": pages.n_tagged,
         "clusters": len(model.names),
@@ -74,12 +72,8 @@ def cluster(
         describe_clustering(job.report, clustering, settings, job.metrics, job.seed)
 
 
-def load_model(result: Location) -> ClusterModel:
-    return unpack(read_arrays(result / "model" / MODEL_FILE), MODEL_CLASSES)
-
-
 def apply(job: Job, model_folder: Location, source: PageSettings, export: ExportSettings) -> None:
-    model = load_model(model_folder)
+    model: ClusterModel = MODEL_FILE.read(model_folder)
     check_export(job, export, source.paths)
     pages = read_pages(job, source, *model.space.needed_and_optional)
     with job.phase("assign", "Assigning pages"):

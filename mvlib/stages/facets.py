@@ -21,9 +21,8 @@ from mvlib.mpca.labels import flat_labels, label_matrix
 from mvlib.mpca.model import Model
 from mvlib.mpca.profiles import Assigned, Profile, assign, facets_table, profile_facets, renumbered
 from mvlib.mpca.succession import carry_over, facet_overlap
-from mvlib.packing import pack, unpack
 from mvlib.report.facets import MAX_WORD_CARDS, describe_facets, page_sections, word_sections
-from mvlib.runs.result import read_arrays, write_arrays
+from mvlib.runs.models import ModelFile
 from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.corpus import ExportSettings, PageSettings
 from mvlib.settings.facets import FacetSettings
@@ -41,7 +40,6 @@ from mvlib.stages.job import Job
 from mvlib.stages.memberships import MIN_SHOWN_WEIGHT, ranked_facets, write_memberships
 from mvlib.storage import Location
 
-MODEL_FILE = "facets.npz"
 MIN_WRITTEN_PROBABILITY = 1e-9
 PROBABILITIES_PER_FILE = 2**22
 
@@ -65,7 +63,7 @@ class SavedFacets(Numbered):
         return pa.table({"facet": self.ids, "name": list(self.names)})
 
 
-STORED_CLASSES = SavedFacets, Model, SiteLines, State, Pass
+MODEL_FILE = ModelFile("facets.npz", (SavedFacets, Model, SiteLines, State, Pass))
 
 
 def run(
@@ -128,16 +126,12 @@ def find_facets(
     with job.phase("write", "Writing the model"):
         job.result.write_table("facets", facets_table(profiles))
         _write_components(job, model, ids, items.terms)
-        write_arrays(job.result.place("model") / MODEL_FILE, pack(saved))
+        MODEL_FILE.write(job.result, saved)
     describe_facets(job.report, fitted, profiles, sections, settings, job.metrics)
 
 
-def load_model(result: Location) -> SavedFacets:
-    return unpack(read_arrays(result / "model" / MODEL_FILE), STORED_CLASSES)
-
-
 def apply(job: Job, model_folder: Location, source: PageSettings, export: ExportSettings) -> None:
-    saved = load_model(model_folder)
+    saved: SavedFacets = MODEL_FILE.read(model_folder)
     check_export(job, export, source.paths)
     words = BigramSettings(vocab_size=saved.vocab_size, alphabet=saved.alphabet)
     new = read_input(job, source, saved.of, words)

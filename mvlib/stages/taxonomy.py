@@ -7,9 +7,8 @@ from mvlib.clustering.model import CHECKPOINT_CLASSES, Placed, place
 from mvlib.corpus.pages import Pages
 from mvlib.engine import Shards
 from mvlib.lineage import NO_LINEAGE, Lineage
-from mvlib.packing import pack, unpack
 from mvlib.report.taxonomy import describe_taxonomy
-from mvlib.runs.result import read_arrays, write_arrays
+from mvlib.runs.models import ModelFile
 from mvlib.settings.corpus import ExportSettings, PageSettings
 from mvlib.settings.taxonomy import TaxonomySettings
 from mvlib.settings.terms import TermSettings
@@ -24,8 +23,7 @@ from mvlib.taxonomy.nodes import nested, nodes_table
 from mvlib.taxonomy.scores import dendrogram_purity, nmi_by_depth
 from mvlib.taxonomy.tree import Tree
 
-MODEL_FILE = "taxonomy.npz"
-STORED_CLASSES = (*MODEL_CLASSES, *CHECKPOINT_CLASSES)
+MODEL_FILE = ModelFile("taxonomy.npz", (*MODEL_CLASSES, *CHECKPOINT_CLASSES))
 
 
 def run(
@@ -53,7 +51,7 @@ def build_taxonomy(
     _write_pages(job, pages, corpus.placed, model, export)
     job.result.write_table("nodes", nodes_table(nodes))
     job.result.place("taxonomy.json").write_json(nested(nodes))
-    write_arrays(job.result.place("model") / MODEL_FILE, pack(model))
+    MODEL_FILE.write(job.result, model)
     job.metrics |= corpus.distinct.metrics | {
         "tagged_pages": pages.n_tagged,
         "nodes": len(nodes),
@@ -64,12 +62,8 @@ def build_taxonomy(
         describe_taxonomy(job.report, fitted, settings, job.metrics, job.seed)
 
 
-def load_model(result: Location) -> TaxonomyModel:
-    return unpack(read_arrays(result / "model" / MODEL_FILE), MODEL_CLASSES)
-
-
 def apply(job: Job, model_folder: Location, source: PageSettings, export: ExportSettings) -> None:
-    model = load_model(model_folder)
+    model: TaxonomyModel = MODEL_FILE.read(model_folder)
     check_export(job, export, source.paths)
     pages = read_pages(job, source, *model.space.needed_and_optional)
     with job.phase("assign", "Assigning pages"):
