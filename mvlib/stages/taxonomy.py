@@ -1,9 +1,10 @@
 """`mvlib taxonomy`: a tree of named subjects, with each page in a few of its leaves."""
 
-import numpy as np
+from functools import partial
+
 import pyarrow as pa
 
-from mvlib.clustering.model import CHECKPOINT_CLASSES, Placed, place
+from mvlib.clustering.model import CHECKPOINT_CLASSES, Placed
 from mvlib.corpus.pages import Pages
 from mvlib.engine import Shards
 from mvlib.lineage import NO_LINEAGE, Lineage
@@ -12,8 +13,8 @@ from mvlib.runs.models import ModelFile
 from mvlib.settings.corpus import ExportSettings, PageSettings
 from mvlib.settings.taxonomy import TaxonomySettings
 from mvlib.settings.terms import TermSettings
-from mvlib.stages.cluster import scored_labels, tally_labels
-from mvlib.stages.export import check_export, write_export
+from mvlib.stages.assignments import place_new_pages, write_assignments
+from mvlib.stages.export import check_export
 from mvlib.stages.job import Job
 from mvlib.stages.source import read_pages
 from mvlib.stages.tables import with_kept
@@ -21,7 +22,6 @@ from mvlib.storage import Location
 from mvlib.taxonomy.model import MODEL_CLASSES, TaxonomyModel, best_leaves, fit_taxonomy
 from mvlib.taxonomy.nodes import nested, nodes_table
 from mvlib.taxonomy.scores import dendrogram_purity, nmi_by_depth
-from mvlib.taxonomy.tree import Tree
 
 MODEL_FILE = ModelFile("taxonomy.npz", (*MODEL_CLASSES, *CHECKPOINT_CLASSES))
 
@@ -65,9 +65,7 @@ def build_taxonomy(
 def apply(job: Job, model_folder: Location, source: PageSettings, export: ExportSettings) -> None:
     model: TaxonomyModel = MODEL_FILE.read(model_folder)
     check_export(job, export, source.paths)
-    pages = read_pages(job, source, *model.space.needed_and_optional)
-    with job.phase("assign", "Assigning pages"):
-        placed = pages.shards.zip(pages.shards.map(place, model.space))
+    pages, placed = place_new_pages(job, source, model)
     _write_pages(job, pages, placed, model, export)
     job.report.title = f"{pages.n_pages:,} pages placed in {len(model.tree.leaves):,} leaves"
     job.report.facts["Without usable words or tags"] = job.metrics["unassigned_pages"]
@@ -76,20 +74,15 @@ def apply(job: Job, model_folder: Location, source: PageSettings, export: Export
 def _write_pages(
     job: Job, pages: Pages, placed: Shards[Placed], model: TaxonomyModel, export: ExportSettings
 ) -> None:
-    with job.phase("write", "Writing tables"):
+    with job.phase("write", "Writing memberships"):
         n_rows = job.result.write_shards("memberships", placed, _memberships, model, pages.kept)
-        job.result.write_shards("assignments", placed, _assignments, model, pages.kept)
-        labels = scored_labels(pages)
-        n_unassigned, table = placed.sum(_tally, model.tree, labels)
-    write_export(job, export, placed, _assignments, model, [], pages=pages)
-    job.metrics |= {
-        "pages": pages.n_pages,
-        "unassigned_pages": n_unassigned,
-        "leaves_per_page": n_rows / max(pages.n_pages - n_unassigned, 1),
-    }
-    if len(labels):
-        job.metrics["nmi_by_depth"] = nmi_by_depth(model.tree, table)
-        job.metrics["dendrogram_purity"] = dendrogram_purity(model.tree.parents, table)
+    groups_of = partial(best_leaves, tree=model.tree)
+    by_label = write_assignments(job, pages, placed, model, groups_of, export)
+    n_assigned = pages.n_pages - job.metrics["unassigned_pages"]
+    job.metrics["leaves_per_page"] = n_rows / max(n_assigned, 1)
+    if by_label is not None:
+        job.metrics["nmi_by_depth"] = nmi_by_depth(model.tree, by_label)
+        job.metrics["dendrogram_purity"] = dendrogram_purity(model.tree.parents, by_label)
 
 
 def _memberships(placed: Placed, model: TaxonomyModel, kept: list[str]) -> pa.Table:
@@ -97,13 +90,3 @@ def _memberships(placed: Placed, model: TaxonomyModel, kept: list[str]) -> pa.Ta
     cells = model.memberships(positions).tocoo()
     results = pa.table({"node": model.ids[cells.col], "weight": cells.data})
     return with_kept(pages.select(["id", *kept]).take(cells.row), results, kept)
-
-
-def _assignments(placed: Placed, model: TaxonomyModel, kept: list[str]) -> pa.Table:
-    pages, positions = placed
-    return with_kept(pages, model.assignments(positions), kept)
-
-
-def _tally(placed: Placed, tree: Tree, labels: pa.Array) -> tuple[int, np.ndarray]:
-    pages, positions = placed
-    return tally_labels(pages, best_leaves(positions, tree), len(tree), labels)
