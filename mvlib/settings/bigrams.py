@@ -4,6 +4,8 @@ from typing import Literal
 
 from mvlib.settings.base import Settings, setting
 
+Alphabet = Literal["unicode", "ascii"]
+
 
 class BigramSettings(Settings):
     """Words"""
@@ -11,6 +13,4 @@ class BigramSettings(Settings):
     vocab_size: int = setting(
         5000, help="How many of the most frequent words to keep.", ge=1, le=10_000_000
     )
-    alphabet: Literal["unicode", "ascii"] = setting(
-        "unicode", help="ascii keeps only words of the letters a to z."
-    )
+    alphabet: Alphabet = setting("unicode", help="ascii keeps only words of the letters a to z.")

@@ -8,40 +8,30 @@ import pyarrow as pa
 
 from mvlib.corpus.counts import Counts
 from mvlib.corpus.pages import Pages
-from mvlib.engine import Shards, ThreadEngine
+from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
-from mvlib.engine.leaders import Leaders
 from mvlib.errors import MvlibError
 from mvlib.lineage import NO_LINEAGE, Lineage, Numbered, Overlap, steady
 from mvlib.mpca import measures
 from mvlib.mpca.capacity import check_capacity
 from mvlib.mpca.estep import MEMBER_WEIGHT, Batch
 from mvlib.mpca.fit import Fit, Pass, State, default_facets, fit, take_census
-from mvlib.mpca.labels import flat_labels, label_matrix
 from mvlib.mpca.model import Model
 from mvlib.mpca.profiles import Assigned, Profile, assign, facets_table, profile_facets, renumbered
 from mvlib.mpca.succession import carry_over, facet_overlap
-from mvlib.report.facets import MAX_WORD_CARDS, describe_facets, page_sections, word_sections
+from mvlib.report.facets import describe_facets, page_sections, word_sections
 from mvlib.runs.models import ModelFile
-from mvlib.settings.bigrams import BigramSettings
+from mvlib.settings.bigrams import Alphabet, BigramSettings
 from mvlib.settings.corpus import ExportSettings, PageSettings
 from mvlib.settings.facets import FacetSettings
 from mvlib.settings.terms import TermSettings
 from mvlib.sites import SiteLines
+from mvlib.stages.components import write_components
 from mvlib.stages.export import check_export
-from mvlib.stages.items import (
-    Items,
-    count_known_terms,
-    count_terms,
-    read_input,
-    with_labels,
-)
+from mvlib.stages.items import Items, count_known_terms, count_terms, read_input, with_labels
 from mvlib.stages.job import Job
-from mvlib.stages.memberships import MIN_SHOWN_WEIGHT, ranked_facets, write_memberships
+from mvlib.stages.memberships import frequent_words, score_top_labels, write_memberships
 from mvlib.storage import Location
-
-MIN_WRITTEN_PROBABILITY = 1e-9
-PROBABILITIES_PER_FILE = 2**22
 
 
 @dataclass(frozen=True)
@@ -55,7 +45,7 @@ class SavedFacets(Numbered):
     site_lines: SiteLines
     supervised: bool
     vocab_size: int
-    alphabet: Any
+    alphabet: Alphabet
     inherited_ids: np.ndarray | None = None
 
     @property
@@ -91,7 +81,7 @@ def find_facets(
     items = count_terms(job, source, terms, ["labels"] if settings.supervised else [])
     items, labels = with_labels(items) if settings.supervised else (items, None)
     with job.phase("fit", "Fitting facets"):
-        fitted, overlap = _fit(job, items.examples, labels, settings, lineage)
+        fitted, overlap = _fit(items.examples, labels, settings, job.seed, lineage)
     model = fitted.model
     with job.phase("describe", "Describing facets"):
         assigned = items.about.zip(items.rows).map(assign, model)
@@ -106,7 +96,7 @@ def find_facets(
                 items.examples.rows, model, _held_out(settings, job.seed), job.seed
             )
         if items.of == "words":
-            sections = word_sections(profiles, assigned.sum(_frequent_words).rows.to_pylist())
+            sections = word_sections(profiles, assigned.sum(frequent_words).rows.to_pylist())
         else:
             sections = page_sections(
                 profiles, fitted, items.terms, assigned, items.n_items, job.seed
@@ -125,7 +115,7 @@ def find_facets(
     write_memberships(job, items, assigned, saved.legend, export)
     with job.phase("write", "Writing the model"):
         job.result.write_table("facets", facets_table(profiles))
-        _write_components(job, model, ids, items.terms)
+        write_components(job, model, ids, items.terms)
         MODEL_FILE.write(job.result, saved)
     describe_facets(job.report, fitted, profiles, sections, settings, job.metrics)
 
@@ -142,23 +132,23 @@ def apply(job: Job, model_folder: Location, source: PageSettings, export: Export
     write_memberships(job, items, assigned, saved.legend, export)
     job.report.title = f"{items.n_items:,} {items.of} placed among {len(names):,} facets"
     if saved.supervised and items.pages:
-        n_right, n_labelled = assigned.zip(items.pages.shards).sum(_score_top_labels, names)
+        n_right, n_labelled = assigned.zip(items.pages.shards).sum(score_top_labels, names)
         if n_labelled:
             job.metrics["top_label_accuracy"] = n_right / n_labelled
             job.report.facts["Top label among the true ones"] = f"{n_right / n_labelled:.1%}"
 
 
 def _fit(
-    job: Job,
     items: Items,
     labels: list[str] | None,
     settings: FacetSettings,
+    seed: int,
     lineage: Lineage[SavedFacets],
 ) -> tuple[Fit, Overlap | None]:
     """The fit, and how its facets share items with the parent's."""
     training = items.rows
     if settings.holdout:
-        training = training.map(_without, _held_out(settings, job.seed))
+        training = training.map(_without, _held_out(settings, seed))
         if training.sum(len) in (0, items.n_items):
             raise MvlibError(
                 f"--holdout {settings.holdout:g} leaves none of {items.n_items:,} {items.of} on "
@@ -170,16 +160,15 @@ def _fit(
     start = old if lineage.is_warm and not labels else None
     chosen = steady(default_facets(census.n_items), start.n_facets if start else None)
     n_facets = len(labels) if labels else settings.k or chosen
-    assert job.engine
-    check_capacity(job.engine, len(items.terms), n_facets)
-    fitted = fit(training, census, n_facets, settings, job.seed, start, lineage.checkpoints)
+    check_capacity(training.engine, len(items.terms), n_facets)
+    fitted = fit(training, census, n_facets, settings, seed, start, lineage.checkpoints)
 
     overlap = None
     if parent and labels:
         same = np.equal.outer(np.array(parent.names), np.array(labels))
         overlap = Overlap(same, np.ones(len(same)), np.ones(n_facets))
     elif old:
-        overlap = facet_overlap(training, census.n_items, old, fitted.model, job.seed)
+        overlap = facet_overlap(training, census.n_items, old, fitted.model, seed)
     return fitted, overlap
 
 
@@ -227,44 +216,3 @@ def _metrics(fitted: Fit, profiles: list[Profile]) -> dict[str, Any]:
         "converged": fitted.converged,
         "trace": list(map(asdict, fitted.trace)),
     }
-
-
-def _frequent_words(block: Assigned) -> Leaders:
-    """The words that the report has room for, each with its facets and their weights."""
-    rows, facets, weights = ranked_facets(block, MIN_SHOWN_WEIGHT)
-    starts = np.searchsorted(rows, np.arange(len(block.about) + 1)).astype(np.int32)
-    columns = {
-        "group": np.zeros(len(block.about), np.int8),
-        "score": block.lengths,
-        "id": block.about["id"],
-        "facets": pa.ListArray.from_arrays(starts, facets),
-        "weights": pa.ListArray.from_arrays(starts, weights),
-    }
-    return Leaders(pa.table(columns), MAX_WORD_CARDS)
-
-
-def _write_components(job: Job, model: Model, ids: np.ndarray, terms: list[str]) -> None:
-    n_files = min(model.omega.size // PROBABILITIES_PER_FILE + 1, model.n_facets)
-    ranges = np.array_split(np.arange(model.n_facets, dtype=np.int32), n_files)
-    on_driver = ThreadEngine().distribute(ranges)
-    shared = model.omega, ids, pa.array(terms)
-    job.result.write_shards("components", on_driver, _components, *shared)
-
-
-def _components(
-    facets: np.ndarray, omega: np.ndarray, ids: np.ndarray, terms: pa.Array
-) -> pa.Table:
-    probabilities = omega[:, facets].T
-    rows, columns = np.nonzero(probabilities >= MIN_WRITTEN_PROBABILITY)
-    values = probabilities[rows, columns].astype(float)
-    return pa.table(
-        {"facet": ids[facets[rows]], "term": terms.take(columns), "probability": values}
-    )
-
-
-def _score_top_labels(block: tuple[Assigned, pa.Table], names: list[str]) -> tuple[int, int]:
-    """How many labelled pages lead with one of their labels, and how many there are."""
-    assigned, pages = block
-    rows, facets, _ = ranked_facets(assigned, least=np.inf)
-    n_right = np.count_nonzero(label_matrix(pages, names)[rows, facets]) if len(rows) else 0
-    return int(n_right), int(np.count_nonzero(np.diff(flat_labels(pages)[1])))

@@ -1,12 +1,15 @@
-"""The per-item tables of `facets` and `apply`."""
+"""Each item's facets in order of weight: for tables, the export, the report and scores."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvlib.engine import Shards
+from mvlib.engine.leaders import Leaders
 from mvlib.mpca.counts import has_entries
+from mvlib.mpca.labels import flat_labels, label_matrix
 from mvlib.mpca.profiles import OPENING, Assigned
+from mvlib.report.facets import MAX_WORD_CARDS
 from mvlib.settings.corpus import ExportSettings
 from mvlib.stages.export import write_export
 from mvlib.stages.items import Items
@@ -32,7 +35,28 @@ def write_memberships(
         job.report.facts["Without usable words"] = n_empty
 
 
-def ranked_facets(block: Assigned, least: float = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def frequent_words(block: Assigned) -> Leaders:
+    """The words that the report has room for, each with its facets and their weights."""
+    starts, facets, weights = _shown_facets(block)
+    columns = {
+        "group": np.zeros(len(block.about), np.int8),
+        "score": block.lengths,
+        "id": block.about["id"],
+        "facets": pa.ListArray.from_arrays(starts, facets),
+        "weights": pa.ListArray.from_arrays(starts, weights),
+    }
+    return Leaders(pa.table(columns), MAX_WORD_CARDS)
+
+
+def score_top_labels(block: tuple[Assigned, pa.Table], names: list[str]) -> tuple[int, int]:
+    """How many labelled pages lead with one of their labels, and how many there are."""
+    assigned, pages = block
+    rows, facets, _ = _ranked_facets(assigned, least=np.inf)
+    n_right = np.count_nonzero(label_matrix(pages, names)[rows, facets]) if len(rows) else 0
+    return int(n_right), int(np.count_nonzero(np.diff(flat_labels(pages)[1])))
+
+
+def _ranked_facets(block: Assigned, least: float = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(row, facet, weight), each row's by falling weight. Its first is there however light."""
     cells = block.memberships.tocoo()
     order = np.lexsort((-cells.data, cells.row))
@@ -41,8 +65,14 @@ def ranked_facets(block: Assigned, least: float = 0) -> tuple[np.ndarray, np.nda
     return rows[shown], facets[shown], weights[shown]
 
 
+def _shown_facets(block: Assigned) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(each item's start, facets, weights) of the lists that are meant for reading."""
+    rows, facets, weights = _ranked_facets(block, MIN_SHOWN_WEIGHT)
+    return np.searchsorted(rows, np.arange(len(block.about) + 1)).astype(np.int32), facets, weights
+
+
 def _memberships(block: Assigned, legend: pa.Table, kept: list[str]) -> pa.Table:
-    rows, facets, weights = ranked_facets(block)
+    rows, facets, weights = _ranked_facets(block)
     about = block.about.drop_columns(OPENING).take(rows)
     results = {"facet": legend["facet"].take(facets), "weight": weights}
     return with_kept(about, pa.table(results), kept)
@@ -51,7 +81,7 @@ def _memberships(block: Assigned, legend: pa.Table, kept: list[str]) -> pa.Table
 def _items(block: Assigned, legend: pa.Table, kept: list[str]) -> pa.Table:
     """One row per item: its status, and its leading facet if it has any."""
     is_empty = ~has_entries(block.memberships)
-    _, facets, weights = ranked_facets(block, least=np.inf)
+    _, facets, weights = _ranked_facets(block, least=np.inf)
     leading = pa.array(np.cumsum(~is_empty) - 1, mask=is_empty)
     facet = pa.array(facets).take(leading)
     entropies = block.memberships.copy()
@@ -68,11 +98,10 @@ def _items(block: Assigned, legend: pa.Table, kept: list[str]) -> pa.Table:
 
 
 def _exported(block: Assigned, legend: pa.Table) -> pa.Table:
-    rows, facets, weights = ranked_facets(block, MIN_SHOWN_WEIGHT)
+    starts, facets, weights = _shown_facets(block)
     percentages = pa.array((100 * weights).round().astype(int)).cast(pa.string())
     names = legend["name"].combine_chunks().take(facets)
     parts = pc.binary_join_element_wise(names, " (", percentages, "%)", "")
-    starts = np.searchsorted(rows, np.arange(len(block.about) + 1)).astype(np.int32)
     listed = pc.binary_join(pa.ListArray.from_arrays(starts, parts), "; ")
     table = _items(block, legend, []).select(["id", "facet", "name", "weight", "status"])
     table = table.set_column(3, "weight", pc.round(table["weight"], 3))

@@ -39,8 +39,7 @@ def run(
         raise MvlibError("`mvlib study` writes no per-page table, so leave out --keep.")
     items = count_terms(job, read_input(job, source, settings.of, words), terms)
     ks = sorted(set(settings.k))
-    assert job.engine
-    check_capacity(job.engine, len(items.terms), ks[-1])
+    check_capacity(items.rows.engine, len(items.terms), ks[-1])
     with job.phase("fit", "Fitting every K and sample"):
         census = take_census(items.examples.rows)
         length = census.n_tokens / census.n_items
