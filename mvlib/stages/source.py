@@ -1,4 +1,4 @@
-"""The first step of every command: find the input, start the engine, read, and give account."""
+"""The first step of every command: find the input, start the engine, and read."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,23 +18,21 @@ from mvlib.corpus.gather import (
     gather,
     rejections_of,
 )
-from mvlib.corpus.ledger import CONFLICT, LOSSES, Ledger, count_skips, rejection_table
+from mvlib.corpus.ledger import count_skips, rejection_table
 from mvlib.corpus.pages import Origin, Pages
 from mvlib.corpus.parsed import ParsedFiles
 from mvlib.corpus.reader import FILES_TRIED_EARLY, Reader
 from mvlib.corpus.records import records_of
 from mvlib.corpus.repeats import settle_repeats
 from mvlib.corpus.splits import Split, plan_splits
-from mvlib.corpus.tags import separator_of
 from mvlib.corpus.texts import TextReader, Texts
-from mvlib.corpus.usage import columns_used
 from mvlib.engine import Engine, Shards
 from mvlib.engine.keys import count_blocks
 from mvlib.errors import MvlibError
-from mvlib.report.content import Table
 from mvlib.runs.result import MANIFEST, read_manifest
 from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.corpus import InputSettings, PageSettings
+from mvlib.stages import account
 from mvlib.stages.job import Job
 from mvlib.storage import Location
 
@@ -59,9 +57,8 @@ def read_pages(
     """
     files = find_files(settings.paths, settings.crawl_prefix)
     wanted = Columns.of_pages(settings, columns, optional_columns)
-    if (
-        len(files) == 1 and not parsed
-    ):  # no other file can supply them, so their absence shows at once
+    if len(files) == 1 and not parsed:
+        # No other file can supply the required columns, so their absence may be reported at once.
         wanted = replace(wanted, named=wanted.named + wanted.required)
     reader = Reader(settings, wanted)
     tag_files = find_files(settings.tags)
@@ -72,11 +69,11 @@ def read_pages(
 
     with job.phase("read", "Reading pages"):
         convert = partial(records_of, settings.tag_separator)
-        splits, read = (parsed.records if parsed else _records)(engine, files, reader, convert)
+        splits, read = _records(engine, files, reader, convert, parsed)
         gathered = gather(splits, read, _guess_blocks(files), settle_repeats)
         census = gathered.sum(pages.take_census)
-        _give_account(job, settings, census.ledger, census.n_pages)
-        _name_columns(job, wanted, census.ledger)
+        account.for_records(job, settings, census.ledger, census.n_pages)
+        account.for_columns(job, wanted, census.ledger)
         if tag_files:
             gathered = _join_tags(job, engine, settings, tag_files, gathered, parsed)
             census = gathered.sum(pages.take_census)
@@ -105,8 +102,8 @@ def read_texts(job: Job, settings: InputSettings) -> Texts:
 
 def account_for_texts(job: Job, settings: InputSettings, texts: Texts) -> None:
     ledger = texts.ledger()
-    _give_account(job, settings, ledger)
-    _name_columns(job, texts.read.reader.columns, ledger)
+    account.for_records(job, settings, ledger)
+    account.for_columns(job, texts.read.reader.columns, ledger)
 
 
 def read_counts(job: Job, settings: InputSettings, vocab_size: int) -> Counts | None:
@@ -129,7 +126,7 @@ def read_counts(job: Job, settings: InputSettings, vocab_size: int) -> Counts | 
             ledger = gathered.sum(account_of)
     else:
         return None
-    _give_account(job, settings, ledger)
+    account.for_records(job, settings, ledger)
     return counts
 
 
@@ -141,8 +138,14 @@ def _start(job: Job, files: Sequence[InputFile], may_replace_input: bool = False
 
 
 def _records(
-    engine: Engine, files: Sequence[InputFile], reader: Reader, convert: Convert
+    engine: Engine,
+    files: Sequence[InputFile],
+    reader: Reader,
+    convert: Convert,
+    parsed: ParsedFiles | None,
 ) -> tuple[Shards[Split], Read]:
+    if parsed:
+        return parsed.records(engine, files, reader, convert)
     return plan_splits(engine, files, reader.settings), partial(converted, reader, convert)
 
 
@@ -194,10 +197,12 @@ def _join_tags(
 ) -> Shards[Gathered]:
     reader = _tag_reader(settings)
     convert = partial(tagging.tag_rows, settings.tag_separator)
-    splits, read = (parsed.records if parsed else _records)(engine, files, reader, convert)
+    splits, read = _records(engine, files, reader, convert, parsed)
     listed = gather(splits, read, max(_guess_blocks(files), len(gathered)))
     ledger = listed.sum(account_of)
-    _check_skips(settings, count_skips(ledger.set_aside) + count_skips(job.metrics["set_aside"]))
+    account.check_skips(
+        settings, count_skips(ledger.set_aside) + count_skips(job.metrics["set_aside"])
+    )
     joined = tagging.join_tags(gathered, listed, ledger.tag_cells)
     n_listed, n_matched = joined.sum(tagging.count_matches)
     if not n_listed:
@@ -208,67 +213,5 @@ def _join_tags(
             f"page. They look like {tagging.first_id(listed)}, and the pages' ids like "
             f"{tagging.first_id(gathered)}. Name the pages' column with --id-column."
         )
-    used = columns_used(reader.columns, ledger)
-    job.metrics["tag_files"] = {
-        "records": ledger.records,
-        "set_aside": dict(ledger.set_aside),
-        "addresses": n_listed,
-        "matched": n_matched,
-        "columns": used,
-    }
-    if description := _describe_columns(used, ledger):
-        job.report.facts["Tag files' columns"] = description
-    job.report.facts["Tagged addresses matched"] = f"{n_matched:,} of {n_listed:,}"
-    _warn(job, ledger)
+    account.for_tag_files(job, reader.columns, ledger, n_listed, n_matched)
     return tagging.add_tags(gathered, joined)
-
-
-def _give_account(
-    job: Job, settings: InputSettings, ledger: Ledger, n_kept: int | None = None
-) -> None:
-    _check_skips(settings, count_skips(ledger.set_aside))
-    reasons = sorted(ledger.set_aside.items(), key=lambda item: (-item[1], item[0]))
-    reasons = [(reason, count) for reason, count in reasons if count]
-    n_kept = ledger.records - ledger.set_aside.total() if n_kept is None else n_kept
-    if not n_kept:
-        found = ", ".join(f"{reason} ({count:,})" for reason, count in reasons) or "no records"
-        raise MvlibError(f"{', '.join(settings.paths)} holds no pages. Found: {found}.")
-    job.metrics |= {"records": ledger.records, "records_kept": n_kept, "set_aside": dict(reasons)}
-    rows = [("read", ledger.records), ("kept", n_kept), *reasons]
-    job.report.appendix.append(Table("Records", ["What became of them", "Records"], rows))
-    _warn(job, ledger)
-
-
-def _name_columns(job: Job, columns: Columns, ledger: Ledger) -> None:
-    job.metrics["columns"] = used = columns_used(columns, ledger)
-    if description := _describe_columns(used, ledger):
-        job.report.facts["Columns"] = description
-
-
-def _describe_columns(used: dict[str, list[str]], ledger: Ledger) -> str:
-    """Such as `text: Title, Body; id: URL; tags: Keywords (split at spaces)`."""
-    roles = "; ".join(f"{role}: {', '.join(names)}" for role, names in used.items() if names)
-    separator = separator_of(ledger.tag_cells)
-    return f"{roles} (split at {separator})" if separator else roles
-
-
-def _check_skips(settings: InputSettings, n_damaged: int) -> None:
-    """Each task holds itself to the limit, but only the driver knows their sum."""
-    if n_damaged > settings.skip_bad:
-        raise MvlibError(
-            f"{n_damaged:,} files or rows are damaged, over --skip-bad {settings.skip_bad}. "
-            "Raise it, or leave it out to have the first one named."
-        )
-
-
-def _warn(job: Job, ledger: Ledger) -> None:
-    for reason in filter(ledger.set_aside.get, LOSSES):
-        remedy = " If rows share ids by chance, add --id-column none." if reason == CONFLICT else ""
-        job.report.warnings.append(
-            f"{ledger.set_aside[reason]:,} left out as: {reason}. See the table `rejected`.{remedy}"
-        )
-    for encoding, place in sorted(ledger.guessed_encodings.items()):
-        job.report.warnings.append(
-            f"Read {place}, and any other line that is not UTF-8, as {encoding}; "
-            "--encoding names another."
-        )
