@@ -1,7 +1,5 @@
 """From what the user typed to a list of files, in a fixed order. Runs on the driver."""
 
-import difflib
-import glob
 import os
 import posixpath
 import re
@@ -9,15 +7,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from pyarrow import fs
 
+from mvlib.corpus.paths import hint_at_contents, hint_at_neighbours, matches, split_pattern
 from mvlib.corpus.streams import FILE_FAULTS, open_bytes
 from mvlib.errors import MvlibError
-from mvlib.runs.result import is_result, read_manifest
-from mvlib.storage import Location, redacted, split_options
+from mvlib.runs.result import CLAIM, MANIFEST, is_result, read_manifest
+from mvlib.storage import Location, redacted
 
 COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd|bz2)$")
 # What operating systems, editors, Spark and Hadoop leave beside the data.
@@ -96,7 +94,7 @@ def _expand(path: str) -> list[InputFile]:
         raise MvlibError(
             f"mvlib does not download {redacted(path)}. Save it first, or give an s3:// URI."
         )
-    root, pattern = _split_pattern(path)
+    root, pattern = split_pattern(path)
     # A name may hold brackets without being a pattern.
     place = Location.of(path)
     info = place.filesystem.get_file_info(place.path)
@@ -105,48 +103,15 @@ def _expand(path: str) -> list[InputFile]:
     if info.type == FOLDER:
         files = list(files_in(_pages_of(place) if is_result(place) else place))
         if not files:
-            raise MvlibError(f"{place} holds no files to read. {_contents(place)}")
+            raise MvlibError(f"{place} holds no files to read. {hint_at_contents(place)}")
         return files
     if not pattern:
-        raise MvlibError(f"{place} does not exist. {_neighbours(place)}")
+        raise MvlibError(f"{place} does not exist. {hint_at_neighbours(place)}")
     folder = Location.of(root)
-    files = [f for f in files_in(folder) if _matches(f.label.split("/"), pattern.split("/"))]
+    files = [f for f in files_in(folder) if matches(f.label.split("/"), pattern.split("/"))]
     if not files:
-        raise MvlibError(f"No file matches {place}. {_contents(folder)}")
+        raise MvlibError(f"No file matches {place}. {hint_at_contents(folder)}")
     return files
-
-
-def _split_pattern(path: str) -> tuple[str, str]:
-    """(the folder before the first wildcard, the rest), keeping a URI's options on the folder."""
-    path, options = split_options(path)
-    steps = path.rstrip("/").split("/")
-    magic = (n for n, step in enumerate(steps) if glob.has_magic(step))
-    fixed = next((n for n in magic if not os.path.isdir("/".join(steps[: n + 1]))), len(steps))
-    return ("/".join(steps[:fixed]) or ".") + options, "/".join(steps[fixed:])
-
-
-def covers(path: str, target: Location) -> bool:
-    """Whether a path is the target, a folder above it, or a pattern that matches it."""
-    if "://" in path and not path.startswith("file://"):
-        # By name alone: this runs once per input file, and must not open a connection.
-        path, file = (_without_scheme(name) for name in (redacted(path), target.name))
-    else:
-        path, file = os.path.realpath(Location.of(path).path), os.path.realpath(target.path)
-    is_within = f"{file}/".startswith(f"{path.rstrip('/')}/")
-    return is_within or _matches(file.split("/"), path.rstrip("/").split("/"))
-
-
-def _without_scheme(uri: str) -> str:
-    return split_options(uri)[0].partition("://")[2]
-
-
-def _matches(steps: list[str], pattern: list[str]) -> bool:
-    """Whether the pattern matches a path or one of the folders above it."""
-    if not pattern or not steps:
-        return not pattern
-    if pattern[0] == "**":
-        return _matches(steps, pattern[1:]) or _matches(steps[1:], pattern)
-    return fnmatchcase(steps[0], pattern[0]) and _matches(steps[1:], pattern[1:])
 
 
 def files_in(folder: Location) -> Iterator[InputFile]:
@@ -159,9 +124,7 @@ def files_in(folder: Location) -> Iterator[InputFile]:
     found = {info.path[start:]: info for info in infos}
     # An --out folder inside the input folder must not be read back as pages.
     marked = {
-        posixpath.dirname(label)
-        for label in found
-        if label.endswith(("/manifest.json", "/.mvlib.json"))
+        posixpath.dirname(label) for label in found if label.endswith((f"/{MANIFEST}", f"/{CLAIM}"))
     }
     results = tuple(f"{label}/" for label in marked if is_result(folder / label))
     for label, info in sorted(found.items()):
@@ -210,26 +173,3 @@ def _listed(listing: InputFile, prefix: str | None) -> Iterator[InputFile]:
 
 def _describe(location: Location, label: str, info: fs.FileInfo, named: bool) -> InputFile:
     return InputFile(location, label, info.size, info.mtime and info.mtime.isoformat(), named)
-
-
-def _neighbours(missing: Location) -> str:
-    """What lies where the first missing step of the path was expected."""
-    path, options = split_options(missing.uri)
-    parent, name = posixpath.split(path.rstrip("/"))
-    if not missing.is_local and "/" not in _without_scheme(missing.name).rstrip("/"):
-        return "Check the name of the bucket or host."
-    folder = Location.of((parent or ".") + options)
-    if not folder.is_folder():
-        return _neighbours(folder)
-    close = difflib.get_close_matches(name, folder.children(), 1)
-    if not close:
-        return _contents(folder)
-    return f"Did you mean {folder / close[0] if parent else close[0]}?"
-
-
-def _contents(folder: Location) -> str:
-    if not folder.is_folder():
-        return f"There is no folder {folder}."
-    names = folder.children()
-    shown = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
-    return f"The folder {folder} holds {shown or 'nothing'}."

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from mvlib.corpus import spreadsheet
 from mvlib.corpus.cells import conform
-from mvlib.corpus.files import covers
 from mvlib.corpus.pages import Pages
+from mvlib.corpus.paths import covers
 from mvlib.engine import Shards
 from mvlib.errors import MvlibError
 from mvlib.settings.corpus import ExportSettings

@@ -8,7 +8,7 @@ from mvlib.corpus import ngrams, pages, tagging, uci
 from mvlib.corpus.cells import is_list
 from mvlib.corpus.columns import Columns
 from mvlib.corpus.counts import Counts, counts_from_bigrams
-from mvlib.corpus.files import InputFile, covers, find_files, local_bytes, result_holding
+from mvlib.corpus.files import InputFile, find_files, local_bytes, result_holding
 from mvlib.corpus.gather import (
     Convert,
     Gathered,
@@ -21,6 +21,7 @@ from mvlib.corpus.gather import (
 from mvlib.corpus.ledger import count_skips, rejection_table
 from mvlib.corpus.pages import Origin, Pages
 from mvlib.corpus.parsed import ParsedFiles
+from mvlib.corpus.paths import covers
 from mvlib.corpus.reader import FILES_TRIED_EARLY, Reader
 from mvlib.corpus.records import records_of
 from mvlib.corpus.repeats import settle_repeats

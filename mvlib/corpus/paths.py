@@ -1,0 +1,65 @@
+"""Paths as users type them: what a pattern matches, and what a wrong path may have meant."""
+
+import difflib
+import glob
+import os
+import posixpath
+from fnmatch import fnmatchcase
+
+from mvlib.storage import Location, redacted, split_options
+
+
+def split_pattern(path: str) -> tuple[str, str]:
+    """(the folder before the first wildcard, the rest), keeping a URI's options on the folder."""
+    path, options = split_options(path)
+    steps = path.rstrip("/").split("/")
+    magic = (n for n, step in enumerate(steps) if glob.has_magic(step))
+    fixed = next((n for n in magic if not os.path.isdir("/".join(steps[: n + 1]))), len(steps))
+    return ("/".join(steps[:fixed]) or ".") + options, "/".join(steps[fixed:])
+
+
+def covers(path: str, target: Location) -> bool:
+    """Whether a path is the target, a folder above it, or a pattern that matches it."""
+    if "://" in path and not path.startswith("file://"):
+        # By name alone: this runs once per input file, and must not open a connection.
+        path, file = (_without_scheme(name) for name in (redacted(path), target.name))
+    else:
+        path, file = os.path.realpath(Location.of(path).path), os.path.realpath(target.path)
+    is_within = f"{file}/".startswith(f"{path.rstrip('/')}/")
+    return is_within or matches(file.split("/"), path.rstrip("/").split("/"))
+
+
+def matches(steps: list[str], pattern: list[str]) -> bool:
+    """Whether the pattern matches a path or one of the folders above it."""
+    if not pattern or not steps:
+        return not pattern
+    if pattern[0] == "**":
+        return matches(steps, pattern[1:]) or matches(steps[1:], pattern)
+    return fnmatchcase(steps[0], pattern[0]) and matches(steps[1:], pattern[1:])
+
+
+def hint_at_neighbours(missing: Location) -> str:
+    """What lies where the first missing step of the path was expected."""
+    path, options = split_options(missing.uri)
+    parent, name = posixpath.split(path.rstrip("/"))
+    if not missing.is_local and "/" not in _without_scheme(missing.name).rstrip("/"):
+        return "Check the name of the bucket or host."
+    folder = Location.of((parent or ".") + options)
+    if not folder.is_folder():
+        return hint_at_neighbours(folder)
+    close = difflib.get_close_matches(name, folder.children(), 1)
+    if not close:
+        return hint_at_contents(folder)
+    return f"Did you mean {folder / close[0] if parent else close[0]}?"
+
+
+def hint_at_contents(folder: Location) -> str:
+    if not folder.is_folder():
+        return f"There is no folder {folder}."
+    names = folder.children()
+    shown = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
+    return f"The folder {folder} holds {shown or 'nothing'}."
+
+
+def _without_scheme(uri: str) -> str:
+    return split_options(uri)[0].partition("://")[2]
