@@ -21,6 +21,8 @@ ADDRESS = "https://docs.scipy.org/doc/scipy/reference/generated/scipy.{}.{}.html
 _SIGNATURES = re.compile(r"^(\s*\w+\(.*\)\n)+")  # of compiled functions; they pass for titles
 _HEADING = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.MULTILINE)
 _LISTED_NAMES = re.compile(r"^\S[^\n]*?(?= *: |:?$)", re.MULTILINE)
+# SciPy prints a set in its deprecation notes, and so in another order in each process.
+_PRINTED_SET = re.compile(r"(?<=argument\(s\) ``\{)[^}]*")
 _NOT_PROSE = {"See Also", "Examples", "References"}
 
 
@@ -41,6 +43,7 @@ def demo_pages() -> pa.Table:
 
 
 def _parse(docstring: str) -> dict:
+    docstring = _PRINTED_SET.sub(lambda names: ", ".join(sorted(names[0].split(", "))), docstring)
     summary, *parts = _HEADING.split(_SIGNATURES.sub("", docstring))
     sections = dict(zip(parts[::2], parts[1::2], strict=True))
     prose = [body for heading, body in sections.items() if heading not in _NOT_PROSE]

@@ -60,3 +60,14 @@ def test_the_demo_finds_scipys_subpackages(mvlib):
     assert set(result.table("facets/memberships").id) == set(pages.id)
     assert "the" in set(result.table("bigrams/vocabulary").word[:3])
     assert json.loads((result.folder / "cluster" / "metrics.json").read_text())["nmi"] > 0.55
+
+
+def test_the_demo_reads_the_same_pages_in_every_process():
+    program = "from mvlib.demo_pages import demo_pages; print(ascii(demo_pages().to_pydict()))"
+    printed = {
+        subprocess.check_output(
+            [sys.executable, "-c", program], env=os.environ | {"PYTHONHASHSEED": seed}
+        )
+        for seed in "01"
+    }
+    assert len(printed) == 1
