@@ -56,6 +56,15 @@ def test_a_folder_of_the_users_is_never_cleared(refusal, corpus):
     assert contents(corpus.parent) == before
 
 
+def test_apply_never_replaces_its_model_under_any_name(mvlib, refusal, corpus, tmp_path):
+    model, link = mvlib("facets", corpus, "--of", "words", "-k", 1).folder, tmp_path / "link"
+    link.symlink_to(model)
+    before = contents(model)
+    for out in model, link:
+        assert "holds the model" in refusal("apply", model, corpus, "--overwrite", out=out)
+    assert contents(model) == before
+
+
 def test_a_failed_run_keeps_the_old_result_and_does_not_block_the_next(
     mvlib, refusal, corpus, tmp_path, monkeypatch
 ):

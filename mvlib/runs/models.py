@@ -12,6 +12,8 @@ from mvlib.packing import pack, unpack
 from mvlib.runs.result import ResultFolder
 from mvlib.storage import Location
 
+MODEL = "model"  # the folder in a result
+
 
 def write_model(file: Location, model: Any) -> None:
     content = io.BytesIO()
@@ -34,7 +36,7 @@ class ModelFile(NamedTuple):
     classes: tuple[type, ...]  # all that the model and the checkpoints of its fit are made of
 
     def write(self, result: ResultFolder, model: Any) -> None:
-        write_model(result.place("model") / self.name, model)
+        write_model(result.place(MODEL) / self.name, model)
 
     def read(self, result: Location) -> Any:
-        return read_model(result / "model" / self.name, self.classes)
+        return read_model(result / MODEL / self.name, self.classes)

@@ -61,14 +61,14 @@ class ResultFolder:
             raise MvlibError(f"{out} holds a finished result. Add --overwrite to replace it.")
         self.out = out
         self._draft = out / REPLACEMENT if self._replacing else out
-        self._previous: list[str] = []
+        self.previous: list[str] = []  # what an earlier run wrote, and publishing deletes
         if self._replacing:
-            self._previous = read_manifest(out)["contents"]
+            self.previous = read_manifest(out)["contents"]
         elif (out / CLAIM).is_file():
-            self._previous = (out / CLAIM).read_json()
-        if self._previous == SCHEDULED:
+            self.previous = (out / CLAIM).read_json()
+        if self.previous == SCHEDULED:
             raise MvlibError(f"{out} is the output of `mvlib run`. Give --out another folder.")
-        self._foreign = set(found) - {MANIFEST, *self._previous}
+        self._foreign = set(found) - {MANIFEST, *self.previous}
         self._contents: list[str] = []
 
     def place(self, name: str) -> Location:
@@ -79,7 +79,7 @@ class ResultFolder:
             if not self._contents:
                 (self.out / REPLACEMENT).delete()
             self._contents.append(name)
-            (self.out / CLAIM).write_json(sorted({*self._previous, *self._contents}))
+            (self.out / CLAIM).write_json(sorted({*self.previous, *self._contents}))
             (self._draft / name).delete()  # an unfinished run may have left it
         return self._draft / name
 
@@ -102,7 +102,7 @@ class ResultFolder:
 
     def publish(self, manifest: dict[str, Any]) -> None:
         (self.out / MANIFEST).delete()
-        for name in self._previous:
+        for name in self.previous:
             if self._replacing or name not in self._contents:
                 (self.out / name).delete()
         if self._replacing:

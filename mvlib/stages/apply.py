@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from mvlib.errors import MvlibError
+from mvlib.runs.models import MODEL
 from mvlib.runs.result import read_manifest
 from mvlib.settings.corpus import ExportSettings, PageSettings
 from mvlib.settings.facets import ApplySettings
@@ -24,8 +25,7 @@ def run(job: Job, settings: ApplySettings, source: PageSettings, export: ExportS
             f"{folder} is the result of `mvlib {command}`, which saves no model. "
             f"Give the --out folder of one of {', '.join(COMMANDS_WITH_MODELS)}."
         )
-    if folder.path == job.result.out.path:
-        raise MvlibError(f"Writing to {folder} would replace the model. Give --out another folder.")
+    job.check_spares("the model", [folder / MODEL])
     unset = set(TEXT_SETTINGS) - source.model_fields_set
     as_in_fit = {name: value for name, value in manifest["settings"].items() if name in unset}
     source = source.model_copy(update=as_in_fit)

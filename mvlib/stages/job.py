@@ -9,8 +9,10 @@ from typing import Any
 
 import mvlib
 from mvlib import progress
+from mvlib.corpus.paths import covers
 from mvlib.engine import Engine
 from mvlib.engine.launch import start_engine
+from mvlib.errors import MvlibError
 from mvlib.report.content import Report
 from mvlib.report.render import render_html, render_summary
 from mvlib.runs.lock import locked
@@ -45,6 +47,14 @@ class Job:
                 self.engine = self._cleanup.enter_context(launch)
                 check_from_executors(self.engine, self.result.out, inputs)
         return self.engine
+
+    def check_spares(self, what: str, places: Sequence[Location]) -> None:
+        """Refuse to replace a result that holds any of these."""
+        out = self.result.out
+        if any(covers(str(out / name), place) for name in self.result.previous for place in places):
+            raise MvlibError(
+                f"{out} holds {what}, which the new result would delete. Give --out another folder."
+            )
 
     @contextmanager
     def phase(self, name: str, description: str) -> Iterator[None]:

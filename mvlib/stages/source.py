@@ -21,7 +21,6 @@ from mvlib.corpus.gather import (
 from mvlib.corpus.ledger import count_skips, rejection_table
 from mvlib.corpus.pages import Origin, Pages
 from mvlib.corpus.parsed import ParsedFiles
-from mvlib.corpus.paths import covers
 from mvlib.corpus.reader import FILES_TRIED_EARLY, Reader
 from mvlib.corpus.records import records_of
 from mvlib.corpus.repeats import settle_repeats
@@ -30,7 +29,6 @@ from mvlib.corpus.texts import TextReader, Texts
 from mvlib.engine import Engine, Shards
 from mvlib.engine.keys import count_blocks
 from mvlib.errors import MvlibError
-from mvlib.runs.result import MANIFEST, read_manifest
 from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.corpus import InputSettings, PageSettings
 from mvlib.stages import account
@@ -133,7 +131,7 @@ def read_counts(job: Job, settings: InputSettings, vocab_size: int) -> Counts | 
 
 def _start(job: Job, files: Sequence[InputFile], may_replace_input: bool = False) -> Engine:
     if not may_replace_input:
-        _check_out(job.result.out, files)
+        job.check_spares("the input", [file.location for file in files])
     job.inputs += [{"path": str(f), "size": f.size, "modified": f.modified} for f in files]
     return job.start(local_bytes(files), [file.location for file in files])
 
@@ -148,16 +146,6 @@ def _records(
     if parsed:
         return parsed.records(engine, files, reader, convert)
     return plan_splits(engine, files, reader.settings), partial(converted, reader, convert)
-
-
-def _check_out(out: Location, files: Sequence[InputFile]) -> None:
-    """Publishing a result deletes the tables of the one that it replaces."""
-    for name in read_manifest(out)["contents"] if (out / MANIFEST).is_file() else []:
-        if any(covers(str(out / name), file.location) for file in files):
-            raise MvlibError(
-                f"{out} holds the input, which the new result would delete. "
-                "Give --out another folder."
-            )
 
 
 def _guess_blocks(files: Sequence[InputFile]) -> int:
