@@ -15,7 +15,7 @@ from pydantic.fields import FieldInfo
 import mvlib
 from mvlib.commands import COMMANDS
 from mvlib.errors import MvlibError, SettingError
-from mvlib.settings.base import Settings
+from mvlib.settings.base import Settings, flag
 
 # As in a shell, the status after a signal is this plus the signal's number.
 SIGNALLED = 128
@@ -84,10 +84,6 @@ def build_parser() -> argparse.ArgumentParser:
             for setting, field in group.model_fields.items():
                 _add_argument(section, setting, field)
     return parser
-
-
-def flag(setting: str) -> str:
-    return f"-{setting}" if len(setting) == 1 else f"--{setting.replace('_', '-')}"
 
 
 def value_type(field: FieldInfo) -> Any:

@@ -3,8 +3,9 @@
 import typing
 from pathlib import Path
 
-from mvlib.cli import flag, value_type
+from mvlib.cli import value_type
 from mvlib.commands import COMMANDS
+from mvlib.settings.base import flag
 
 PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
 OPENING = """\

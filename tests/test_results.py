@@ -14,6 +14,7 @@ from mvlib.naming import distinct_names
 from mvlib.report.content import Card, Cards, Item, Plot, Report, Table
 from mvlib.report.render import render_html, render_summary
 from mvlib.stages import bigrams
+from tests.clustering.planted import planted_pages
 
 
 @pytest.fixture
@@ -100,6 +101,24 @@ def test_a_failed_run_keeps_the_old_result_and_does_not_block_the_next(
 )
 def test_a_bad_setting_is_named_as_it_was_typed(refusal, corpus, options, message):
     assert message in refusal("bigrams", corpus, *options)
+
+
+@pytest.mark.parametrize(
+    ("command", "unused"),
+    [
+        ("facets -k 2", ""),
+        ("facets -k 2 --max-terms 50 --keep label --vocab-size 50", "--vocab-size"),
+        ("facets -k 2 --of words --vocab-size 50 --stop-words foo", "--stop-words"),
+        ("facets -k 2 --of words --keep label", "--keep"),
+        ("study -k 2 --factors 1 --keep label", "--keep"),
+        ("tags predict --top 2 --budget 3", "--budget"),
+    ],
+)
+def test_a_setting_without_effect_is_named(mvlib, tmp_path, command, unused):
+    planted_pages(60).to_parquet(file := tmp_path / "pages.parquet")
+    name, options = command.split(" -", 1)
+    summary = mvlib(*name.split(), file, *f"-{options}".split()).summary
+    assert re.findall(r"(\S+) has no effect", summary) == unused.split()
 
 
 def test_a_summary_can_be_printed_in_an_ascii_locale(mvlib, corpus, monkeypatch):

@@ -21,6 +21,10 @@ def setting(
     return Field(default, description=help, json_schema_extra=command_line, **limits)
 
 
+def flag(setting: str) -> str:
+    return f"-{setting}" if len(setting) == 1 else f"--{setting.replace('_', '-')}"
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 

@@ -23,6 +23,7 @@ MIN_TAGGED_PAGES = 100
 
 
 def run(job: Job, source: PageSettings, settings: CompareSettings, terms: TermSettings) -> None:
+    job.warn_of_unused(source, ["keep"], "a comparison has no per-page table")
     pages = _sample_labelled(read_pages(job, source).shards, settings.max_pages, job.seed)
     n_labels, n_tagged = len(pages["label"].unique()), len(pages) - pages["tags"].null_count
     if n_labels < 2 or n_tagged < MIN_TAGGED_PAGES:

@@ -28,7 +28,14 @@ from mvlib.settings.terms import TermSettings
 from mvlib.sites import SiteLines
 from mvlib.stages.components import write_components
 from mvlib.stages.export import check_export
-from mvlib.stages.items import Items, count_known_terms, count_terms, read_input, with_labels
+from mvlib.stages.items import (
+    Items,
+    count_known_terms,
+    count_terms,
+    read_input,
+    warn_of_unused_vocabulary,
+    with_labels,
+)
 from mvlib.stages.job import Job
 from mvlib.stages.memberships import frequent_words, score_top_labels, write_memberships
 from mvlib.storage import Location
@@ -65,7 +72,9 @@ def run(
     export: ExportSettings,
 ) -> None:
     check_export(job, export, source.paths)
-    find_facets(job, read_input(job, source, settings.of, words), settings, terms, words, export)
+    found = read_input(job, source, settings.of, words)
+    warn_of_unused_vocabulary(job, found, terms, words)
+    find_facets(job, found, settings, terms, words, export)
 
 
 def find_facets(

@@ -19,7 +19,7 @@ from mvlib.mpca.labels import label_matrix, label_names
 from mvlib.mpca.profiles import OPENING
 from mvlib.naming import opening
 from mvlib.settings.bigrams import BigramSettings
-from mvlib.settings.corpus import PageSettings
+from mvlib.settings.corpus import InputSettings, PageSettings
 from mvlib.settings.terms import TermSettings
 from mvlib.sites import SiteLines, distinct_pages
 from mvlib.stages import bigrams
@@ -64,8 +64,8 @@ def read_input(
     counts = read_counts(job, source, words.vocab_size)
     if counts is None and of != "words":
         return read_pages(job, source)
-    if source.keep:
-        raise MvlibError("--keep carries the columns of pages; words and counts have none.")
+    of_pages = PageSettings.model_fields.keys() - InputSettings.model_fields
+    job.warn_of_unused(source, of_pages, "words and counts have no columns or tags")
     if counts is None:
         return bigrams.as_counts(*bigrams.count(job, source, words))
     if of not in (None, counts.of):
@@ -74,6 +74,16 @@ def read_input(
             f"Give text, or use a model of {counts.of} (--of {counts.of})."
         )
     return counts
+
+
+def warn_of_unused_vocabulary(
+    job: Job, source: Pages | Counts, terms: TermSettings, words: BigramSettings
+) -> None:
+    """A command takes the settings of both vocabularies, and its input decides which apply."""
+    if isinstance(source, Counts):
+        job.warn_of_unused(terms, TermSettings.model_fields, "counts are modelled as they are")
+    if isinstance(source, Pages) or source.of == "pages":
+        job.warn_of_unused(words, BigramSettings.model_fields, "it is for --of words")
 
 
 def count_terms(

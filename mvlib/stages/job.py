@@ -1,7 +1,7 @@
 """What every command does around its own work: engine, timing, metrics, report and manifest."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from importlib import import_module
@@ -18,7 +18,7 @@ from mvlib.report.render import render_html, render_summary
 from mvlib.runs.lock import locked
 from mvlib.runs.probe import check_from_executors
 from mvlib.runs.result import ResultFolder
-from mvlib.settings.base import JobSettings, Settings
+from mvlib.settings.base import JobSettings, Settings, flag
 from mvlib.storage import Location, redacted
 
 
@@ -55,6 +55,11 @@ class Job:
             raise MvlibError(
                 f"{out} holds {what}, which the new result would delete. Give --out another folder."
             )
+
+    def warn_of_unused(self, settings: Settings, names: Iterable[str], reason: str) -> None:
+        """Name those of these settings that the user has changed, in vain."""
+        for name in settings.model_dump(include=set(names), exclude_defaults=True):
+            self.report.warnings.append(f"{flag(name)} has no effect: {reason}.")
 
     @contextmanager
     def phase(self, name: str, description: str) -> Iterator[None]:

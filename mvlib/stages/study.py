@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from mvlib.corpus.pages import Pages
 from mvlib.errors import MvlibError
 from mvlib.mpca.capacity import check_capacity
 from mvlib.mpca.fit import take_census
@@ -24,7 +25,7 @@ from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.corpus import PageSettings
 from mvlib.settings.facets import StudySettings
 from mvlib.settings.terms import TermSettings
-from mvlib.stages.items import count_terms, read_input
+from mvlib.stages.items import count_terms, read_input, warn_of_unused_vocabulary
 from mvlib.stages.job import Job
 
 
@@ -35,9 +36,11 @@ def run(
     terms: TermSettings,
     words: BigramSettings,
 ) -> None:
-    if source.keep:
-        raise MvlibError("`mvlib study` writes no per-page table, so leave out --keep.")
-    items = count_terms(job, read_input(job, source, settings.of, words), terms)
+    found = read_input(job, source, settings.of, words)
+    warn_of_unused_vocabulary(job, found, terms, words)
+    if isinstance(found, Pages):
+        job.warn_of_unused(source, ["keep"], "a study has no per-page table")
+    items = count_terms(job, found, terms)
     ks = sorted(set(settings.k))
     check_capacity(items.rows.engine, len(items.terms), ks[-1])
     with job.phase("fit", "Fitting every K and sample"):
@@ -51,11 +54,11 @@ def run(
         job.report.warnings.append(f"Factors above {samples[-1].factor:,.0f} left no counts.")
     job.result.write_table("samples", _table(samples))
     job.result.write_table("trials", _table(trials))
-    found = growths(trials)
-    exponents = {kind: growth._asdict() for kind, growth in found.items()}
+    by_kind = growths(trials)
+    exponents = {kind: growth._asdict() for kind, growth in by_kind.items()}
     job.metrics |= {"of": items.of, "items": items.n_items, "growth": exponents}
     job.report.title = f"Components per item, for {items.n_items:,} {items.of}"
-    _describe(job.report, samples, trials, found)
+    _describe(job.report, samples, trials, by_kind)
 
 
 def _table(rows: Sequence[Any]) -> pa.Table:
@@ -63,9 +66,9 @@ def _table(rows: Sequence[Any]) -> pa.Table:
 
 
 def _describe(
-    report: Report, samples: list[Sample], trials: list[Trial], found: dict[str, Growth]
+    report: Report, samples: list[Sample], trials: list[Trial], by_kind: dict[str, Growth]
 ) -> None:
-    for kind, growth in found.items():
+    for kind, growth in by_kind.items():
         items = f"{'Up to' if kind == 'short' else 'Over'} {SHORT_TOKENS:,} tokens"
         for cause, exponent in zip(("the length", "K"), growth, strict=True):
             if exponent is not None:

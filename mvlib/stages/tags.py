@@ -23,9 +23,12 @@ from mvlib.tags.relevance import score_tags
 from mvlib.tags.selection import select_pages
 
 ROWS_SHOWN = 100
+UNUSED = {"predict": ["budget"], "select": ["top"], "relevance": ["top", "budget", "keep"]}
 
 
 def run(job: Job, settings: TagSettings, source: PageSettings, terms: TermSettings) -> None:
+    for group in settings, source:
+        job.warn_of_unused(group, UNUSED[settings.action], f"`{settings.action}` does not use it")
     pages = read_pages(job, source)
     if settings.action == "select" and pages.n_tagged == pages.n_pages:
         raise MvlibError("Every page has tags already, so there is none to select.")
@@ -36,7 +39,6 @@ def run(job: Job, settings: TagSettings, source: PageSettings, terms: TermSettin
             "No tag is used twice, so there is nothing to learn from. Add tags with --tags FILE; "
             "`mvlib tags select` picks the pages to tag first."
         )
-    job.metrics |= {"pages": pages.n_pages, "tagged_pages": pages.n_tagged}
     job.report.facts |= {"Pages": pages.n_pages, "Tagged": pages.n_tagged}
     with job.phase(settings.action, "Scoring"):
         match settings.action:
