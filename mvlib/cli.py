@@ -94,11 +94,17 @@ def value_type(field: FieldInfo) -> Any:
     return field.annotation
 
 
+def shown_default(field: FieldInfo) -> str:
+    """Empty for a setting that is required, off or unset."""
+    is_unset = field.is_required() or field.default is False or field.default in (None, [])
+    return "" if is_unset else str(field.default)
+
+
 def _add_argument(section: Any, setting: str, field: FieldInfo) -> None:
     """Values stay strings here; the settings' own types convert and check them."""
     declared: Any = field.json_schema_extra
-    has_default = not field.is_required() and field.default not in (None, False, (), [])
-    help = f"{field.description} Default: {field.default}." if has_default else field.description
+    default = shown_default(field)
+    help = f"{field.description} Default: {default}." if default else field.description
     options: dict[str, Any] = {"help": str(help).replace("%", "%%"), "default": argparse.SUPPRESS}
     annotation = value_type(field)
     if annotation is bool:

@@ -3,7 +3,7 @@
 import typing
 from pathlib import Path
 
-from mvlib.cli import value_type
+from mvlib.cli import shown_default, value_type
 from mvlib.commands import COMMANDS
 from mvlib.settings.base import flag
 
@@ -27,8 +27,7 @@ def row(name, field):
     if typing.get_origin(annotation) is list:
         value += "…"
     typed = value if declared["positional"] else f"{flag(name)} {value}".strip()
-    unset = field.default is None or field.default is False or field.default == []
-    default = "required" if field.is_required() else "" if unset else field.default
+    default = "required" if field.is_required() else shown_default(field)
     return f"| `{typed}` | {default} | {field.description} |".replace("|off", "\\|off")
 
 

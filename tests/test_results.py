@@ -121,6 +121,12 @@ def test_a_setting_without_effect_is_named(mvlib, tmp_path, command, unused):
     assert re.findall(r"(\S+) has no effect", summary) == unused.split()
 
 
+def test_help_shows_a_default_of_zero(mvlib, capsys):
+    with pytest.raises(SystemExit):
+        mvlib("bigrams", "--help")
+    assert "random choice. Default: 0." in " ".join(capsys.readouterr().out.split())
+
+
 def test_a_summary_can_be_printed_in_an_ascii_locale(mvlib, corpus, monkeypatch):
     corpus.write_text("crème brûlée")
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
