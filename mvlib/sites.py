@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mvlib.corpus.cells import is_list, is_string
 from mvlib.engine import Shards
 from mvlib.engine.keys import group_rows, hash_integers, hash_strings
 from mvlib.engine.leaders import Leaders
@@ -186,14 +187,14 @@ def _content_keys(pages: pa.Table, columns: list[str]) -> np.ndarray:
 
 
 def _cell_keys(cells: pa.Array) -> np.ndarray:
-    if hasattr(cells, "value_parent_indices") or pa.types.is_fixed_size_list(cells.type):
+    if is_list(cells.type):
         lists = cells.cast(pa.large_list(cells.type.value_type))
         rows = lists.value_parent_indices().to_numpy()
         places = np.arange(len(rows)) - np.searchsorted(rows, rows)
         keys = np.zeros(len(cells), np.uint64)
         np.add.at(keys, rows, hash_integers(_cell_keys(lists.flatten()) + hash_integers(places)))
         return keys
-    if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
+    if is_string(cells.type):
         return hash_strings(cells)
     if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
         return cells.to_numpy(zero_copy_only=False).astype(float).view(np.uint64)

@@ -63,8 +63,7 @@ class Reader:
 
     def _may_miss_body(self, first: Row | Batch) -> bool:
         """Whether the text is left to the usual names, and none of a body's is there."""
-        names = first.cells if isinstance(first, Row) else first.cells.schema.names
-        has_body = any(canonical(name) in (*BODY, DOCUMENT) for name in names)
+        has_body = any(canonical(name) in (*BODY, DOCUMENT) for name in first.names)
         return BODY in self.columns.text and not has_body
 
     def _sample(self, file: InputFile) -> pa.RecordBatch:

@@ -12,6 +12,7 @@ from mvlib.corpus.reader import Reader
 from mvlib.corpus.records import text_of
 from mvlib.corpus.splits import Split
 from mvlib.engine import Shards
+from mvlib.runs.result import part_of
 from mvlib.storage import Location
 
 
@@ -33,15 +34,12 @@ class TextReader:
             yield text_of(batch, self.reader.columns)
         account = ledger.totals().to_json()
         table = rejection_table(ledger.rejected).replace_schema_metadata({"account": account})
-        self._part(number).write_table(table)
+        part_of(self.rejected, number).write_table(table)
 
     def ledger_of(self, number: int) -> Ledger:
-        part = self._part(number)
+        part = part_of(self.rejected, number)
         footer = pq.read_schema(part.path, filesystem=part.filesystem).metadata
         return Ledger.from_json(footer[b"account"])
-
-    def _part(self, number: int) -> Location:
-        return self.rejected / f"part-{number:05}.parquet"
 
 
 class Texts(NamedTuple):

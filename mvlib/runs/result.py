@@ -10,7 +10,8 @@ from mvlib.errors import MvlibError
 from mvlib.storage import Location
 
 FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
+MANIFEST, METRICS = "manifest.json", "metrics.json"
+LATEST = "latest.json"  # in the output of `mvlib run`
 # Lists what mvlib has put in the folder. Nothing else is ever deleted from it.
 CLAIM = ".mvlib.json"
 SCHEDULED = "runs"  # the claim on the output of `mvlib run`
@@ -20,8 +21,8 @@ REPLACEMENT = ".replacement"
 
 def read_manifest(folder: Location) -> dict[str, Any]:
     if not ((folder / MANIFEST).is_file() and is_result(folder)):
-        if (folder / "latest.json").is_file():
-            raise MvlibError(f"{folder} holds many runs. Give a folder that its latest.json names.")
+        if (folder / LATEST).is_file():
+            raise MvlibError(f"{folder} holds many runs. Give a folder that its {LATEST} names.")
         raise MvlibError(
             f"{folder} holds no finished mvlib result: mvlib wrote no {MANIFEST} there. "
             "Give the --out folder of a command that ran to its end."
@@ -42,6 +43,10 @@ def is_result(folder: Location) -> bool:
     return (folder / CLAIM).is_file() or (
         manifest.is_file() and b'"mvlib_version"' in manifest.read_bytes()
     )
+
+
+def part_of(table: Location, number: int) -> Location:
+    return table / f"part-{number:05}.parquet"
 
 
 class ResultFolder:
@@ -85,7 +90,7 @@ class ResultFolder:
 
     def write_table(self, name: str, table: pa.Table) -> None:
         """Write a table that the driver holds."""
-        _part(self.place(name), 0).write_table(table)
+        part_of(self.place(name), 0).write_table(table)
 
     def write_shards(
         self, name: str, shards: Shards[Any], tabulate: Callable[..., pa.Table], *shared: Any
@@ -93,7 +98,7 @@ class ResultFolder:
         """Write `tabulate(block, *shared)` from the executors. Returns the number of rows."""
         folder = self.place(name)
         n_rows = shards.numbered().sum(_write_block, folder, tabulate, shared)
-        if not _part(folder, len(shards) - 1).is_file():
+        if not part_of(folder, len(shards) - 1).is_file():
             raise MvlibError(
                 f"The driver cannot see what the executors wrote to {folder}. "
                 "Give --out a place that all machines share, such as an hdfs:// or s3:// URI."
@@ -114,10 +119,6 @@ class ResultFolder:
         (self.out / CLAIM).delete()
 
 
-def _part(table: Location, number: int) -> Location:
-    return table / f"part-{number:05}.parquet"
-
-
 def _write_block(
     numbered: tuple[int, Any],
     folder: Location,
@@ -126,5 +127,5 @@ def _write_block(
 ) -> int:
     number, block = numbered
     table = tabulate(block, *shared)
-    _part(folder, number).write_table(table)
+    part_of(folder, number).write_table(table)
     return table.num_rows

@@ -15,7 +15,7 @@ from mvlib.progress import log
 from mvlib.report.changes import change_sections, describe_run
 from mvlib.report.render import render_html, render_summary
 from mvlib.runs.checkpoints import StoredCheckpoints
-from mvlib.runs.result import MANIFEST
+from mvlib.runs.result import MANIFEST, METRICS
 from mvlib.schedule import changes, recipes
 from mvlib.schedule.output import CHECKPOINTS, PARSED, Output, Result, Run
 from mvlib.schedule.plan import Plan
@@ -150,7 +150,7 @@ class Draft(ExitStack):
         return amounts
 
     def _metrics(self, stage: str) -> dict[str, Any]:
-        return (self._place(stage) / "metrics.json").read_json()
+        return (self._place(stage) / METRICS).read_json()
 
     def _place(self, stage: str) -> Location:
         return self._output.root / self._results[stage].folder

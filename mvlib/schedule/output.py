@@ -10,6 +10,7 @@ from mvlib.errors import MvlibError
 from mvlib.runs.result import (
     CLAIM,
     FORMAT_VERSION,
+    LATEST,
     MANIFEST,
     SCHEDULED,
     check_format,
@@ -17,7 +18,7 @@ from mvlib.runs.result import (
 )
 from mvlib.storage import Location
 
-LATEST, RUNS, PARSED, CHECKPOINTS = "latest.json", "runs", "parsed", "checkpoints"
+RUNS, PARSED, CHECKPOINTS = "runs", "parsed", "checkpoints"
 # A copy of latest.json, put in a run's folder once it is published.
 RECORD = "run.json"
 RUN_NAME = re.compile(r"\d{6}-\d{8}T\d{6}Z-[0-9a-f]+")

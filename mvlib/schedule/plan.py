@@ -54,9 +54,8 @@ def read_plan(name: str) -> Plan:
     file = Location.of(name)
     content = _read_toml(file)
     sections = {key: value for key, value in content.items() if isinstance(value, dict)}
-    for section in sections.keys() - SECTIONS.keys():
-        known = [f"[{known}]" for known in SECTIONS if known]
-        raise SettingError(f"{file} has an unknown section [{section}]. {_hint(section, known)}")
+    for section in sections:
+        _check_section(file, section, [INPUT, *STAGES])
     sections[TOP] = {key: value for key, value in content.items() if key not in sections}
     if "word_facets" in sections:  # its words are those of [bigrams], unless it says otherwise
         sections["word_facets"] = sections.get("bigrams", {}) | sections["word_facets"]
@@ -86,6 +85,12 @@ def _place(section: str) -> str:
 def _keys(section: str) -> list[str]:
     keys = (key for group in SECTIONS[section] for key in group.model_fields)
     return [key for key in keys if key not in IMPLIED.get(section, {})]
+
+
+def _check_section(file: Location, section: str, known: list[str]) -> None:
+    if section not in known:
+        hint = _hint(section, [f"[{name}]" for name in known])
+        raise SettingError(f"{file} has an unknown section [{section}]. {hint}")
 
 
 def _settings(file: Location, section: str, given: dict[str, Any]) -> list[Any]:
@@ -140,9 +145,7 @@ def _read_names(file: Location) -> dict[str, dict[int, str]]:
     for stage, entries in _read_toml(file).items():
         if not isinstance(entries, dict):
             raise SettingError(f"In {file}, {stage} is under no section. {form}")
-        if stage not in NAMED_STAGES:
-            known = [f"[{known}]" for known in NAMED_STAGES]
-            raise SettingError(f"{file} has an unknown section [{stage}]. {_hint(stage, known)}")
+        _check_section(file, stage, NAMED_STAGES)
         for id, name in entries.items():
             if not (id.isdecimal() and isinstance(name, str) and name.strip()):
                 raise SettingError(f"In {file}, {id} = {name!r} is no id with a name. {form}")

@@ -4,6 +4,7 @@ import pyarrow as pa
 
 from mvlib.corpus.files import files_in, local_bytes
 from mvlib.corpus.pages import Pages, kept_columns
+from mvlib.runs.result import METRICS
 from mvlib.settings.corpus import PageSettings
 from mvlib.stages.job import Job
 from mvlib.stages.source import read_pages
@@ -23,7 +24,7 @@ def write(job: Job, pages: Pages) -> None:
 
 def load(job: Job, result: Location, settings: PageSettings) -> Pages:
     """The pages that `write` wrote with these settings. Each file is a block, so none is moved."""
-    parts, metrics = list(files_in(result / "pages")), (result / "metrics.json").read_json()
+    parts, metrics = list(files_in(result / "pages")), (result / METRICS).read_json()
     locations = [part.location for part in parts]
     engine = job.start(local_bytes(parts), locations)
     with job.phase("read", "Reading pages"):

@@ -1,6 +1,7 @@
 """What every command does around its own work: engine, timing, metrics, report and manifest."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
@@ -17,7 +18,7 @@ from mvlib.report.content import Report
 from mvlib.report.render import render_html, render_summary
 from mvlib.runs.lock import locked
 from mvlib.runs.probe import check_from_executors
-from mvlib.runs.result import ResultFolder
+from mvlib.runs.result import METRICS, ResultFolder
 from mvlib.settings.base import JobSettings, Settings, flag
 from mvlib.storage import Location, redacted
 
@@ -34,7 +35,7 @@ class Job:
         self.report = Report()
         self.inputs: list[dict[str, Any]] = []
         self.metrics: dict[str, Any] = {}
-        self.seconds: dict[str, float] = {}
+        self.seconds: dict[str, float] = defaultdict(float)
         self.engine = engine
         self._cleanup = cleanup
 
@@ -67,7 +68,7 @@ class Job:
         started = time.perf_counter()
         with progress.phase(description):
             yield
-        self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - started
+        self.seconds[name] += time.perf_counter() - started
 
     @contextmanager
     def part(self, command: str, groups: Sequence[Settings]) -> Iterator["Job"]:
@@ -77,7 +78,7 @@ class Job:
         yield part
         part.finish(command, groups)
         for name, seconds in part.seconds.items():
-            self.seconds[name] = self.seconds.get(name, 0) + seconds
+            self.seconds[name] += seconds
 
     def finish(self, command: str, groups: Sequence[Settings]) -> str:
         """Publish the result, and return its summary."""
@@ -85,7 +86,7 @@ class Job:
             with self.phase("report", "Writing the report"):
                 self.result.place("report.html").write_bytes(render_html(self.report).encode())
         seconds = {name: round(value, 3) for name, value in self.seconds.items()}
-        self.result.place("metrics.json").write_json(self.metrics | {"seconds": seconds})
+        self.result.place(METRICS).write_json(self.metrics | {"seconds": seconds})
         settings = {key: value for group in groups for key, value in group.model_dump().items()}
         self.result.publish(
             {

@@ -7,6 +7,4 @@ from mvlib.stages.job import Job
 
 
 def job_on(engine, out, **settings):
-    job = Job(JobSettings(out=str(out), **settings), ExitStack())
-    job.engine = engine
-    return job
+    return Job(JobSettings(out=str(out), **settings), ExitStack(), engine)
