@@ -103,7 +103,7 @@ def as_vectors(column: pa.Array) -> pa.Array:
         return column
 
 
-def as_counts(column: pa.Array) -> pa.Array:
+def as_integers(column: pa.Array) -> pa.Array:
     """Strings that match COUNT, as exact integers."""
     return column.cast(pa.decimal128(38, 9)).cast(pa.int64(), safe=False)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mvlib.corpus.cells import COUNT, aggregated, as_counts
+from mvlib.corpus.cells import COUNT, aggregated, as_integers
 from mvlib.corpus.columns import Columns
 from mvlib.corpus.counts import Counts, counts_from_bigrams
 from mvlib.corpus.detect import named_format
@@ -73,7 +73,7 @@ def _parse(settings: InputSettings, split: Split, ledger: Ledger) -> Iterator[pa
         reading = Reading(part, settings, Columns(), ledger)
         for fields in reading.fields([USUAL_LINE, LINE], "`word word<TAB>count`", HEADING):
             first, second = _words(fields["first"]), _words(fields["second"])
-            table = pa.table({"id": first, "second": second, "count": as_counts(fields["count"])})
+            table = pa.table({"id": first, "second": second, "count": as_integers(fields["count"])})
             table = table.drop_null()
             reading.pass_over(NO_WORD, len(fields) - len(table))
             ledger.records += len(table)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvlib.corpus import records
-from mvlib.corpus.cells import COUNT, aggregated, as_counts
+from mvlib.corpus.cells import COUNT, aggregated, as_integers
 from mvlib.corpus.columns import Columns
 from mvlib.corpus.gather import Gathered, merge_pieces, scatter, stack
 from mvlib.corpus.ledger import Ledger, Rejection
@@ -20,7 +20,7 @@ from mvlib.errors import MvlibError
 from mvlib.strings import map_distinct
 
 # With a scheme, with www., or with a dotted host before a slash: other ids match only exactly.
-URL = re.compile(
+ADDRESS = re.compile(
     r"(?:(?:https?:|ftp:)?//|(?=www\.|[\w-]+(?:\.[\w-]+)+/))(?:www\.)?([^/?#]*)([^?#]*)([^#]*)",
     re.IGNORECASE,
 )
@@ -36,7 +36,7 @@ class Joined(NamedTuple):
 
 def url_key(url: str) -> str:
     """The same for URLs that differ in scheme, www., host case, fragment or trailing slash."""
-    parts = URL.match(url)
+    parts = ADDRESS.match(url)
     return parts[1].lower() + parts[2].rstrip("/") + parts[3] if parts else url
 
 
@@ -45,7 +45,7 @@ def tag_rows(
 ) -> pa.Table:
     """A batch of a tag file as (id, tags, user, count), where the id is the address's key."""
     cells = first_name(batch, columns.roles["count"]).fill_null("1")
-    counts = as_counts(pc.if_else(pc.match_substring_regex(cells, f"^({COUNT})$"), cells, None))
+    counts = as_integers(pc.if_else(pc.match_substring_regex(cells, f"^({COUNT})$"), cells, None))
     wrong = pc.index(pc.less(counts, MAX_USERS).fill_null(False), False).as_py()
     if wrong >= 0:
         raise MvlibError(

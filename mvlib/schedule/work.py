@@ -54,16 +54,16 @@ class Work:
         bigrams.write(job, *self._counted(job, *self._plan.stages["bigrams"]))
 
     def fit(self, job: Job, stage: str, lineage: Lineage[Any]) -> None:
-        (settings, wording), export = self._plan.stages[stage], ExportSettings()
+        (settings, vocabulary), export = self._plan.stages[stage], ExportSettings()
         if stage == "word_facets":
-            counts = bigrams.as_counts(*self._counted(job, wording))
-            facets.find_facets(job, counts, settings, TermSettings(), wording, export, lineage)
+            counts = bigrams.word_rows(*self._counted(job, vocabulary))
+            facets.find_facets(job, counts, settings, TermSettings(), vocabulary, export, lineage)
         elif stage == "page_facets":
             words = BigramSettings()
-            facets.find_facets(job, self._load(job), settings, wording, words, export, lineage)
+            facets.find_facets(job, self._load(job), settings, vocabulary, words, export, lineage)
         else:
             fit = cluster.cluster if stage == "cluster" else taxonomy.build_taxonomy
-            fit(job, self._load(job), settings, wording, export, lineage)
+            fit(job, self._load(job), settings, vocabulary, export, lineage)
 
     def columns_read(self, stage: str) -> list[str]:
         """The columns of the pages that can change a stage's result."""

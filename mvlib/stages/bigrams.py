@@ -43,9 +43,9 @@ def count_pages(job: Job, pages: Pages, settings: BigramSettings) -> Counted:
     return _with_words(_count(job, pages.shards, _text_of, settings, False), settings)
 
 
-def as_counts(vocabulary: Vocabulary, bigrams: Shards[Bigrams]) -> Counts:
-    """A row per word, for facets."""
-    tables = bigrams.map(Bigrams.table, vocabulary.table["word"].combine_chunks())
+def word_rows(vocabulary: Vocabulary, bigrams: Shards[Bigrams]) -> Counts:
+    """For facets: each word with the counts of those that follow it."""
+    tables = bigrams.map(Bigrams.table, vocabulary.words)
     return counts_from_bigrams(vocabulary.table, tables)
 
 

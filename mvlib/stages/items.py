@@ -67,7 +67,7 @@ def read_input(
     of_pages = PageSettings.model_fields.keys() - InputSettings.model_fields
     job.warn_of_unused(source, of_pages, "words and counts have no columns or tags")
     if counts is None:
-        return bigrams.as_counts(*bigrams.count(job, source, words))
+        return bigrams.word_rows(*bigrams.count(job, source, words))
     if of not in (None, counts.of):
         raise MvlibError(
             f"{', '.join(source.paths)} holds counts for facets of {counts.of}, not of {of}. "

@@ -50,9 +50,8 @@ def decode(content: bytes, charset: str = "") -> str:
     """`charset` is what the server declared."""
     if len(content) > MAX_PAGE_BYTES:
         raise Oversized(f"over {MAX_PAGE_BYTES >> 20} MiB")
-    with suppress(
-        UnicodeDecodeError
-    ):  # servers declare anything, but few bytes fit these by chance
+    # Servers declare anything, but few bytes fit these encodings by chance.
+    with suppress(UnicodeDecodeError):
         return content.decode("iso2022_jp_ext" if SHIFT_TO_KANJI in content else "utf-8-sig")
     declared = filter(None, [map_encoding_to_html5(charset, fallback_utf8=False)])
     detected = (str(detect_encoding(content, from_html_meta=meta)) for meta in (True, False))
