@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from mvlib import progress
 from mvlib.clustering import kmeans
 from mvlib.clustering.embeddings import Canonical, GraphAndCanonical
-from mvlib.clustering.model import assign, place, usable_rows
+from mvlib.clustering.model import assign
+from mvlib.clustering.positions import place, usable_rows
 from mvlib.clustering.scores import contingency, score_clusters
 from mvlib.clustering.space import Space, Views, fit_space, fit_views
 from mvlib.clustering.views import encode

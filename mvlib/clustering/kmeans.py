@@ -14,6 +14,7 @@ from mvlib.kcca.matrices import by_chunks, dense, group_sums, squared_norms, sum
 
 SAMPLE_SIZE = 20_000
 SAMPLE_ROWS_PER_CLUSTER = 50
+ROWS_FOR_K = 2000
 RESTARTS = 10
 FINALISTS = 3
 MAX_SAMPLE_STEPS = 100
@@ -50,6 +51,23 @@ def sample_positions(shards: Shards[Rows], n_rows: int, k: int, seed: int) -> Ro
     return sample_rows(
         shards, n_rows, max(SAMPLE_SIZE, SAMPLE_ROWS_PER_CLUSTER * k), seed, "k-means"
     )
+
+
+def estimate_k(points: Matrix) -> float:
+    """One more than the positions' effective dimension, as k clean clusters span k - 1."""
+    points = points[:ROWS_FOR_K]
+    n_points = points.shape[0]
+    if sparse.issparse(points):
+        gram = dense(points @ points.T).astype(float)
+        gram -= gram.mean(axis=0)
+        gram -= gram.mean(axis=1, keepdims=True)
+    else:  # the columns' products are fewer, and have the same eigenvalues
+        centred = points - points.mean(axis=0, dtype=float)
+        gram = centred.T @ centred
+    if gram.trace() < 1e-6 * n_points:
+        return 1
+    # Unreduced term vectors have hundreds of dimensions, which says little about their clusters.
+    return float(1 + min(gram.trace() ** 2 / (gram**2).sum(), n_points**0.5))
 
 
 def fit_kmeans(

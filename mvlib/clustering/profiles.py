@@ -131,6 +131,21 @@ def profile_clusters(
     ]
 
 
+def clusters_table(profiles: list[Profile]) -> pa.Table:
+    words = pa.list_(pa.string())
+    return pa.table(
+        {
+            "cluster": pa.array([profile.cluster for profile in profiles], pa.int32()),
+            "name": [profile.name for profile in profiles],
+            "size": [profile.size for profile in profiles],
+            "strength": [profile.strength for profile in profiles],
+            "terms": pa.array([profile.terms for profile in profiles], words),
+            "tags": pa.array([profile.tags for profile in profiles], words),
+            "typical": pa.array([[id for id, _ in profile.pages] for profile in profiles], words),
+        }
+    )
+
+
 def naming_scores(
     terms: dict[str, float], tags: dict[str, float], tagged_share: float
 ) -> dict[str, float]:

@@ -9,7 +9,9 @@ import pyarrow.compute as pc
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from mvlib.clustering.model import MODEL_CLASSES, Placed, clusters_table, fit_clustering, place
+from mvlib.clustering.model import MODEL_CLASSES, fit_clustering
+from mvlib.clustering.positions import Placed, place
+from mvlib.clustering.profiles import clusters_table
 from mvlib.corpus.pages import page_table, pages_from_table
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows, stack_rows

@@ -11,13 +11,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType
 
-from mvlib.clustering.model import (
-    MODEL_CLASSES,
-    ClusterModel,
-    clusters_table,
-    fit_clustering,
-    place,
-)
+from mvlib.clustering.model import MODEL_CLASSES, ClusterModel, fit_clustering
+from mvlib.clustering.positions import place
+from mvlib.clustering.profiles import clusters_table
 from mvlib.corpus.pages import page_table
 from mvlib.engine.frames import KEY, computed_column, engine_of, shard_frame
 from mvlib.errors import MvlibError

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from mvlib.clustering.model import Clustering, Placed, Positioned, assign
+from mvlib.clustering.model import Clustering, assign
+from mvlib.clustering.positions import Placed, Positioned
 from mvlib.clustering.profiles import Profile
 from mvlib.report.content import LEFT_ASIDE, Card, Cards, Item, Plot, Report, Table
 from mvlib.report.pagemap import Sketch, drawn_rows, map_pages

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from mvlib.clustering.model import Placed
+from mvlib.clustering.positions import Placed
 from mvlib.report.clusters import correlation_plots, describe_corpus
 from mvlib.report.content import Branch, Card, Item, Outline, Report, Table
 from mvlib.report.pagemap import Sketch, drawn_rows, map_pages

@@ -8,7 +8,6 @@ from scipy import sparse
 
 from mvlib import progress
 from mvlib.clustering import kmeans
-from mvlib.clustering.model import estimate_k
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows, stack
 from mvlib.kcca.matrices import group_sums, reciprocal, scale_rows
@@ -115,7 +114,7 @@ class _Grower:
         if self._settings.k:
             return self._group(rows, points, self._settings.k, old).cluster
         most = min(round(len(rows) / self._leaf_size), MAX_TOP_NODES)
-        guess = round(estimate_k(points))
+        guess = round(kmeans.estimate_k(points))
         tried = {min(math.ceil(factor * guess), most) for factor in TOP_FACTORS} | {n_old}
         choices = {k: self._group(rows, points, k, old) for k in sorted(tried - {0})}
         merits = {k: choice.strength.mean() for k, choice in choices.items()}
@@ -128,7 +127,7 @@ class _Grower:
         """The last level cuts down to the size of a leaf; those above follow the data's shape."""
         k = min(round(len(rows) / self._leaf_size), MAX_CHILDREN)
         if lenses[1:]:
-            k = min(k, round(estimate_k(seen.coordinates)))
+            k = min(k, round(kmeans.estimate_k(seen.coordinates)))
         if (n_old := old.max() + 1) > 1 and k / MAX_DRIFT < n_old < k * MAX_DRIFT:
             return old
         if k < 2:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from mvlib.clustering.kmeans import sample_positions
-from mvlib.clustering.model import (
+from mvlib.clustering.positions import (
     NOTHING_USABLE,
     OK,
     SPACE_CLASSES,
