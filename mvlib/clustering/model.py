@@ -29,6 +29,7 @@ from mvlib.clustering.profiles import (
     take_census,
     weigh_uses,
 )
+from mvlib.clustering.space import IS_USABLE, POINTS
 from mvlib.clustering.succession import count_groups, inherited_groups, one_hot
 from mvlib.clustering.views import TagView, TextView
 from mvlib.engine import Shards
@@ -62,7 +63,7 @@ class ClusterModel(Numbered):
 
     def vectors(self, positions: Rows) -> pa.ListArray:
         """Dense positions as they are; for sparse ones, their dot products with the centres."""
-        points = positions.views[0]
+        points = positions.views[POINTS]
         if not isinstance(points, np.ndarray):
             points = points @ self.centres.T
         offsets = np.arange(len(points) + 1, dtype=np.int32) * points.shape[1]
@@ -95,13 +96,13 @@ def fit_clustering(
     parent = lineage.parent
     old = inherited_groups(corpus.distinct.pages, sample, parent) if parent else None
     start = old if lineage.is_warm else None
-    k = settings.k or steady(kmeans.estimate_k(sample.views[0]), count_groups(start))
+    k = settings.k or steady(kmeans.estimate_k(sample.views[POINTS]), count_groups(start))
     fit = partial(kmeans.fit_kmeans, corpus.usable, corpus.n_usable, sample, k, seed, start)
     centres = lineage.checkpoints.remember("centres", fit)
 
     overlap = None
     if parent and old is not None:
-        new = kmeans.assign(sample.views[0], centres).cluster
+        new = kmeans.assign(sample.views[POINTS], centres).cluster
         overlap = Overlap.of(one_hot(old, len(parent.ids)), one_hot(new, len(centres)))
 
     choices = [centres]
@@ -127,8 +128,8 @@ def fit_clustering(
 
 def assign(positions: Rows, centres: np.ndarray) -> Assignment:
     """A page that has no position belongs to no cluster."""
-    cluster, distance, strength = kmeans.assign(positions.views[0], centres)
-    usable = positions.views[1]
+    cluster, distance, strength = kmeans.assign(positions.views[POINTS], centres)
+    usable = positions.views[IS_USABLE]
     return Assignment(np.where(usable, cluster, np.int32(UNASSIGNED)), distance, strength * usable)
 
 

@@ -8,7 +8,14 @@ import pyarrow as pa
 from scipy import sparse
 
 from mvlib.clustering.embeddings import Concatenation, Embedding
-from mvlib.clustering.space import FittedSpace, Space, Views, fit_space, fit_views
+from mvlib.clustering.space import (
+    IS_USABLE,
+    FittedSpace,
+    Space,
+    Views,
+    fit_space,
+    fit_views,
+)
 from mvlib.clustering.views import PageView, encode
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
@@ -101,7 +108,7 @@ def place(pages: pa.Table, space: Space) -> Rows:
 
 
 def usable_rows(positions: Rows) -> Rows:
-    return positions[np.flatnonzero(positions.views[1])]
+    return positions[np.flatnonzero(positions.views[IS_USABLE])]
 
 
 def _check_size(k: int | None, n_pages: int) -> None:

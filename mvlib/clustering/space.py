@@ -34,6 +34,9 @@ HELD_OUT_SHARE = 0.1
 HELD_OUT_PAGES = 30, 500
 MIN_PAGES_PER_VIEW = 2
 
+# The views of positions: each page's point, and whether that means anything.
+POINTS, IS_USABLE = range(2)
+
 
 @dataclass(frozen=True)
 class Views:
@@ -47,7 +50,7 @@ class Views:
 
 @dataclass(frozen=True)
 class Space:
-    """Call it with a table of pages for two views: positions, and whether each means anything."""
+    """Call it with a table of pages for their positions."""
 
     views: tuple[PageView, ...]
     embedding: Embedding

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from mvlib.clustering.model import MODEL_CLASSES, fit_clustering
 from mvlib.clustering.positions import Placed, place
 from mvlib.clustering.profiles import clusters_table
+from mvlib.clustering.space import POINTS
 from mvlib.corpus.pages import page_table, pages_from_table
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows, stack_rows
@@ -149,7 +150,7 @@ class Clusterer(PageEstimator):
 
     def transform(self, X: Any) -> Any:
         """Each row's position in the space that was clustered, of length 1."""
-        return self._positions(X).views[0]
+        return self._positions(X).views[POINTS]
 
     def _summary(self) -> Report:
         rows = [

@@ -7,6 +7,7 @@ import numpy as np
 from mvlib.clustering.model import Clustering, assign
 from mvlib.clustering.positions import Placed, Positioned
 from mvlib.clustering.profiles import Profile
+from mvlib.clustering.space import IS_USABLE, POINTS
 from mvlib.report.content import LEFT_ASIDE, Card, Cards, Item, Plot, Report, Table
 from mvlib.report.pagemap import Sketch, drawn_rows, map_pages
 from mvlib.settings.cluster import ClusterSettings
@@ -101,6 +102,6 @@ def _card(profile: Profile) -> Card:
 
 def _sketch(placed: Placed, centres: np.ndarray, n_pages: int, seed: int) -> Sketch:
     pages, positions = placed
-    rows = drawn_rows(positions.keys, positions.views[1], n_pages, seed)
+    rows = drawn_rows(positions.keys, positions.views[IS_USABLE], n_pages, seed)
     clusters = assign(positions[rows], centres).cluster
-    return Sketch.of(pages.take(rows), positions.views[0][rows], clusters)
+    return Sketch.of(pages.take(rows), positions.views[POINTS][rows], clusters)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mvlib.clustering.positions import Placed
+from mvlib.clustering.space import IS_USABLE, POINTS
 from mvlib.report.clusters import correlation_plots, describe_corpus
 from mvlib.report.content import Branch, Card, Item, Outline, Report, Table
 from mvlib.report.pagemap import Sketch, drawn_rows, map_pages
@@ -66,6 +67,6 @@ def _card(node: Node) -> Card:
 
 def _sketch(placed: Placed, tree: Tree, n_pages: int, seed: int) -> Sketch:
     pages, positions = placed
-    rows = drawn_rows(positions.keys, positions.views[1], n_pages, seed)
+    rows = drawn_rows(positions.keys, positions.views[IS_USABLE], n_pages, seed)
     top_nodes = tree.ancestors(1)[tree.descend(positions[rows])]
-    return Sketch.of(pages.take(rows), positions.views[0][rows], top_nodes)
+    return Sketch.of(pages.take(rows), positions.views[POINTS][rows], top_nodes)

@@ -21,6 +21,7 @@ from mvlib.clustering.positions import (
     position_pages,
 )
 from mvlib.clustering.profiles import Census, take_census, weigh_uses
+from mvlib.clustering.space import IS_USABLE
 from mvlib.clustering.succession import inherited_groups, one_hot
 from mvlib.clustering.views import TagView, TextView
 from mvlib.engine import Shards
@@ -53,14 +54,14 @@ class TaxonomyModel(Numbered):
 
     def memberships(self, positions: Rows) -> sparse.csr_array:
         """(n_pages, n_nodes) weights, best leaf first. A page with no position has none."""
-        usable = positions.views[1]
+        usable = positions.views[IS_USABLE]
         found = self.tree.memberships(positions[np.flatnonzero(usable)], self.leaves_per_page)
         starts = found.indptr[np.append(0, np.cumsum(usable))]
         return sparse.csr_array((found.data, found.indices, starts), (len(usable), len(self.tree)))
 
     def assignments(self, positions: Rows) -> pa.Table:
         """A row per page: its best leaf, and the names on the way there."""
-        found, unusable = self.memberships(positions), ~positions.views[1]
+        found, unusable = self.memberships(positions), ~positions.views[IS_USABLE]
         first = pa.array(found.indptr[:-1], mask=unusable)
         leaves = pa.array(found.indices, pa.int32()).take(first)
         paths = [PATH_SEPARATOR.join(self.names[node] for node in p) for p in self.tree.paths]
@@ -105,7 +106,7 @@ def fit_taxonomy(
 
 
 def best_leaves(positions: Rows, tree: Tree) -> np.ndarray:
-    return np.where(positions.views[1], tree.descend(positions), UNASSIGNED)
+    return np.where(positions.views[IS_USABLE], tree.descend(positions), UNASSIGNED)
 
 
 def _grow(
