@@ -15,10 +15,9 @@ from mvlib.engine.blocks import Rows, shard_matrices, stack
 from mvlib.errors import MvlibError
 from mvlib.estimators.base import Estimator
 from mvlib.mpca import measures
-from mvlib.mpca.capacity import check_capacity
 from mvlib.mpca.counts import as_counts, content_keys
 from mvlib.mpca.estep import EVERYTHING, infer, proportions
-from mvlib.mpca.fit import Pass, default_facets, fit, take_census
+from mvlib.mpca.fit import Pass, fit_afresh
 from mvlib.mpca.model import Model
 from mvlib.report.content import Report, Table
 from mvlib.report.notebook import ShowsSummary
@@ -39,7 +38,7 @@ class MPCA(ShowsSummary, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
     facets_per_item : a ceiling on the mean effective facets of a row. None is the plain model.
     entropic_weight : the entropic prior's weight λ per token; overrides `facets_per_item`.
     alpha, term_prior : the priors m ~ Dirichlet(alpha) and Ω_k ~ Dirichlet(term_prior * f).
-        None is the paper's 2, or n_features if supervised.
+        None is the paper's 2, or n_features / 5 if supervised.
     updates : "accelerated" (mini-batches, then over-relaxed steps) or "batch" (plain EM).
     max_iter, tol : stop after this many passes, or once perplexity changes by less than `tol`.
     supervised : learn one facet per label of `y`, in place of `n_components` facets.
@@ -98,12 +97,7 @@ class MPCA(ShowsSummary, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         if self.supervised:
             self.classes_, labels = _label_matrix(y, views[0].shape[0])
             views.append(labels)
-        items = self._shard(*views)[0]
-        census = take_census(items)
-        n_facets = len(self.classes_) if self.supervised else settings.k
-        n_facets = n_facets or default_facets(census.n_items)
-        check_capacity(self._engine(), self.n_features_in_, n_facets, "n_components")
-        found = fit(items, census, n_facets, settings, self._seed())
+        found = fit_afresh(self._shard(*views)[0], settings, self._seed(), "n_components")
 
         self.model_ = found.model
         self.trace_ = tuple(found.trace)

@@ -14,10 +14,9 @@ from mvlib.engine.frames import computed_column, engine_of, keys_of, shard_frame
 from mvlib.errors import MvlibError
 from mvlib.ml.base import FittedStage, Stage, params
 from mvlib.ml.columns import as_lists, as_matrix, as_texts, is_text, width_of
-from mvlib.mpca.capacity import check_capacity
 from mvlib.mpca.counts import as_counts
 from mvlib.mpca.estep import infer, proportions
-from mvlib.mpca.fit import default_facets, fit, take_census
+from mvlib.mpca.fit import fit_afresh
 from mvlib.mpca.labels import label_matrix, label_names
 from mvlib.mpca.measures import top_terms
 from mvlib.mpca.model import Model
@@ -64,8 +63,7 @@ class MPCA(_MpcaParams, Estimator):
         columns = self._input_columns(dataset)
         if labels_column := self.getOrDefault("labelsCol"):
             columns["labels"] = labels_column
-        engine = engine_of(dataset)
-        blocks = shard_frame(engine, dataset, columns)
+        blocks = shard_frame(engine_of(dataset), dataset, columns)
         terms, site_lines = None, SiteLines()
         if is_text(dataset, columns["input"]):
             distinct = distinct_pages(blocks.map(_as_pages), ["labels"] if labels_column else [])
@@ -75,10 +73,7 @@ class MPCA(_MpcaParams, Estimator):
         labels = label_names(blocks, "labelsCol") if labels_column else []
 
         items = blocks.map(_rows, terms, n_terms, labels)
-        census = take_census(items)
-        n_facets = len(labels) or settings.k or default_facets(census.n_items)
-        check_capacity(engine, n_terms, n_facets, "k")
-        found = fit(items, census, n_facets, settings, self.getOrDefault("seed"))
+        found = fit_afresh(items, settings, self.getOrDefault("seed"), "k")
 
         words = terms.names if terms else list(map(str, range(n_terms)))
         ranked = top_terms(found.model.omega, TERMS_PER_NAME, found.frequencies)

@@ -14,6 +14,7 @@ from mvlib.engine.sums import add
 from mvlib.errors import MvlibError
 from mvlib.lineage import NO_LINEAGE, Checkpoints
 from mvlib.mpca import mstep, sparsity
+from mvlib.mpca.capacity import check_capacity
 from mvlib.mpca.estep import Batch, Census, Summary, count_items, e_step, summarise
 from mvlib.mpca.kernels import Sweeps
 from mvlib.mpca.model import Model
@@ -69,6 +70,15 @@ def take_census(items: Shards[Rows]) -> Census:
     if not census.n_items:
         raise MvlibError("There is nothing to fit: no item has any counts. Give more text.")
     return census
+
+
+def fit_afresh(items: Shards[Rows], settings: MpcaSettings, seed: int, k_name: str) -> Fit:
+    """With a facet per label, or else `settings.k`, which the user knows as `k_name`."""
+    census = take_census(items)
+    n_labels = 0 if census.label_counts is None else len(census.label_counts)
+    n_facets = n_labels or settings.k or default_facets(census.n_items)
+    check_capacity(items.engine, len(census.term_counts), n_facets, k_name)
+    return fit(items, census, n_facets, settings, seed)
 
 
 def fit(
