@@ -12,7 +12,7 @@ from mvlib.engine.blocks import Matrix, Rows, shard_matrices, stack
 from mvlib.errors import MvlibError
 from mvlib.estimators.base import Estimator
 from mvlib.kcca.fit import fit_ranked
-from mvlib.kcca.model import KCCA_CLASSES, linked
+from mvlib.kcca.model import KCCA_CLASSES
 from mvlib.report.content import Report, Table
 from mvlib.report.notebook import ShowsSummary
 from mvlib.settings.cluster import KccaSettings
@@ -87,8 +87,7 @@ class KCCA(ShowsSummary, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         """
         rows = self._rows(X, Y, mask)
         shards, places = shard_matrices(self._engine(), *rows.views)
-        model, views = self.model_, range(len(rows.views))
-        blocks = shards.collect(lambda block: model.variates(linked(block, model.graph), views))
+        blocks = shards.collect(self.model_.project)
         variates = tuple(stack(view)[places] for view in zip(*blocks, strict=True))
         return variates[0] if Y is None else variates
 

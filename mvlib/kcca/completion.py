@@ -49,7 +49,7 @@ class Affinity:
 
     @classmethod
     def fit(cls, shards: Shards[Rows], source: LandmarkGraph | Features | None) -> "Affinity":
-        return cls(source, shards.sum(_column_sums, source))
+        return cls(source, shards.sum(sum_by_chunks, _column_sums, source))
 
     @property
     def is_graph(self) -> bool:
@@ -106,11 +106,8 @@ def completion_sums(
     return sums._replace(cross=dense(sums.cross), missing=dense(sums.missing))
 
 
-def _column_sums(block: Rows, source: LandmarkGraph | Features | None) -> np.ndarray:
-    def chunk_sums(rows: Rows) -> np.ndarray:
-        return (source(rows.views[0]) if source else rows.views[0]).astype(float).sum(axis=0)
-
-    return sum_by_chunks(block, chunk_sums)
+def _column_sums(rows: Rows, source: LandmarkGraph | Features | None) -> np.ndarray:
+    return (source(rows.views[0]) if source else rows.views[0]).astype(float).sum(axis=0)
 
 
 def _chunk_sums(

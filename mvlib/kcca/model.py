@@ -73,9 +73,13 @@ class KernelCCA:
         """Projections of `linked` rows, of variance 1 in training. NaN where there are none."""
         return [by_chunks(partial(self._project, view), rows) for view in views]
 
+    def project(self, rows: Rows) -> list[np.ndarray]:
+        """The `variates` of each view that the rows come with."""
+        return self.variates(linked(rows, self.graph), range(len(rows.views)))
+
     def correlations(self, rows: Rows) -> np.ndarray:
         """(n_views - 1, n_components): how view 0 agrees with each other, where that is real."""
-        main, *others = self.variates(linked(rows, self.graph), range(self.n_views))
+        main, *others = self.project(rows)
         pairs = [present(view) for view in rows.views[1:]]
         return np.array(
             [_pearson(main[p], other[p]) for other, p in zip(others, pairs, strict=True)]

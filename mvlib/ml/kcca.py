@@ -13,7 +13,7 @@ from mvlib.engine.blocks import Matrix, Rows
 from mvlib.engine.frames import computed_column, engine_of, keys_of, shard_frame
 from mvlib.errors import MvlibError
 from mvlib.kcca.fit import fit_ranked
-from mvlib.kcca.model import KCCA_CLASSES, KernelCCA, linked
+from mvlib.kcca.model import KCCA_CLASSES, KernelCCA
 from mvlib.ml.base import FittedStage, Stage, params
 from mvlib.ml.columns import as_lists, as_matrix, is_text, width_of
 from mvlib.settings.cluster import KccaSettings
@@ -114,4 +114,4 @@ def _rows(block: pa.Table, views: list[Column]) -> Rows:
 
 def _project(block: pa.Table, fitted: FittedKCCA) -> pa.Array:
     rows = Rows(np.arange(len(block)), (_main_view(block, fitted.main),))
-    return as_lists(fitted.model.variates(linked(rows, fitted.model.graph), range(1))[0])
+    return as_lists(fitted.model.project(rows)[0])
