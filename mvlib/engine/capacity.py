@@ -1,7 +1,7 @@
 """Refusing a model that will not fit in memory, before any work is spent on it."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mvlib.engine.machine import machine_memory
 from mvlib.engine.shards import Engine
@@ -11,6 +11,8 @@ from mvlib.errors import MvlibError
 COPIES_PER_TASK = 6
 # The model, its broadcast, two subtotals as they arrive, and their sum.
 COPIES_ON_DRIVER = 6
+# An executor's memory beyond its heap, by Spark's defaults.
+OVERHEAD_SHARE, MIN_OVERHEAD = 0.1, 384 * 2**20
 
 
 class Limit(NamedTuple):
@@ -36,22 +38,35 @@ def check_memory(engine: Engine, size: int, subject: str, advice: Callable[[floa
 
 
 def _limits(engine: Engine) -> Iterator[Limit]:
-    context = getattr(engine, "context", None)
-    if context is None:
+    if context := getattr(engine, "context", None):
+        yield from _spark_limits(engine, context)
+    else:
         copies = COPIES_ON_DRIVER + 2 * engine.cores
         yield Limit("this machine's memory", machine_memory(), copies, "use a larger machine")
-        return
-    from mvlib.engine.frames import memory_settings
 
-    spark = memory_settings(context)
+
+def _spark_limits(engine: Engine, context: Any) -> Iterator[Limit]:
+    conf, runtime = context._jsc.sc().conf(), context._jvm.java.lang.Runtime.getRuntime()
     copies = COPIES_ON_DRIVER + (COPIES_PER_TASK * engine.cores if engine.is_local else 0)
     yield Limit("the driver machine's memory", machine_memory(), copies, "use a larger machine")
-    yield Limit("the driver's heap", spark.driver_heap, 4, "raise --driver-memory")
-    if spark.max_result:
-        yield Limit("spark.driver.maxResultSize", spark.max_result, 2, "raise that setting")
+    yield Limit("the driver's heap", runtime.maxMemory(), 4, "raise --driver-memory")
+    if max_result := conf.getSizeAsBytes("spark.driver.maxResultSize", "1g"):
+        yield Limit("spark.driver.maxResultSize", max_result, 2, "raise that setting")
     if not engine.is_local:
-        copies = COPIES_PER_TASK * spark.tasks_per_executor
-        yield Limit("an executor's memory", spark.executor, copies, "raise --executor-memory")
+        n_tasks = conf.getInt("spark.executor.cores", 1) // conf.getInt("spark.task.cpus", 1)
+        copies = COPIES_PER_TASK * max(n_tasks, 1)
+        yield Limit("an executor's memory", _container(conf), copies, "raise --executor-memory")
+
+
+def _container(conf: Any) -> int:
+    """An executor's bytes: heap, overhead and Python."""
+
+    def size(key: str, default: str = "0") -> int:
+        return conf.getSizeAsMb(f"spark.executor.{key}", default) * 2**20
+
+    heap = size("memory", "1g")
+    overhead = size("memoryOverhead") or max(OVERHEAD_SHARE * heap, MIN_OVERHEAD)
+    return int(heap + overhead) + size("pyspark.memory")
 
 
 def _spell(n_bytes: int) -> str:

@@ -1,8 +1,8 @@
-"""A user's own Spark session: its DataFrames as shards, and the memory that it was given."""
+"""A user's own Spark session: its DataFrames as shards, and its file systems."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,37 +18,6 @@ from mvlib.engine.spark import SparkEngine, SparkShards
 from mvlib.errors import MvlibError
 
 KEY = "mvlib key"
-# An executor's memory beyond its heap, by Spark's defaults.
-OVERHEAD_SHARE, MIN_OVERHEAD = 0.1, 384 * 2**20
-
-
-class MemorySettings(NamedTuple):
-    """In bytes. `max_result` is 0 if there is no limit."""
-
-    driver_heap: int
-    max_result: int
-    executor: int  # the whole container: heap, overhead and Python
-    tasks_per_executor: int
-
-
-def memory_settings(context: SparkContext) -> MemorySettings:
-    conf = context._jsc.sc().conf()
-    jvm: Any = context._jvm
-
-    def size(key: str, default: str) -> int:
-        return conf.getSizeAsMb(key, default) * 2**20
-
-    heap = size("spark.executor.memory", "1g")
-    overhead = size("spark.executor.memoryOverhead", "0") or max(
-        OVERHEAD_SHARE * heap, MIN_OVERHEAD
-    )
-    cores = conf.getInt("spark.executor.cores", 1) // conf.getInt("spark.task.cpus", 1)
-    return MemorySettings(
-        driver_heap=jvm.java.lang.Runtime.getRuntime().maxMemory(),
-        max_result=conf.getSizeAsBytes("spark.driver.maxResultSize", "1g"),
-        executor=int(heap + overhead) + size("spark.executor.pyspark.memory", "0"),
-        tasks_per_executor=max(cores, 1),
-    )
 
 
 def engine_of(frame: DataFrame) -> SparkEngine:
