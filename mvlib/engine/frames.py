@@ -24,6 +24,12 @@ def engine_of(frame: DataFrame) -> SparkEngine:
     return SparkEngine(frame.sparkSession.sparkContext)
 
 
+def type_of(frame: DataFrame, column: str) -> DataType:
+    if column not in frame.columns:
+        raise MvlibError(f"The DataFrame has no column {column!r}, only {frame.columns}.")
+    return frame.schema[column].dataType
+
+
 def shard_frame(engine: SparkEngine, frame: DataFrame, columns: dict[str, str]) -> Shards[pa.Table]:
     """Blocks of the frame's `columns` (new name -> its own), with keys for `keys_of`.
 
@@ -83,10 +89,8 @@ def replace_folder(context: SparkContext, draft: str, target: str) -> None:
 def _picked(frame: DataFrame, columns: dict[str, str]) -> list[Column]:
     picked = []
     for name, own in columns.items():
-        if own not in frame.columns:
-            raise MvlibError(f"The DataFrame has no column {own!r}, only {frame.columns}.")
+        is_vector = isinstance(type_of(frame, own), UserDefinedType)
         column = F.col(f"`{own.replace('`', '``')}`")
-        is_vector = isinstance(frame.schema[own].dataType, UserDefinedType)
         picked.append((F.unwrap_udt(column) if is_vector else column).alias(name))
     return picked
 

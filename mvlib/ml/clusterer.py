@@ -15,7 +15,7 @@ from mvlib.clustering.model import MODEL_CLASSES, ClusterModel, fit_clustering
 from mvlib.clustering.positions import place
 from mvlib.clustering.profiles import clusters_table
 from mvlib.corpus.pages import page_table
-from mvlib.engine.frames import KEY, computed_column, engine_of, shard_frame
+from mvlib.engine.frames import KEY, computed_column, engine_of, shard_frame, type_of
 from mvlib.errors import MvlibError
 from mvlib.ml.base import FittedStage, Stage, params
 from mvlib.ml.columns import is_text
@@ -49,13 +49,11 @@ class _ClusterParams(Stage):
             is_required = isinstance(self, Estimator) and self.isSet(param)
             if (own := self.getOrDefault(param)) and (is_required or own in frame.columns):
                 columns[name] = own
-        if "tags" in columns and not (
-            is_text(frame, tags := columns["tags"])
-            and isinstance(frame.schema[tags].dataType, ArrayType)
-        ):
+        tags = columns.get("tags")
+        if tags and not (is_text(frame, tags) and isinstance(type_of(frame, tags), ArrayType)):
             raise MvlibError(f"{tags!r} must hold arrays of tags. See pyspark.sql.functions.split.")
         for name in set(others) & set(frame.columns):
-            if isinstance(frame.schema[name].dataType, VectorUDT):
+            if isinstance(type_of(frame, name), VectorUDT):
                 columns[name] = f"{name} as an array"
                 array = F.when(frame[name].isNotNull(), vector_to_array(frame[name]))
                 frame = frame.withColumn(columns[name], array)

@@ -11,14 +11,13 @@ from pyspark.sql.types import ArrayType, NumericType, StringType
 from scipy import sparse
 
 from mvlib.engine import Shards
+from mvlib.engine.frames import type_of
 from mvlib.errors import MvlibError
 
 
 def is_text(frame: DataFrame, column: str) -> bool:
     """Whether a column holds text or lists of words. If not, it holds numbers that make rows."""
-    if column not in frame.columns:
-        raise MvlibError(f"The DataFrame has no column {column!r}, only {frame.columns}.")
-    kind = frame.schema[column].dataType
+    kind = type_of(frame, column)
     element = kind.elementType if isinstance(kind, ArrayType) else None
     if isinstance(element or kind, StringType):
         return True
