@@ -12,7 +12,6 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType
 
 from mvlib.clustering.model import MODEL_CLASSES, ClusterModel, fit_clustering
-from mvlib.clustering.positions import place
 from mvlib.clustering.profiles import clusters_table
 from mvlib.corpus.pages import page_table
 from mvlib.engine.frames import KEY, computed_column, engine_of, shard_frame, type_of
@@ -84,17 +83,20 @@ class ClustererModel(_ClusterParams, FittedStage):
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         model = self.fitted.model
-        frame, columns = self._page_columns(dataset, model.space.columns)
+        needed, optional = model.space.needed_and_optional
+        given = [name for name in optional if name in dataset.columns]
+        frame, columns = self._page_columns(dataset, needed + given)
         clusters = computed_column(frame, columns, "int", _predict, model)
         name = self.getOrDefault("predictionCol")
         return frame.withColumn(name, clusters).drop(*set(frame.columns) - set(dataset.columns))
 
 
 def _pages(block: pa.Table, others: list[str]) -> pa.Table:
-    if KEY in block.column_names and "id" not in block.column_names:
+    if "id" not in block.column_names:
         block = block.append_column("id", block[KEY].cast(pa.string()))
     return page_table(block, columns=others)
 
 
 def _predict(block: pa.Table, model: ClusterModel) -> pa.ChunkedArray:
-    return model.assignments(place(_pages(block, model.space.columns), model.space))["cluster"]
+    pages = page_table(block, None, *model.space.needed_and_optional)
+    return model.assignments(model.space(pages))["cluster"]

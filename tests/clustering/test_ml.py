@@ -39,6 +39,13 @@ def test_a_vector_column_can_be_the_main_view(spark):
     assert (blank, nmi(clusters, np.arange(1, 200) % 2)) == (-1, 1)
 
 
+def test_new_pages_may_lack_a_side_view(spark):
+    pages = planted_pages(80)[["id", "text"]]
+    frame = spark.createDataFrame(pages)
+    model = ml.Clusterer(k=4, views=["anchors"]).fit(frame.withColumn("anchors", frame.text))
+    assert nmi(model.transform(frame).toPandas().cluster, np.arange(80) % 4) == 1
+
+
 def test_a_named_column_that_is_absent_is_refused(spark):
     frame = spark.createDataFrame([("red fox",)], ["text"])
     with pytest.raises(MvlibError, match="no column 'keywords'"):
