@@ -113,10 +113,11 @@ def fit_embedding(
     """Fit to rows that all have the main view. `landmarks` are each view's earlier ones, if any."""
     if method not in ("kcca", *_FITS):
         return Concatenation()
-    if method != "kcca" and len(landmarks) > 1:
+    n_views = len(landmarks)
+    if method != "kcca" and n_views > 1:  # with one view, every method is kernel PCA
         return _FITS[method](shards, settings, seed)
     model = fit_kcca(shards, settings, seed, inherited=landmarks)
-    return GraphAndCanonical(model) if model.graph and model.n_views > 1 else Canonical(model)
+    return GraphAndCanonical(model) if model.graph and n_views > 1 else Canonical(model)
 
 
 def _fit_kpca(shards: Shards[Rows], settings: KernelSettings, seed: int) -> KernelPCA:

@@ -78,9 +78,8 @@ class TextView:
         settings: TermSettings,
         tags: TagView | None = None,
     ) -> "TextView":
-        return cls(
-            column, fit_terms(pages, settings, partial(_texts, column, tags)).to_table(), tags
-        )
+        terms = fit_terms(pages, settings, partial(_texts, column, tags))
+        return cls(column, terms.to_table(), tags)
 
     @cached_property
     def terms(self) -> Terms:
@@ -190,10 +189,6 @@ def translated(rows: Matrix, old: PageView, new: PageView) -> Matrix | None:
     return rows[np.flatnonzero(present(rows))].sorted_indices() if rows.size else None
 
 
-def pages_per_column(counts: sparse.csr_array) -> np.ndarray:
-    return np.bincount(counts.indices, minlength=counts.shape[1])
-
-
 def _column(pages: pa.Table, name: str, kind: pa.DataType, what: str) -> pa.Array:
     """New pages may hold something else than those of the fit did, or only nulls."""
     column = pages[name]
@@ -218,10 +213,10 @@ def _texts(column: str, tags: TagView | None, pages: pa.Table) -> pa.Array:
 
 
 def _document_frequencies(counts: Rows) -> tuple:
-    return tuple(
-        (present(view).sum(), pages_per_column(view)) if sparse.issparse(view) else None
-        for view in counts.views
-    )
+    def of_view(view: sparse.csr_array) -> tuple[int, np.ndarray]:
+        return present(view).sum(), np.bincount(view.indices, minlength=view.shape[1])
+
+    return tuple(of_view(view) if sparse.issparse(view) else None for view in counts.views)
 
 
 def _idf(n_pages: int, frequencies: np.ndarray) -> np.ndarray:

@@ -157,12 +157,13 @@ class SparkShards(Shards[Any]):
             span *= MAX_ADDENDS
             keyed = pieces.map(partial(tasks.with_address, span, n_slices))
             n_tasks = n_slices * -(-len(self) // span)
-            rounds.append(pieces := keyed.partitionBy(n_tasks, int).mapPartitions(tasks.add_pieces))
+            pieces = keyed.partitionBy(n_tasks, int).mapPartitions(tasks.add_pieces)
+            rounds.append(pieces)
         try:
             return join(pieces.mapPartitions(tasks.add_slice).collect())
         finally:
-            for pieces in rounds:
-                _delete_shuffle_files(pieces)
+            for shuffled in rounds:
+                _delete_shuffle_files(shuffled)
 
     def collect(self, function: Callable[..., Any], *shared: Any) -> list[Any]:
         with self._results(function, shared) as results:

@@ -82,6 +82,7 @@ def with_address(span: int, n_slices: int, piece: tuple[int, Subtotal]) -> tuple
 
 
 def add_pieces(addressed: Numbered) -> Numbered:
+    """One round. A task's pieces are all of one slice, whose number they keep."""
     pieces = sorted((piece for _, piece in addressed), key=lambda piece: piece[1].start)
     return [(pieces[0][0], added) for added in add_subtrees(subtotal for _, subtotal in pieces)]
 

@@ -120,10 +120,8 @@ class Clusterer(PageEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit to a table of pages. Labels, as `y` or as a column, are never used."""
-        settings, terms = (
-            self._checked(ClusterSettings, k="n_clusters"),
-            self._checked(TermSettings),
-        )
+        settings = self._checked(ClusterSettings, k="n_clusters")
+        terms = self._checked(TermSettings)
         pages = pages_from_table(self._engine(), X, self._source(), settings.columns)
         clustering = fit_clustering(pages.shards, settings, terms, self._seed())
         self.model_ = clustering.model

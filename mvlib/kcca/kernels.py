@@ -58,6 +58,7 @@ class Kernel:
             inputs = own[cells.row] + theirs[cells.col] - 2 * cells.data
             factors = self._curve(own)
         cells.data = self._curve(inputs) - factors[cells.row] * self.baseline[cells.col]
+        # A row without entries would count as missing, so no factor may underflow to 0.
         first = sparse.csr_array(np.maximum(factors, np.finfo(rows.dtype).tiny)[:, None])
         return sparse.hstack([first, cells.tocsr()], format="csr")
 

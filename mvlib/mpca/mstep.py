@@ -11,6 +11,7 @@ from mvlib.jit import vectorised
 MIN_PROBABILITY = float32(1e-15)
 # Each facet starts as the corpus's term frequencies, each changed by up to this share.
 START_NOISE = 0.2
+# Over-relaxation follows an entry's change only up to this factor.
 MAX_RATIO = float32(4)
 
 

@@ -36,7 +36,7 @@ def change_sections(metrics: dict[str, Any], prefix: str = "") -> list[Section]:
     changed = sorted(
         (group for group in changes["groups"] if group["change"] in KINDS),
         key=lambda group: (
-            min(KINDS.index(group["change"]), 3),
+            min(KINDS.index(group["change"]), KINDS.index("grown")),  # shrunk ranks with grown
             -abs(group["after"] - group["before"]),
         ),
     )

@@ -84,9 +84,8 @@ def correlation_plots(corpus: Positioned) -> list[Plot]:
     correlations = corpus.fitted.held_out_correlations
     lines = {view: (range(1, len(r) + 1), r) for view, r in correlations.items()}
     note = "On pages kept out of the fit. Near 0, a view says nothing that the text bears out."
-    return (
-        [Plot("Canonical correlations", "Component", "Correlation", lines, note)] if lines else []
-    )
+    plot = Plot("Canonical correlations", "Component", "Correlation", lines, note)
+    return [plot] if lines else []
 
 
 def _card(profile: Profile) -> Card:

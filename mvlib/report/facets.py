@@ -7,7 +7,7 @@ import numpy as np
 
 from mvlib.engine import Shards
 from mvlib.engine.keys import hash_strings
-from mvlib.kcca.matrices import present
+from mvlib.mpca.counts import has_entries
 from mvlib.mpca.fit import Fit
 from mvlib.mpca.profiles import OPENING, Assigned, Member, Profile
 from mvlib.mpca.sparsity import target_of
@@ -92,11 +92,10 @@ def _living(profiles: list[Profile]) -> list[int]:
 
 
 def _sketch(block: Assigned, n_pages: int, seed: int) -> Sketch:
-    rows = drawn_rows(hash_strings(block.about["id"]), present(block.memberships), n_pages, seed)
-    weights = block.memberships[rows]
-    return Sketch.of(
-        block.about.take(rows), weights.sqrt(), weights.toarray().argmax(axis=1), OPENING
-    )
+    about, memberships = block.about, block.memberships
+    rows = drawn_rows(hash_strings(about["id"]), has_entries(memberships), n_pages, seed)
+    weights = memberships[rows]
+    return Sketch.of(about.take(rows), weights.sqrt(), weights.toarray().argmax(axis=1), OPENING)
 
 
 def _facts(metrics: dict[str, Any]) -> dict[str, str | int | float]:

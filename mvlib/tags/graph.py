@@ -22,13 +22,12 @@ N_LANDMARKS = 2000
 # The sums hold a number per landmark and tag.
 MAX_TAGS = 5000
 
-LINKS, TAGS, TERMS, IS_TAGGED = range(
-    4
-)  # a page may be tagged, yet only with tags too rare to keep
+# The views of the graph's rows. A page may be tagged, yet only with tags too rare to keep.
+LINKS, TAGS, TERMS, IS_TAGGED = range(4)
 
 
 class TagGraph(NamedTuple):
-    rows: Shards[Rows]  # a row per page, with those views
+    rows: Shards[Rows]  # a row per page
     text: TextView
     tags: TagView
     affinity: Affinity
