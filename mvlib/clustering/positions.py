@@ -8,14 +8,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from mvlib.clustering.embeddings import Concatenation, Embedding
-from mvlib.clustering.space import (
-    IS_USABLE,
-    FittedSpace,
-    Space,
-    Views,
-    fit_space,
-    fit_views,
-)
+from mvlib.clustering.space import IS_USABLE, FittedSpace, Space, Views, fit_space, fit_views
 from mvlib.clustering.views import PageView, encode
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows

@@ -385,7 +385,7 @@ def _shortlist(n_live: int, share: np.ndarray, low: float, size: int) -> float:
             low = middle
         else:
             high = middle
-    return low
+    return np.float64(float32(low))  # as it was compared, or a tie on it would leave no facet
 
 
 @subroutine

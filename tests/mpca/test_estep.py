@@ -130,6 +130,15 @@ def test_an_item_with_labels_uses_no_other_facet_and_one_without_is_left_out():
     assert_allclose(expected.sum(axis=1), counts.toarray()[0], rtol=1e-5)
 
 
+def test_facets_that_tie_on_the_shortlists_threshold_stay_in():
+    # The search tries a share of 0.01, and these shares are its float32, which is a little less.
+    counts = sparse.csr_array(np.array([[1000, 0]], np.float32))
+    labels = sparse.csr_array(np.ones((1, 100), np.float32))
+    model = model_of(np.full((100, 2), 0.5), 0.1, sweeps=Sweeps(shortlist=16))
+    _, expected = e_step(block_of(counts, labels), model, EVERYTHING)
+    assert_allclose(expected[0], 10, rtol=1e-4)
+
+
 def test_memberships_do_not_depend_on_how_many_items_a_call_takes(monkeypatch):
     counts, topics, _ = reference.planted(n_items=40, length=np.arange(40) % 4)
     model = model_of(topics, 0.1, entropic_weight=0.2)
