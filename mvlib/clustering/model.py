@@ -79,10 +79,6 @@ class Clustering(NamedTuple):
     alternatives: list[list[Profile]]  # a coarser and a finer clustering, if k was not given
     corpus: Positioned
 
-    @property
-    def placed(self) -> Shards[Placed]:
-        return self.corpus.placed
-
 
 def fit_clustering(
     pages: Shards[pa.Table],

@@ -128,7 +128,7 @@ class Clusterer(PageEstimator):
         self._clusters = clusters_table(clustering.profiles)
         self._correlations = tuple(clustering.corpus.fitted.held_out_correlations.items())
 
-        assigned = self.model_.assignments(self._in_order_of(X, clustering.placed))
+        assigned = self.model_.assignments(self._in_order_of(X, clustering.corpus.placed))
         self.labels_ = assigned["cluster"].to_numpy().copy()
         self.strengths_ = assigned["strength"].to_numpy().copy()
         return self

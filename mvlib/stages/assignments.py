@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mvlib.clustering.model import UNASSIGNED, ClusterModel, Placed, place
+from mvlib.clustering.model import ClusterModel
+from mvlib.clustering.positions import UNASSIGNED, Placed, place
 from mvlib.clustering.scores import contingency
 from mvlib.corpus.pages import Pages
 from mvlib.engine import Shards

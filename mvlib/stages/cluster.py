@@ -5,15 +5,9 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from mvlib.clustering.model import (
-    CHECKPOINT_CLASSES,
-    MODEL_CLASSES,
-    ClusterModel,
-    Placed,
-    assign,
-    clusters_table,
-    fit_clustering,
-)
+from mvlib.clustering.model import MODEL_CLASSES, ClusterModel, assign, fit_clustering
+from mvlib.clustering.positions import CHECKPOINT_CLASSES, Placed
+from mvlib.clustering.profiles import clusters_table
 from mvlib.clustering.scores import score_clusters
 from mvlib.corpus.pages import Pages
 from mvlib.engine import Shards
@@ -56,7 +50,7 @@ def cluster(
     with job.phase("fit", "Clustering"):
         clustering = fit_clustering(pages.shards, settings, terms, job.seed, lineage)
     model = clustering.model
-    _write_pages(job, pages, clustering.placed, model, export)
+    _write_pages(job, pages, clustering.corpus.placed, model, export)
     job.result.write_table("clusters", clusters_table(clustering.profiles))
     MODEL_FILE.write(job.result, model)
     job.metrics |= clustering.corpus.distinct.metrics | {

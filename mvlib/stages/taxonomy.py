@@ -4,7 +4,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from mvlib.clustering.model import CHECKPOINT_CLASSES, Placed
+from mvlib.clustering.positions import CHECKPOINT_CLASSES, Placed
 from mvlib.corpus.pages import Pages
 from mvlib.engine import Shards
 from mvlib.lineage import NO_LINEAGE, Lineage

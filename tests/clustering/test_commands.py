@@ -102,7 +102,9 @@ def test_partitions_and_row_order_do_not_change_the_clusters(spark, pages, parti
         assert len(blocks) == 32
         shards = engine.distribute([blocks]).regroup(enumerate, pa.concat_tables, len(blocks))
         found = fit_clustering(shards, ClusterSettings(k=4, n_landmarks=50), TermSettings(), 0)
-        assigned = found.placed.collect(lambda placed, m: m.assignments(placed[1]), found.model)
+        assigned = found.corpus.placed.collect(
+            lambda placed, m: m.assignments(placed[1]), found.model
+        )
         return found.model, pa.concat_tables(assigned)["cluster"]
 
     expected, expected_clusters = fit(ThreadEngine(), pages)
