@@ -1,13 +1,15 @@
-"""Models as named arrays, so that they can be saved without pickle.
+"""Models as the bytes of an .npz file, with no pickle in it.
 
 A model is a tree of dataclasses and containers. Its classes' and fields' names are part of
 the stored format: renaming one needs a migration.
 """
 
 import dataclasses
+import io
 import json
 from collections.abc import Iterable
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +20,7 @@ from mvlib.errors import MvlibError
 STRUCTURE = "structure"
 
 
-def pack(model: Any) -> dict[str, np.ndarray]:
+def pack(model: Any) -> bytes:
     arrays: dict[str, np.ndarray] = {}
 
     def describe(value: Any) -> Any:
@@ -46,11 +48,18 @@ def pack(model: Any) -> dict[str, np.ndarray]:
         return value
 
     structure = json.dumps(describe(model)).encode()
-    return arrays | {STRUCTURE: np.frombuffer(structure, np.uint8)}
+    arrays[STRUCTURE] = np.frombuffer(structure, np.uint8)
+    np.savez(file := io.BytesIO(), allow_pickle=False, **arrays)
+    return file.getvalue()
 
 
-def unpack(arrays: dict[str, np.ndarray], classes: Iterable[type]) -> Any:
-    """Undo `pack`. Only the given classes are ever constructed."""
+def unpack(packed: bytes, classes: Iterable[type], source: str) -> Any:
+    """Undo `pack`, for what was read from `source`. Only the given classes are ever constructed."""
+    try:
+        arrays = dict(np.load(io.BytesIO(packed), allow_pickle=False))
+        structure = json.loads(arrays[STRUCTURE].tobytes())
+    except (BadZipFile, EOFError, KeyError, ValueError):
+        raise MvlibError(f"{source} is damaged, or no saved model. Copy or fit it again.") from None
     by_name = {cls.__name__: cls for cls in classes}
 
     def build(node: Any) -> Any:
@@ -77,7 +86,7 @@ def unpack(arrays: dict[str, np.ndarray], classes: Iterable[type]) -> Any:
                 return by_name[name](**{field: build(value) for field, value in fields.items()})
         return node
 
-    return build(json.loads(arrays[STRUCTURE].tobytes()))
+    return build(structure)
 
 
 def _table_bytes(table: pa.Table) -> np.ndarray:

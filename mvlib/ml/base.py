@@ -1,11 +1,9 @@
 """What the stages share: Params made from the declared settings, and saving without pickle."""
 
-import io
 import uuid
 from collections.abc import Callable
 from typing import Any, ClassVar, Self, TypeVar
 
-import numpy as np
 from pyspark.ml import Model
 from pyspark.ml.param import Param, Params
 from pyspark.ml.util import (
@@ -112,9 +110,7 @@ class _Writer(DefaultParamsWriter):
     def saveImpl(self, path: str) -> None:
         super().saveImpl(path)
         if isinstance(self.instance, FittedStage):
-            file = io.BytesIO()
-            np.savez(file, allow_pickle=False, **pack(self.instance.fitted))
-            content = file.getvalue()
+            content = pack(self.instance.fitted)
             starts = range(0, len(content), BYTES_PER_SAVED_ROW)
             rows = [(start, content[start : start + BYTES_PER_SAVED_ROW]) for start in starts]
             frame = self.sparkSession.createDataFrame(rows, "start long, content binary")
@@ -125,6 +121,5 @@ class _Reader(DefaultParamsReader):
     def load(self, path: str) -> Any:
         model = super().load(path)
         rows = sorted(self.sparkSession.read.parquet(f"{path}/data").collect())
-        file = io.BytesIO(b"".join(row.content for row in rows))
-        model.fitted = unpack(dict(np.load(file, allow_pickle=False)), model._stored_classes)
+        model.fitted = unpack(b"".join(row.content for row in rows), model._stored_classes, path)
         return model

@@ -1,13 +1,8 @@
 """Models as .npz files."""
 
-import io
 from collections.abc import Iterable
 from typing import Any, NamedTuple
-from zipfile import BadZipFile
 
-import numpy as np
-
-from mvlib.errors import MvlibError
 from mvlib.packing import pack, unpack
 from mvlib.runs.result import ResultFolder
 from mvlib.storage import Location
@@ -16,17 +11,11 @@ MODEL = "model"  # the folder in a result
 
 
 def write_model(file: Location, model: Any) -> None:
-    content = io.BytesIO()
-    np.savez(content, allow_pickle=False, **pack(model))
-    file.write_bytes(content.getvalue())
+    file.write_bytes(pack(model))
 
 
 def read_model(file: Location, classes: Iterable[type]) -> Any:
-    try:
-        arrays = dict(np.load(io.BytesIO(file.read_bytes()), allow_pickle=False))
-    except (BadZipFile, EOFError, ValueError):
-        raise MvlibError(f"{file} is damaged, or no saved model. Copy or fit it again.") from None
-    return unpack(arrays, classes)
+    return unpack(file.read_bytes(), classes, str(file))
 
 
 class ModelFile(NamedTuple):

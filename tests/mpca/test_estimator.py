@@ -73,6 +73,12 @@ def test_a_row_gets_one_answer_alone_in_a_batch_reordered_and_reloaded(counts, f
     assert (loaded.get_params(), loaded.trace_) == (fitted.get_params(), fitted.trace_)
 
 
+def test_an_npz_file_that_is_no_model_is_refused(tmp_path):
+    np.savez(tmp_path / "other.npz", counts=np.ones(3))
+    with pytest.raises(MvlibError, match="no saved model"):
+        MPCA.load(tmp_path / "other.npz")
+
+
 def test_the_model_does_not_depend_on_the_order_of_rows_or_on_threads(counts, fitted):
     shuffled = counts[np.random.default_rng(0).permutation(600)]
     assert fitted.trace_[0].m_steps > 1
