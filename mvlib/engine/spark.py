@@ -151,7 +151,8 @@ class SparkShards(Shards[Any]):
         n_addends = min(n_partitions, MAX_ADDENDS)
         n_slices = min(n_addends, self.engine.cores, MAX_PARALLEL_SLICES)
         n_slices = max(n_slices, n_addends // MAX_RESULTS_PER_SLICE)
-        pieces, rounds = subtotals.flatMap(partial(tasks.cut_subtotal, n_slices)), []
+        pieces = subtotals.flatMap(partial(tasks.cut_subtotal, n_slices))
+        rounds: list[RDD] = []
         span = 2 ** ((len(self) // n_partitions).bit_length() - 1)  # of a subtree, in blocks
         while not rounds or span < len(self):
             span *= MAX_ADDENDS
