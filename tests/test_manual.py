@@ -57,8 +57,10 @@ def test_the_readmes_examples_find_the_subjects(pages, capsys):
 
 @pytest.mark.spark
 def test_the_python_examples_find_the_subjects(pages, spark):
-    names = {}
-    exec("".join(blocks(ROOT / "docs/python.md", "python")), names)
+    program, names = "".join(blocks(ROOT / "docs/python.md", "python")), {}
+    for file in "reviews.csv", "pipeline":  # the JVM keeps its own working folder
+        program = program.replace(f'"{file}"', repr(str(Path(file).resolve())))
+    exec(program, names)
     assert pd.crosstab(pages.label, names["clusterer"].labels_).max().tolist() == [100] * 4
     assert names["cca"].correlations_.min() > 0.8
     assert names["model"].stages[0].clusters["size"].tolist() == [100] * 4

@@ -14,10 +14,10 @@ from scipy import sparse
 from mvlib.csr import Csr
 from mvlib.engine.blocks import Rows, stack
 from mvlib.engine.keys import draw
+from mvlib.instructions import FLOATS_PER_LINE
 from mvlib.mpca.counts import has_entries, lengths
 from mvlib.mpca.kernels import Scratch, Sweeps, infer_items
 from mvlib.mpca.model import Model
-from mvlib.prefetch import FLOATS_PER_LINE
 
 # An item could keep every facet, so room for results is set aside for few items at a time.
 MAX_WEIGHTS_PER_CALL = 2**22

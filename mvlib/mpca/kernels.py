@@ -17,8 +17,8 @@ import numpy as np
 from numpy import float32
 
 from mvlib.csr import Csr
+from mvlib.instructions import FLOATS_PER_LINE, prefetch_for_later
 from mvlib.jit import inlined, subroutine, vectorised
-from mvlib.prefetch import FLOATS_PER_LINE, prefetch
 
 ZERO, ONE = float32(0), float32(1)
 MAX_NEWTON_STEPS = 30
@@ -348,7 +348,7 @@ def _add_expected(
 def _prefetch_terms(counts: Csr, row: int, part: int, n_parts: int, omega: np.ndarray) -> None:
     for cell in range(counts.starts[row] + part, counts.starts[row + 1], n_parts):
         for facet in range(0, omega.shape[1], FLOATS_PER_LINE):
-            prefetch(omega, counts.columns[cell], facet)
+            prefetch_for_later(omega, counts.columns[cell] * omega.shape[1] + facet)
 
 
 @inlined
@@ -358,7 +358,7 @@ def _prefetch_cells(
     if 0 <= part < n_parts:
         for j in range(part, len(terms), n_parts):
             for k in range(n_live):
-                prefetch(expected, terms[j], live[k])
+                prefetch_for_later(expected, terms[j] * expected.shape[1] + live[k])
 
 
 @subroutine

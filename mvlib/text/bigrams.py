@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from mvlib.engine import Shards
 from mvlib.engine.keys import group_rows, hash_integers
+from mvlib.instructions import prefetch
 from mvlib.jit import compiled, inlined
-from mvlib.text.instructions import prefetch
 from mvlib.text.lexicon import ABSENT, LOOK_AHEAD
 from mvlib.text.vocabulary import (
     MAX_DISTINCT_TOKENS,

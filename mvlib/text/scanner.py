@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from mvlib.instructions import MASK_BYTES, lowest_bit, mask_between
 from mvlib.jit import compiled, inlined
 from mvlib.strings import string_buffers
-from mvlib.text.instructions import MASK_BYTES, lowest_bit, mask_between
 from mvlib.text.lexicon import Spans
 from mvlib.text.unicode import simplify
 

@@ -11,6 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 
 MASK_BYTES = 64  # that one mask describes
+FLOATS_PER_LINE = 16  # of the cache
 
 _BIT, _BYTE, _INT, _WORD = map(ir.IntType, (1, 8, 32, 64))
 _BYTES = ir.VectorType(_BYTE, MASK_BYTES)
@@ -70,15 +71,24 @@ def lowest_bit(typing_context: Any, word: Any) -> Any:
 @_instruction
 def prefetch(typing_context: Any, array: Any, position: Any) -> Any:
     """Start to fetch array.flat[position] into the cache, without waiting for it."""
+    return types.void(array, types.int64), _prefetcher(locality=3)
 
+
+@_instruction
+def prefetch_for_later(typing_context: Any, array: Any, position: Any) -> Any:
+    """The same, but only as far as the second-level cache."""
+    return types.void(array, types.int64), _prefetcher(locality=2)
+
+
+def _prefetcher(locality: int) -> Callable[..., None]:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments, _BYTE)
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        to_read, into_every_level, as_data = _INT(0), _INT(3), _INT(1)
-        builder.call(function, [address, to_read, into_every_level, as_data])
+        to_read, as_data = _INT(0), _INT(1)
+        builder.call(function, [address, to_read, _INT(locality), as_data])
 
-    return types.void(array, types.int64), generate
+    return generate
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
