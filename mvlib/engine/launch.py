@@ -21,6 +21,7 @@ from mvlib.fingerprints import fingerprint
 THREADS_SHARE_OF_MEMORY = 1 / 64
 # The rest is for the Python workers, which do the arithmetic.
 JVM_SHARE_OF_MEMORY = 1 / 3
+MAX_HEAP_WITH_ARCHIVE = 30 * 2**30  # beyond it, pointers are wider than in Java's class archive
 SCHEDULER_LOG = "org.apache.spark.scheduler.TaskSchedulerImpl"
 JAVA_VERSIONS = {3: (8, 11, 17), 4: (17, 21, 25)}  # by Spark's major version
 
@@ -120,9 +121,11 @@ def _has_own_log_settings(log4j: Any) -> bool:
 
 def _local_defaults(java: Java) -> dict[str, str]:
     # This JVM only passes bytes on, so its optimising compiler would just take our cores.
-    options = ["-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC", *_class_archive_options(java)]
+    options = ["-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC"]
+    heap = int(JVM_SHARE_OF_MEMORY * machine_memory())
+    options += _class_archive_options(java, heap)
     return {
-        "spark.driver.memory": f"{int(JVM_SHARE_OF_MEMORY * machine_memory()) >> 20}m",
+        "spark.driver.memory": f"{heap >> 20}m",
         "spark.driver.maxResultSize": "0",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
@@ -136,12 +139,13 @@ def _local_defaults(java: Java) -> dict[str, str]:
     }
 
 
-def _class_archive_options(java: Java) -> list[str]:
+def _class_archive_options(java: Java, heap: int) -> list[str]:
     """Loading Spark's classes is half of its start. The first JVM saves them as it exits."""
     import pyspark
 
-    folder = private_cache("jvm")
-    if java.version < 17 or folder is None:
+    # Ours extends Java's own archive, and the JVM would refuse to start if that were not loaded.
+    has_base = java.version >= 17 and "sharing" in java.banner and heap < MAX_HEAP_WITH_ARCHIVE
+    if not (has_base and (folder := private_cache("jvm"))):
         return []
     jars = pyspark.__file__, os.stat(pyspark.__file__).st_mtime, os.environ.get("SPARK_HOME")
     archive = folder / f"{fingerprint(java, jars)}.jsa"

@@ -44,13 +44,14 @@ def test_a_master_or_large_or_remote_input_takes_spark(spark, master, size):
 
 
 def test_the_first_jvm_saves_its_classes_for_later_ones_of_that_java(tmp_path, monkeypatch):
+    def options(banner, version=17, heap=2**30):
+        return launch._class_archive_options(launch.Java(version, banner), heap)
+
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    (saving,) = launch._class_archive_options(launch.Java(17, "17.0.1"))
+    (saving,) = options("17.0.1, sharing")
     archive = Path(saving.removeprefix("-XX:ArchiveClassesAtExit="))
     archive.touch()
-    assert f"-XX:SharedArchiveFile={archive}" in launch._class_archive_options(
-        launch.Java(17, "17.0.1")
-    )
-    assert launch._class_archive_options(launch.Java(11, "11")) == []
-    assert launch._class_archive_options(launch.Java(17, "17.0.2")) != [saving]
+    assert f"-XX:SharedArchiveFile={archive}" in options("17.0.1, sharing")
+    assert options("17.0.1") == options("sharing", 11) == options("sharing", heap=2**36) == []
+    assert options("17.0.2, sharing") != [saving]
     assert not archive.exists()
