@@ -42,14 +42,14 @@ class ParsedFiles:
         self._used: set[str] = set()
 
     def unparsed(self, files: Sequence[InputFile], reader: Reader) -> list[InputFile]:
-        keys = self._keys(files, reader)
-        return [f for f in files if not _covers(self._pieces[keys[f.label]], f.size)]
+        return self._lacking(files, self._keys(files, reader))
 
     def records(
         self, engine: Engine, files: Sequence[InputFile], reader: Reader, convert: Convert
     ) -> tuple[Shards[Split], Read]:
         """Parse the files that are new or changed. Returns all files' pieces, and their reader."""
-        keys, new = self._keys(files, reader), self.unparsed(files, reader)
+        keys = self._keys(files, reader)
+        new = self._lacking(files, keys)
         self._used.update(keys.values())
         self.n_parsed += len(new)
         self.n_reused += len(files) - len(new)
@@ -68,6 +68,9 @@ class ParsedFiles:
     def _keys(self, files: Sequence[InputFile], reader: Reader) -> dict[str, str]:
         recipe = fingerprint(self._recipe, asdict(reader.columns))
         return {file.label: fingerprint(recipe, file.version) for file in files}
+
+    def _lacking(self, files: Sequence[InputFile], keys: dict[str, str]) -> list[InputFile]:
+        return [f for f in files if not _covers(self._pieces[keys[f.label]], f.size)]
 
     def _list(self) -> dict[str, list[InputFile]]:
         pieces = defaultdict(list)

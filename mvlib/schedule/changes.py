@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from mvlib.clustering.positions import UNASSIGNED
+from mvlib.corpus.files import files_in
 from mvlib.corpus.gather import scatter
 from mvlib.stages.job import Job
 from mvlib.storage import Location
 
 MAX_MOVES = 100
-UNPLACED = -1
 SIDES = "before", "after"
 
 Groups = dict[int, dict[str, Any]]  # the rows of a table of them, by id
@@ -34,7 +35,7 @@ def compare(
     """Between `parent` and the tables that the job has written. The join runs on the executors."""
     assert job.engine
     tables = parent / layout.items, job.result.place(layout.items)
-    parts = [(s, t / name) for s, t in zip(SIDES, tables, strict=True) for name in _parts(t)]
+    parts = [(s, file.location) for s, t in zip(SIDES, tables, strict=True) for file in files_in(t)]
     n_blocks = -(-len(parts) // 2)
     joined = job.engine.distribute(parts).regroup(_scatter, _flows, n_blocks, layout.id, n_blocks)
     flows: Counter[tuple[int | None, int | None]] = joined.sum(lambda flows: flows)
@@ -52,14 +53,10 @@ def compare(
     return {"kind": layout.id, "items": dict(items), "groups": groups, "moves": moves[:MAX_MOVES]}
 
 
-def _parts(table: Location) -> list[str]:
-    return [name for name in table.children() if name.endswith(".parquet")]
-
-
 def _scatter(part: tuple[str, Location], id: str, n_blocks: int) -> Iterator[tuple[int, Any]]:
     side, file = part
     rows = file.read_table(["id", id])
-    table = pa.table({"id": rows["id"].cast(pa.string()), side: rows[id].fill_null(UNPLACED)})
+    table = pa.table({"id": rows["id"].cast(pa.string()), side: rows[id].fill_null(UNASSIGNED)})
     return scatter(table, n_blocks)
 
 
