@@ -23,8 +23,12 @@ MAX_PASSES = 8
 CENTRES_AT_ONCE = 500
 # A run has settled when a step gains less than this share of its cost.
 TOLERANCE = 1e-5
-# Inherited clusters give way to new ones only if their cost is this much higher.
+# Inherited clusters give way to new ones only if their cost is this much higher,
 LOYALTY = 0.1
+# and higher by this share of the rows' squared lengths: tight clusters cost next to nothing.
+LEAST_GAIN = 0.005
+# Unit rows that are nearer than this differ by little more than float32's rounding.
+RESOLUTION = 1e-3
 
 
 class Tally(NamedTuple):
@@ -64,7 +68,7 @@ def estimate_k(points: Matrix) -> float:
     else:  # the columns' products are fewer, and have the same eigenvalues
         centred = points - points.mean(axis=0, dtype=float)
         gram = centred.T @ centred
-    if gram.trace() < 1e-6 * n_points:
+    if gram.trace() < RESOLUTION**2 * n_points:
         return 1
     # Unreduced term vectors have hundreds of dimensions, which says little about their clusters.
     return float(1 + min(gram.trace() ** 2 / (gram**2).sum(), n_points**0.5))
@@ -101,11 +105,16 @@ def race(
         return runs
     start = _inherited_start(points, inherited, runs[0].centres)
     heirs = _lloyd(shards, points, [start], MAX_SAMPLE_STEPS)
-    return heirs if heirs[0].cost <= (1 + LOYALTY) * runs[0].cost else runs
+    allowance = max(LOYALTY * runs[0].cost, LEAST_GAIN * squared_norms(points).sum())
+    return heirs if heirs[0].cost <= runs[0].cost + allowance else runs
 
 
 def largest_first(run: Run) -> np.ndarray:
-    return run.centres[np.argsort(-run.sizes, kind="stable")[: np.count_nonzero(run.sizes)]]
+    """The centres, without empty ones and those that only rounding parts from a larger one."""
+    centres = run.centres[np.argsort(-run.sizes, kind="stable")[: np.count_nonzero(run.sizes)]]
+    exact = centres.astype(float)
+    are_twins = _offsets(exact, exact) + squared_norms(exact)[:, None] < RESOLUTION**2
+    return centres[~np.tril(are_twins, -1).any(axis=1)]
 
 
 def assign(points: Matrix, centres: np.ndarray) -> Assignment:
@@ -161,7 +170,7 @@ def _move(centres: np.ndarray, tally: Tally, spare_points: Matrix) -> np.ndarray
         distances = assign(spare_points, moved[tally.sizes > 0]).distance
         worst = np.argsort(-distances, kind="stable")[: len(empty)]
         # With nothing left to split off, a centre waits where no unit row can prefer it.
-        moved[empty] = np.where(distances[worst, None] > 1e-3, dense(spare_points[worst]), 10)
+        moved[empty] = np.where(distances[worst, None] > RESOLUTION, dense(spare_points[worst]), 10)
     return moved
 
 

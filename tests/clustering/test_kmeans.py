@@ -11,7 +11,7 @@ from mvlib.clustering.comparison import kernel_alignment
 from mvlib.clustering.scores import contingency, score_clusters
 from mvlib.clustering.seeding import spread_starts
 from mvlib.engine import ThreadEngine
-from mvlib.engine.blocks import shard_matrices
+from mvlib.engine.blocks import Rows, shard_matrices
 
 
 def test_passes_over_all_rows_move_a_small_samples_centres_to_the_true_means(monkeypatch):
@@ -29,6 +29,27 @@ def test_an_empty_cluster_takes_the_worst_fitting_point():
     shards, _ = shard_matrices(ThreadEngine(), points)
     (run,) = kmeans._lloyd(shards, points, [np.array([[0.2], [-5.0], [-6.0]])], 20)
     assert sorted(run.centres.ravel()) == [0.05, 0.5, 1.0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_that_differ_only_by_rounding_share_a_cluster(seed):
+    rng = np.random.default_rng(seed)
+    places = stats.ortho_group.rvs(20, random_state=seed)[:4]
+    points = (places[np.arange(400) % 4] + rng.normal(0, 2e-5, (400, 20))).astype(np.float32)
+    shards, _ = shard_matrices(ThreadEngine(), points)
+    centres = kmeans.fit_kmeans(shards, 400, kmeans.sample_positions(shards, 400, 9, 0), 9, seed)
+    assert np.bincount(kmeans.assign(points, centres).cluster).tolist() == [100] * 4
+
+
+@pytest.mark.parametrize(("apart", "is_kept"), [(0.02, True), (0.5, False)])
+def test_inherited_clusters_give_way_only_for_a_real_gain(apart, is_kept):
+    """Two pairs of spots make three clusters. The inherited ones part the nearer pair."""
+    spots = np.array([[1, 0, 0], [1, 0, apart / 2], [0, 1, 0], [0, 1, apart]])
+    points, inherited = np.repeat(spots, 50, axis=0), np.repeat([0, 1, 2, 2], 50)
+    sample = Rows(np.arange(200, dtype=np.uint64), (points,))
+    centres = kmeans.race(sample, 3, 0, inherited=inherited)[0].centres
+    first, second, *_ = kmeans.assign(spots, centres).cluster
+    assert (first != second) == is_kept
 
 
 def test_strength_compares_the_two_nearest_centres():

@@ -84,14 +84,14 @@ def test_a_new_subject_gets_a_cluster_when_k_is_left_to_the_data(site):
 def test_arbitrary_borders_stay_where_they_are(site):
     """Twelve clusters of four subjects: a fit from scratch would cut them elsewhere."""
     site.configure(f"{CLUSTER}k = 12\n[taxonomy]\nleaves = 16\n[page_facets]\nk = 8")
-    site.add("old", n_pages=1000)
+    site.add("old", n_pages=1000, on_topic=0.25, length=15)
     site.run()
     before = {stage: site.groups(stage) for stage in STAGES}
     n_passes = len(site.metrics("page_facets")["trace"])
-    site.add("new", n_pages=100, seed=1)
+    site.add("new", n_pages=100, on_topic=0.25, length=15, seed=1)
     site.run()
     for stage, groups in before.items():
-        assert (site.groups(stage)[groups.index] == groups).mean() > 0.8, stage
+        assert (site.groups(stage)[groups.index] == groups).mean() > 0.85, stage
     assert len(site.metrics("page_facets")["trace"]) < n_passes
 
 
