@@ -35,12 +35,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         encoding = sys.stdout.encoding or "utf-8"  # a scheduler's may be ASCII
         print(summary.encode(encoding, "replace").decode(encoding))
     except (MvlibError, OSError) as error:
-        from mvlib.storage import redacted
-
-        _fail(redacted(str(error)), getattr(error, "status", MvlibError.status))
+        _fail(str(error), getattr(error, "status", MvlibError.status))
     except KeyboardInterrupt as interrupt:
         number = interrupt.args[0] if interrupt.args else signal.SIGINT
-        _fail("Interrupted; no result was published.", SIGNALLED + number)
+        _fail("Interrupted. What was published is whole.", SIGNALLED + number)
     finally:
         signal.signal(signal.SIGTERM, previous)
 
@@ -135,5 +133,7 @@ def _log_to_stderr() -> None:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    print(f"mvlib: error: {message}", file=sys.stderr)
+    from mvlib.storage import redacted  # slow to import
+
+    print(f"mvlib: error: {redacted(message)}", file=sys.stderr)
     sys.exit(status)

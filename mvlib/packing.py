@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from mvlib.arrow import from_bytes, to_bytes
 from mvlib.errors import MvlibError
 
 STRUCTURE = "structure"
@@ -31,7 +32,7 @@ def pack(model: Any) -> bytes:
             case sparse.csr_array():
                 return {"csr": describe((value.data, value.indices, value.indptr, value.shape))}
             case pa.Table():
-                return {"table": describe(_table_bytes(value))}
+                return {"table": describe(np.frombuffer(to_bytes(value), np.uint8))}
             case pa.Array():
                 return {"column": describe(pa.table({"values": value}))}
             case tuple():
@@ -72,7 +73,7 @@ def unpack(packed: bytes, classes: Iterable[type], source: str) -> Any:
                 *contents, shape = build(parts)
                 return sparse.csr_array(tuple(contents), shape=shape)
             case {"table": content}:
-                return pa.ipc.open_stream(pa.py_buffer(build(content))).read_all()
+                return from_bytes(build(content))
             case {"column": table}:
                 return build(table)["values"].combine_chunks()
             case {"list": items}:
@@ -87,10 +88,3 @@ def unpack(packed: bytes, classes: Iterable[type], source: str) -> Any:
         return node
 
     return build(structure)
-
-
-def _table_bytes(table: pa.Table) -> np.ndarray:
-    stream = pa.BufferOutputStream()
-    with pa.ipc.new_stream(stream, table.schema) as writer:
-        writer.write_table(table)
-    return np.frombuffer(stream.getvalue(), np.uint8)

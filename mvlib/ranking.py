@@ -1,8 +1,13 @@
-"""The largest few entries in each row of a matrix."""
+"""Ranks: the largest few entries of each row, and each entry's place in its group."""
 
 import numpy as np
 
 from mvlib.jit import compiled
+
+
+def ranks_among_equals(ordered: np.ndarray) -> np.ndarray:
+    """How many equal entries come before each: 0 1 0 0 1 for 3 3 5 8 8."""
+    return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
 
 
 def largest(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mvlib.corpus.cells import is_list, is_string
+from mvlib.arrow import is_list, is_string
 from mvlib.engine import Shards
 from mvlib.engine.keys import group_rows, hash_integers, hash_strings
 from mvlib.engine.leaders import Leaders
+from mvlib.ranking import ranks_among_equals
 
 # A URL, or a path that starts with a host's name, as in a mirror.
 HOST = r"^(?:[a-z][a-z0-9+.-]*://(?P<host>[^/?#]+)|(?P<folder>(?:[a-z0-9-]+\.)+[a-z]{2,})/)"
@@ -101,6 +102,7 @@ def distinct_pages(pages: Shards[pa.Table], columns: Sequence[str] = ()) -> Dist
     kept = without_copies(1)
     if (n_kept := kept.sum(len)) < min(FEW_PAGES, n_pages):
         kept = without_copies(2)
+        n_kept = kept.sum(len)
     untouched = n_kept == n_pages and not len(site_lines.keys)
     return Distinct(pages if untouched else kept, site_lines, n_pages - n_kept)
 
@@ -174,7 +176,7 @@ def _first_copies(pages: pa.Table, limit: int) -> pa.Table:
     by_id = pc.sort_indices(pages["id"]).to_numpy()
     keys = pages[_KEY].to_numpy()[by_id]
     order = np.argsort(keys, kind="stable")
-    rank = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    rank = ranks_among_equals(keys[order])
     return pages.take(by_id[np.sort(order[rank < limit])])
 
 
@@ -190,7 +192,7 @@ def _cell_keys(cells: pa.Array) -> np.ndarray:
     if is_list(cells.type):
         lists = cells.cast(pa.large_list(cells.type.value_type))
         rows = lists.value_parent_indices().to_numpy()
-        places = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        places = ranks_among_equals(rows)
         keys = np.zeros(len(cells), np.uint64)
         np.add.at(keys, rows, hash_integers(_cell_keys(lists.flatten()) + hash_integers(places)))
         return keys

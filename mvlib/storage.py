@@ -17,8 +17,11 @@ from pyarrow import fs
 
 from mvlib.errors import MvlibError
 
-# "key:secret@". A secret may hold slashes, but in hdfs://host:8020/a@b the colon starts a port.
-CREDENTIALS = re.compile(r"(?<=://)([^\s/:@]*):(?!\d{2,5}/)([^\s@]*)@")
+# "key:secret@". A secret may hold / and @, but in hdfs://host:8020/a@b the colon starts a port.
+CREDENTIALS = re.compile(
+    r"(?:(?<=s3://)|(?<=s3[an]://)|(?<=://)(?![^\s/:@]*:\d{2,5}/))"
+    r"([^\s/:@]*):([^\s@]*(?:@[^\s@/]*)*)@"
+)
 SECRET_OPTION = re.compile(
     r"(?i)(?<=[?&])[\w.-]*(key|secret|token|sig|password|credential)[\w.-]*=[^&\s]*&?"
 )

@@ -71,3 +71,10 @@ def test_the_demo_reads_the_same_pages_in_every_process():
         for seed in "01"
     }
     assert len(printed) == 1
+
+
+@pytest.mark.spark
+def test_a_mistyped_master_is_one_message(tmp_path):
+    (page := tmp_path / "a.txt").write_text("some words")
+    failed = run("mvlib", "bigrams", page, "--master", "lcoal", "--out", "out", cwd=tmp_path)
+    assert failed.stderr.splitlines()[-1].startswith("mvlib: error: Spark did not start.")

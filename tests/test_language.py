@@ -54,3 +54,9 @@ def test_own_stop_words_come_as_words_or_files_and_cover_inflections(tmp_path):
     (tmp_path / "words.txt").write_text("Product\r\n# dog\r\n", "utf-8-sig")
     found = stems("the products acme dog", stop_words=["ACME", str(tmp_path / "words.txt")])
     assert found == {"the": None, "products": None, "acme": None, "dog": "dog"}
+
+
+def test_a_number_on_a_word_neither_hides_the_language_nor_escapes_the_stop_words():
+    text = "die katzen sind in dem haus und der html5 " * 9 + "die2 sind1 dem3 1und1 der1 html"
+    found = stems(text, stop_words=["html5"])
+    assert list(filter(None, found.values())) == ["katz", "haus"]

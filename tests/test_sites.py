@@ -139,3 +139,10 @@ def test_page_facets_ignore_menus_and_copies_and_apply_repeats_them(mvlib, tmp_p
     pd.testing.assert_frame_equal(
         mvlib("apply", flooded.folder, corpus).table("memberships"), memberships
     )
+
+
+def test_copies_that_a_small_corpus_keeps_are_not_counted_as_left_out(monkeypatch):
+    monkeypatch.setattr(sites, "FEW_PAGES", 50)
+    pages = pages_from_table(ThreadEngine(), pd.DataFrame({"text": 3 * WORDS[:20]}))
+    found = distinct_pages(pages.shards)
+    assert (found.pages.sum(len), found.n_copies) == (40, 20)

@@ -12,15 +12,15 @@ from mvlib import progress
 from mvlib.clustering import kmeans
 from mvlib.clustering.embeddings import Canonical, GraphAndCanonical
 from mvlib.clustering.model import assign
-from mvlib.clustering.positions import place, usable_rows
+from mvlib.clustering.positions import place, usable_rows, with_room_for_k
 from mvlib.clustering.scores import contingency, score_clusters
 from mvlib.clustering.space import Space, Views, fit_space, fit_views
 from mvlib.clustering.views import encode
 from mvlib.engine import Engine, Shards
 from mvlib.engine.blocks import stack_rows
 from mvlib.engine.keys import count_blocks
-from mvlib.kcca.matrices import present
 from mvlib.kcca.model import linked
+from mvlib.matrices import present
 from mvlib.settings.cluster import ClusterSettings, ViewSettings
 from mvlib.settings.terms import TermSettings
 
@@ -104,7 +104,8 @@ class Comparison:
     def _trial(self, name: str, corpus: _Corpus) -> tuple[dict[str, Any], Space]:
         """One embedding, and the mean and deviation of its scores over runs of k-means."""
         pages, shards, views = corpus
-        space = fit_space(shards, views, ClusterSettings(**METHODS[name]), self.seed).space
+        settings = with_room_for_k(ClusterSettings(**METHODS[name]), self.k)
+        space = fit_space(shards, views, settings, self.seed).space
         positions = stack_rows(shards.collect(place, space))
         labels = pc.dictionary_encode(pages["label"].combine_chunks())
         runs = []

@@ -13,8 +13,8 @@ from scipy import sparse
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Matrix, Rows, stack
 from mvlib.kcca.fit import count_present, fit_kcca, sample_view
-from mvlib.kcca.matrices import by_chunks, present, unit_rows
 from mvlib.kcca.model import KernelCCA, linked
+from mvlib.matrices import by_chunks, present, unit_rows
 from mvlib.settings.cluster import KernelSettings
 
 # The weight of the other views' projections, against 1 for the main view's.

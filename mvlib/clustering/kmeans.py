@@ -10,7 +10,7 @@ from mvlib import progress
 from mvlib.clustering.seeding import spread_starts
 from mvlib.engine import Shards, ThreadEngine
 from mvlib.engine.blocks import Matrix, Rows, sample_rows, shard_matrices
-from mvlib.kcca.matrices import by_chunks, dense, group_sums, squared_norms, sum_by_chunks
+from mvlib.matrices import by_chunks, dense, group_sums, squared_norms, sum_by_chunks
 
 SAMPLE_SIZE = 20_000
 SAMPLE_ROWS_PER_CLUSTER = 50

@@ -21,8 +21,6 @@ from mvlib.sites import Distinct, SiteLines, distinct_pages
 
 UNASSIGNED = -1
 OK, NOTHING_USABLE = "ok", "no usable words or tags"
-# The driver holds the centres of every restart, and a count per cluster and term.
-MAX_CLUSTERS = 1000
 
 Placed = tuple[pa.Table, Rows]  # pages, and their positions
 
@@ -80,8 +78,11 @@ def position_pages(
     with_words: bool = False,
 ) -> Positioned:
     """Fit a space to the distinct pages, with room for `settings.k` clusters, and place all."""
-    _check_size(settings.k, pages.sum(len))
-    settings = _with_room_for_k(settings)
+    if settings.k and settings.k > (n_pages := pages.sum(len)):
+        raise MvlibError(
+            f"{n_pages:,} pages cannot make {settings.k:,} clusters. Lower k, or leave it out."
+        )
+    settings = with_room_for_k(settings, settings.k or 1)
     distinct = distinct_pages(pages, ["tags", *settings.columns])
     remember = lineage.checkpoints.remember
     start = lineage.parent.space if lineage.parent and lineage.is_warm else None
@@ -104,15 +105,7 @@ def usable_rows(positions: Rows) -> Rows:
     return positions[np.flatnonzero(positions.views[IS_USABLE])]
 
 
-def _check_size(k: int | None, n_pages: int) -> None:
-    if k and k > n_pages:
-        raise MvlibError(f"{n_pages:,} pages cannot make {k:,} clusters. Lower k, or leave it out.")
-    if k and k > MAX_CLUSTERS:
-        raise MvlibError(f"k is {k:,}, and the limit is {MAX_CLUSTERS:,} clusters. Lower it.")
-
-
-def _with_room_for_k(settings: ClusterSettings) -> ClusterSettings:
+def with_room_for_k(settings: ClusterSettings, k: int) -> ClusterSettings:
     """k clusters cannot be told apart in much fewer than k directions, or by fewer landmarks."""
-    k = settings.k or 1
     n_components, n_landmarks = max(settings.n_components, k), max(settings.n_landmarks, 3 * k)
     return settings.model_copy(update={"n_components": n_components, "n_landmarks": n_landmarks})

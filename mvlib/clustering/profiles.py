@@ -13,7 +13,7 @@ from scipy.special import rel_entr
 from mvlib.clustering.kmeans import Assignment
 from mvlib.clustering.views import TagView, TextView
 from mvlib.engine.leaders import Leaders
-from mvlib.kcca.matrices import group_sums, present
+from mvlib.matrices import group_sums, present
 from mvlib.naming import distinct_names, opening
 
 MARKERS_KEPT = 12

@@ -13,7 +13,7 @@ from mvlib.clustering.views import PageView, TagView, encode
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Matrix, Rows, stack_rows
 from mvlib.engine.keys import draw, hash_strings
-from mvlib.kcca.matrices import dense, present, unit_rows
+from mvlib.matrices import dense, present, unit_rows
 
 SAMPLE_SIZE = 5000
 # Rarer tags can do little harm, and on fewer pages the test would miss a real agreement.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mvlib.engine.blocks import Matrix
-from mvlib.kcca.matrices import dense, squared_norms
+from mvlib.matrices import dense, squared_norms
 
 
 def spread_starts(points: Matrix, k: int, seed: int, restarts: int) -> np.ndarray:

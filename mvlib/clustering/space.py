@@ -25,7 +25,7 @@ from mvlib.engine import Shards
 from mvlib.engine.blocks import Matrix, Rows, stack_rows
 from mvlib.engine.keys import draw, hash_strings
 from mvlib.errors import MvlibError
-from mvlib.kcca.matrices import present, squared_norms
+from mvlib.matrices import present, squared_norms
 from mvlib.settings.cluster import ClusterSettings, ViewSettings
 from mvlib.settings.terms import TermSettings
 

@@ -10,11 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from mvlib.arrow import is_string, list_lengths, list_starts
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Matrix, Rows
 from mvlib.engine.keys import hash_strings
 from mvlib.errors import MvlibError
-from mvlib.kcca.matrices import present, unit_rows
+from mvlib.matrices import present, unit_rows
+from mvlib.settings.corpus import clean_tag
 from mvlib.settings.terms import TermSettings
 from mvlib.text.lexicon import ABSENT
 from mvlib.text.terms import MIN_OCCURRENCES, Terms, count_matrix, fit_terms
@@ -32,7 +34,7 @@ class TagView:
 
     @classmethod
     def fit(cls, pages: Shards[pa.Table], column: str, ignored: Sequence[str] = ()) -> "TagView":
-        dropped = pa.array([tag.lower() for tag in ignored], pa.string())
+        dropped = pa.array(filter(None, map(clean_tag, ignored)), pa.string())
         view = cls(column, pa.array([], pa.string()), dropped)
         used = most_frequent(pages, view._tally, MAX_TAGS).table
         repeated = pc.greater_equal(used["count"], MIN_OCCURRENCES)
@@ -55,8 +57,7 @@ class TagView:
         lists = _column(pages, self.column, pa.list_(pa.string()), "lists of tags")
         tags = pc.utf8_lower(lists.flatten().fill_null(""))
         kept = pc.and_not(pc.not_equal(tags, ""), pc.is_in(tags, self.ignored))
-        ends = np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy())
-        offsets = np.append(0, np.cumsum(kept.to_numpy(zero_copy_only=False)))[np.append(0, ends)]
+        offsets = list_starts(lists, kept.to_numpy(zero_copy_only=False))
         return pa.ListArray.from_arrays(offsets.astype(np.int32), tags.filter(kept))
 
     def _tally(self, pages: pa.Table) -> Iterator[pa.Table]:
@@ -109,7 +110,7 @@ class VectorView:
     @classmethod
     def fit(cls, pages: Shards[pa.Table], column: str) -> "VectorView":
         def width(block: pa.Table) -> int:
-            return pc.max(pc.list_value_length(block[column])).as_py() or 0
+            return int(list_lengths(block[column]).max(initial=0))
 
         return cls(column, max(1, *pages.collect(width)))
 
@@ -118,7 +119,7 @@ class VectorView:
 
     def vectors(self, pages: pa.Table) -> np.ndarray:
         lists = _column(pages, self.column, pa.large_list(pa.float64()), "lists of numbers")
-        lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+        lengths = list_lengths(lists)
         given = np.flatnonzero(lengths)
         if len(odd := given[lengths[given] != self.width]):
             raise self._fault(pages, odd[0], f"{lengths[odd[0]]} numbers, and others {self.width}")
@@ -141,10 +142,10 @@ PageView = TextView | TagView | VectorView
 def fit_column(pages: Shards[pa.Table], column: str, settings: TermSettings) -> PageView:
     """The view that suits the column's type."""
     kind = pages.collect(lambda block: block.schema.field(column).type)[0]
-    if _is_text(kind):
+    if is_string(kind):
         return TextView.fit(pages, column, settings)
     if item := getattr(kind, "value_type", None):
-        if _is_text(item):
+        if is_string(item):
             return TagView.fit(pages, column)
         if pa.types.is_floating(item) or pa.types.is_integer(item):
             return VectorView.fit(pages, column)
@@ -198,10 +199,6 @@ def _column(pages: pa.Table, name: str, kind: pa.DataType, what: str) -> pa.Arra
         return column.cast(kind).combine_chunks()
     except pa.ArrowException:
         raise MvlibError(f"Column {name!r} holds {column.type}, not {what}.") from None
-
-
-def _is_text(kind: pa.DataType) -> bool:
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
 
 
 def _texts(column: str, tags: TagView | None, pages: pa.Table) -> pa.Array:

@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mvlib.arrow import is_list, is_string, list_starts
+
 # A count, also as a spreadsheet saves one: 1200, 1200.0, 1.2E+03.
 COUNT = r"\d{1,18}(?:\.0*)?|\d(?:\.\d{1,9})?[eE]\+?(?:0?\d|1[0-7])"
 # Holds values of any shapes side by side, so that one odd row does not change the others.
@@ -33,17 +35,8 @@ def values_of(column: pa.Array) -> list[Any]:
     return [value and json.loads(value) for value in values] if column.type == MIXED else values
 
 
-def is_list(kind: pa.DataType) -> bool:
-    types = pa.types
-    return types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
-
-
 def is_flat_list(kind: pa.DataType) -> bool:
     return is_list(kind) and not pa.types.is_nested(kind.value_type)
-
-
-def is_string(kind: pa.DataType) -> bool:
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
 
 
 def as_strings(column: pa.Array) -> pa.Array:
@@ -83,10 +76,8 @@ def as_lists(column: pa.Array) -> pa.Array:
     is_there = ~as_flags(column.flatten().is_null(nan_is_null=True))
     if is_there.all():
         return lists
-    ends = np.cumsum(np.r_[0, lists.value_lengths().fill_null(0).to_numpy()])
-    offsets = np.cumsum(np.r_[0, is_there])[ends]
     items = lists.flatten().filter(is_there)
-    return pa.LargeListArray.from_arrays(offsets, items, mask=lists.is_null())
+    return pa.LargeListArray.from_arrays(list_starts(lists, is_there), items, mask=lists.is_null())
 
 
 def as_vectors(column: pa.Array) -> pa.Array:

@@ -85,7 +85,7 @@ class Columns:
         for role, name in (given | {"label": settings.label_column}).items():
             if name:
                 roles[role] = () if name == "none" else (name,)
-                named += roles[role]
+                named += roles[role] if f"{role}_column" in settings.model_fields_set else ()
         requested = _beyond_pages([*columns, *optional])
         carried = _beyond_pages([*settings.keep, *requested])
         spare = tuple(name for name in optional if name not in (*settings.keep, *columns))

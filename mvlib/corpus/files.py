@@ -22,8 +22,10 @@ COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd|bz2)$")
 BOOKKEEPING = re.compile(
     r"(^|/)(\.|~\$|__MACOSX/|Thumbs\.db$|desktop\.ini$"
     r"|_(SUCCESS|metadata|common_metadata|(committed|started)_(vacuum)?\d+)$"
-    r"|_(temporary|spark_metadata|delta_log)/)"
+    r"|_(temporary|spark_metadata)/)"
 )
+# The logs of Delta Lake and Iceberg, whose tables keep the files of deleted rows.
+TABLE_LOG = re.compile(r"(^|/)(_delta_log/|metadata/[^/]*\.metadata\.json$)")
 FOLDER = fs.FileType.Directory
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -69,8 +71,14 @@ def find_files(paths: Sequence[str], crawl_prefix: str | None = None) -> list[In
     files: dict[str, InputFile] = {}
     for path in paths:
         for found in _expand(path):
+            if TABLE_LOG.search(found.label):
+                raise MvlibError(
+                    f"{found} belongs to a Delta or Iceberg table, whose files may hold deleted "
+                    "rows. Write the table out as plain Parquet or, if rows were only ever added, "
+                    "give a pattern for its data files, such as 'table/**/part-*.parquet'."
+                )
             for file in _listed(found, crawl_prefix) if found.suffix == "paths" else [found]:
-                files.setdefault(file.location.path, file)
+                files.setdefault(file.location.path if file.location.is_local else str(file), file)
     uses = Counter(file.label for file in files.values())
     return [
         replace(file, label=str(file)) if uses[file.label] > 1 else file for file in files.values()

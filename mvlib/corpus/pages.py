@@ -119,6 +119,14 @@ def pages_from_table(
     return Pages(shards, len(pages), census.n_tagged, kept_columns(settings) if settings else [])
 
 
+def regrouped(tables: Shards[pa.Table]) -> Shards[pa.Table]:
+    """Tables of pages in the blocks that files of them would give, so that sums round alike."""
+    census = tables.sum(lambda pages: take_census(Gathered(pages, Ledger())))
+    n_blocks = count_blocks(census.text_bytes)
+    schema = tables.collect(lambda pages: pages.schema)[0]
+    return tables.regroup(scatter, partial(_merge_sorted, schema), n_blocks, n_blocks)
+
+
 def kept_columns(settings: PageSettings) -> list[str]:
     return [name for name in settings.keep if name != "id"]  # every per-page table has the id
 

@@ -12,6 +12,7 @@ from functools import partial
 
 import pyarrow as pa
 
+from mvlib.arrow import from_bytes, to_bytes
 from mvlib.corpus.cells import concatenate
 from mvlib.corpus.files import InputFile, files_in
 from mvlib.corpus.gather import Convert, Read, converted
@@ -29,7 +30,6 @@ from mvlib.storage import Location
 WHOLE, CUT_SHORT = "whole", "cut"
 LAST_PIECE = re.compile(rf"-(?P<start>\d+)-(?P<stop>\d+)-(?P<number>\d+)-{WHOLE}$")
 ACCOUNT = b"account"
-COMPRESSED = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
 
 
 class ParsedFiles:
@@ -116,16 +116,13 @@ def _store(part: Part, read: Read, folder: Location, key: str) -> None:
 
 
 def _write(piece: Location, table: pa.Table) -> None:
-    content = pa.BufferOutputStream()
-    with pa.ipc.new_stream(content, table.schema, options=COMPRESSED) as writer:
-        writer.write_table(table)
-    piece.write_bytes(content.getvalue())
+    piece.write_bytes(to_bytes(table, "zstd"))
 
 
 def _load(piece: Location) -> pa.Table:
     content = piece.read_bytes()
     try:
-        return pa.ipc.open_stream(content).read_all()
+        return from_bytes(content)
     except (pa.ArrowInvalid, OSError):
         raise MvlibError(f"{piece} is damaged. Delete it, and its file is parsed again.") from None
 

@@ -15,7 +15,8 @@ def split_pattern(path: str) -> tuple[str, str]:
     steps = path.rstrip("/").split("/")
     magic = (n for n, step in enumerate(steps) if glob.has_magic(step))
     fixed = next((n for n in magic if not os.path.isdir("/".join(steps[: n + 1]))), len(steps))
-    return ("/".join(steps[:fixed]) or ".") + options, "/".join(steps[fixed:])
+    start = "/" if path.startswith("/") else "."
+    return ("/".join(steps[:fixed]) or start) + options, "/".join(steps[fixed:])
 
 
 def covers(path: str, target: Location) -> bool:

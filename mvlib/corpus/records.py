@@ -138,8 +138,10 @@ def _labels_of(batch: pa.RecordBatch, names: Names) -> dict[str, pa.Array]:
     label = pc.coalesce(*single)
     alone = pa.ListArray.from_arrays(np.arange(len(label) + 1), label, mask=label.is_null())
     labels = pc.coalesce(*several, alone)
-    is_empty = pc.equal(pc.list_value_length(labels), 0)
-    return {"label": label, "labels": pc.if_else(is_empty, pa.scalar(None, TAG_LIST), labels)}
+    lengths, nothing = pc.list_value_length(labels), pa.scalar(None, TAG_LIST)
+    only = pc.list_element(pc.if_else(pc.equal(lengths, 1), labels, nothing), 0)
+    labels = pc.if_else(pc.equal(lengths, 0), nothing, labels)
+    return {"label": pc.coalesce(label, only), "labels": labels}
 
 
 def _split_labels(cell: str) -> list[str]:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from mvlib.corpus.cells import aggregated, as_flags, as_text
 from mvlib.corpus.ledger import CONFLICT, Ledger
-from mvlib.corpus.records import CAPTURED, IS_DOCUMENT, POSITION, SOURCE, USER
+from mvlib.corpus.records import CAPTURED, IS_DOCUMENT, POSITION, SOURCE, SPACED, USER
 from mvlib.corpus.tags import exploded, pooled_lists
 from mvlib.strings import map_distinct
 
@@ -42,7 +42,9 @@ def _settle(rows: pa.Table, ledger: Ledger) -> pa.Table:
     winners, losers = order[is_best], order[~is_best]
     _account(rows, moments, losers, winners[pages[losers]], ledger)
     tags = pooled_lists(_latest_tags(rows, moments, pages), len(winners))
-    return rows.take(winners).set_column(rows.column_names.index("tags"), "tags", tags)
+    spaced = np.bincount(pages, as_flags(rows[SPACED])) > 0
+    best, place = rows.take(winners), rows.column_names.index
+    return best.set_column(place("tags"), "tags", tags).set_column(place(SPACED), SPACED, [spaced])
 
 
 def _by_merit(rows: pa.Table, moments: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from mvlib.corpus.pages import Origin
 from mvlib.corpus.reader import Reader
 from mvlib.corpus.splits import Split
 from mvlib.engine import Shards
-from mvlib.engine.keys import hash_strings
+from mvlib.engine.keys import group_rows, hash_strings
 
 MAX_CELL_CHARACTERS = 32_767  # Excel spills a longer cell into the next rows
 FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
@@ -49,7 +49,9 @@ def beside_own_rows(
     rows = origin.splits.numbered().regroup(_scatter_rows, stack, n_blocks, reader, n_blocks)
     digests = pages.regroup(_scatter_digests, stack, n_blocks, n_blocks)
     outcomes = digests.zip(results.regroup(scatter, stack, n_blocks, n_blocks))
-    return rows.zip(outcomes).regroup(_join, _restore_order, len(origin.splits))
+    # Equal runs of rows, not splits: one CSV file is one split, however large.
+    starts = np.append(0, np.cumsum(rows.sum(_count_by_split, len(origin.splits))))
+    return rows.zip(outcomes).regroup(_join, _restore_order, n_blocks, starts, n_blocks)
 
 
 def headings(names: list[str], show_tags: bool) -> dict[str, str]:
@@ -112,8 +114,14 @@ def _scatter_digests(pages: pa.Table, n_blocks: int) -> Iterator[tuple[int, pa.T
     return scatter(pa.table({"id": pages["id"], "digest": hash_strings(pages["text"])}), n_blocks)
 
 
+def _count_by_split(rows: pa.Table | None, n_splits: int) -> np.ndarray:
+    return np.bincount(rows["split"].to_numpy() if rows else np.zeros(0, int), minlength=n_splits)
+
+
 def _join(
     block: tuple[pa.Table | None, tuple[pa.Table | None, pa.Table | None]],
+    starts: np.ndarray,
+    n_runs: int,
 ) -> Iterator[tuple[int, pa.Table]]:
     rows, (digests, results) = block
     if rows is None:
@@ -127,8 +135,9 @@ def _join(
             cells[STATUS] = pc.if_else(is_page, cells.get(STATUS, large(None)), large(SUPERSEDED))
         for name, column in cells.items():
             rows = rows.append_column(name, column)
-    for split in pc.unique(rows["split"]).to_pylist():
-        yield split, rows.filter(pc.field("split") == split)
+    places = starts[rows["split"].to_numpy()] + rows["row"].to_numpy()
+    for run, members in group_rows((places * n_runs // starts[-1]).astype(np.uint64), n_runs):
+        yield run, rows.take(members)
 
 
 def _places(rows: pa.Table, others: pa.Table) -> pa.ChunkedArray:
@@ -137,4 +146,4 @@ def _places(rows: pa.Table, others: pa.Table) -> pa.ChunkedArray:
 
 def _restore_order(pieces: list[pa.Table]) -> pa.Table | None:
     rows = stack(pieces)
-    return rows and rows.sort_by("row")
+    return rows and rows.sort_by([("split", "ascending"), ("row", "ascending")])

@@ -1,7 +1,6 @@
 """Tags as lists of lower-cased strings, however a table spells them."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
@@ -11,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mvlib.arrow import list_lengths
 from mvlib.corpus.cells import MIXED, as_flags, as_lists, as_strings, is_flat_list, spell, values_of
+from mvlib.settings.corpus import clean_tag
 from mvlib.strings import map_distinct
 
 TAG_LIST = pa.list_(pa.string())
@@ -54,8 +55,7 @@ def separator_of(counts: Counter[str]) -> str | None:
 def exploded(lists: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     """Every tag's row, and the tags."""
     lists = lists.combine_chunks() if isinstance(lists, pa.ChunkedArray) else lists
-    lengths = lists.value_lengths().fill_null(0).to_numpy()
-    return np.repeat(np.arange(len(lists)), lengths), lists.flatten()
+    return np.repeat(np.arange(len(lists)), list_lengths(lists)), lists.flatten()
 
 
 def tag_lists(rows: np.ndarray, tags: pa.Array, n_rows: int) -> pa.Array:
@@ -96,7 +96,7 @@ class TagCells:
         lists, strings = _lists_and_strings(column)
         split = map_distinct(partial(split_cell, separator=self._separator), strings, TAG_LIST)
         rows, tags = exploded(pc.coalesce(lists, split))
-        tags = map_distinct(_cleaned, tags, pa.string())
+        tags = map_distinct(clean_tag, tags, pa.string())
         lists = tag_lists(rows[as_flags(tags.is_valid())], tags.drop_null(), len(column))
         if holds_several and not self._separator:
             unsettled = pc.if_else(self.lists.is_null(), strings, None)
@@ -125,10 +125,6 @@ def _lists_and_strings(column: pa.Array) -> tuple[pa.Array, pa.Array]:
     lists = (_names_in(cell) if isinstance(cell, list | dict) else None for cell in cells)
     strings = (None if isinstance(cell, list | dict) else spell(cell) for cell in cells)
     return pa.array(lists, TAG_LIST), pa.array(strings, pa.string())
-
-
-def _cleaned(tag: str) -> str | None:
-    return unicodedata.normalize("NFC", " ".join(tag.lower().split())).removeprefix("#") or None
 
 
 def _sign_of_separator(cell: str) -> str | None:

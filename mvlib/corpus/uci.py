@@ -1,6 +1,7 @@
 """UCI's bag of words: docword.NAME.txt with vocab.NAME.txt beside it."""
 
 import posixpath
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -58,6 +59,8 @@ def find_bag(files: Sequence[InputFile], settings: InputSettings) -> Bag | None:
             f"{vocabulary} has {len(terms):,} words, but {file} is about {n_terms:,}. "
             "Use the vocabulary that came with it."
         )
+    if repeated := [word for word, n in Counter(terms[:n_terms]).items() if n > 1]:
+        raise MvlibError(f"{vocabulary} has {repeated[0]!r} twice. Spell each word differently.")
     return Bag(file, n_documents, terms[:n_terms], n_entries)
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mvlib.corpus.cells import as_text, is_flat_list, is_string
+from mvlib.arrow import is_string
+from mvlib.corpus.cells import as_text, is_flat_list
 from mvlib.corpus.columns import Columns, Names, canonical, find
 from mvlib.corpus.ledger import Ledger
 from mvlib.corpus.records import INTERNAL, text_of, text_slots

@@ -12,10 +12,13 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, UserDefinedType
 
+from mvlib.arrow import from_bytes, is_list, is_string, to_bytes
 from mvlib.engine.keys import count_blocks, group_rows
+from mvlib.engine.launch import JAVA_VERSIONS
 from mvlib.engine.shards import Shards
 from mvlib.engine.spark import SparkEngine, SparkShards
 from mvlib.errors import MvlibError
+from mvlib.ranking import ranks_among_equals
 
 KEY = "mvlib key"
 
@@ -41,7 +44,7 @@ def shard_frame(engine: SparkEngine, frame: DataFrame, columns: dict[str, str]) 
     batches = keyed.mapInArrow(_as_bytes, "batch binary").rdd
     n_partitions = batches.getNumPartitions()
     as_read = SparkShards(engine, batches.mapPartitionsWithIndex(_one_block), n_partitions)
-    tables = as_read.map(_from_bytes)
+    tables = as_read.map(lambda batches: list(map(from_bytes, batches)))
     n_rows, n_bytes = tables.sum(_measure) if n_partitions else (0, 0)
     if not n_rows:
         raise MvlibError("The DataFrame has no rows to fit a model to.")
@@ -86,7 +89,17 @@ def replace_folder(context: SparkContext, draft: str, target: str) -> None:
         raise MvlibError(f"Cannot move the saved model from {draft} to {target}. Move it by hand.")
 
 
+def _check_arrow(context: Any) -> None:
+    """The session has started, so only passing Arrow batches would show this."""
+    java = context._jvm.System.getProperty("java.specification.version").split(".")[-1]
+    if context.version.startswith("3.") and int(java) > max(JAVA_VERSIONS[3]):
+        raise MvlibError(
+            f"Arrow fails in Spark {context.version} on Java {java}. Use Java 17, or Spark 4."
+        )
+
+
 def _picked(frame: DataFrame, columns: dict[str, str]) -> list[Column]:
+    _check_arrow(frame.sparkSession.sparkContext)
     picked = []
     for name, own in columns.items():
         is_vector = isinstance(type_of(frame, own), UserDefinedType)
@@ -98,18 +111,11 @@ def _picked(frame: DataFrame, columns: dict[str, str]) -> list[Column]:
 def _as_bytes(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """One Row then carries a whole batch into the RDD."""
     for batch in batches:
-        stream = pa.BufferOutputStream()
-        with pa.ipc.new_stream(stream, batch.schema) as writer:
-            writer.write_batch(batch)
-        yield pa.record_batch({"batch": [stream.getvalue().to_pybytes()]})
+        yield pa.record_batch({"batch": [to_bytes(batch).to_pybytes()]})
 
 
 def _one_block(position: int, rows: Iterable[Any]) -> list[tuple[int, list[bytes]]]:
     return [(position, [row.batch for row in rows])]
-
-
-def _from_bytes(batches: list[bytes]) -> list[pa.Table]:
-    return [pa.ipc.open_stream(batch).read_all() for batch in batches]
 
 
 def _measure(tables: list[pa.Table]) -> tuple[int, int]:
@@ -120,9 +126,9 @@ def _content_bytes(column: Any) -> int:
     """Unlike `nbytes`, the same however the rows are cut into batches."""
     if pa.types.is_struct(column.type):
         return sum(map(_content_bytes, column.flatten()))
-    if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+    if is_list(column.type):
         return _content_bytes(pc.list_flatten(column))
-    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+    if is_string(column.type):
         return pc.sum(pc.binary_length(column), min_count=0).as_py()
     return 4 * len(column)
 
@@ -134,7 +140,10 @@ def _scatter(tables: list[pa.Table], n_blocks: int) -> Iterator[tuple[int, pa.Ta
 
 
 def _merge(schema: pa.Schema, pieces: list[pa.Table]) -> pa.Table:
-    return pa.concat_tables(pieces or [schema.empty_table()]).sort_by(KEY)
+    """Copies of a row get keys of their own, or a sample would take all of them or none."""
+    block = pa.concat_tables(pieces or [schema.empty_table()]).sort_by(KEY)
+    keys = block[KEY].to_numpy()
+    return block.set_column(schema.get_field_index(KEY), KEY, [keys + ranks_among_equals(keys)])
 
 
 def keys_of(block: pa.Table) -> np.ndarray:

@@ -41,14 +41,21 @@ def start_engine(
         yield ThreadEngine()
         return
 
+    from py4j.protocol import Py4JError
     from pyspark import SparkContext
+    from pyspark.errors import PySparkRuntimeError
 
     from mvlib.engine.spark import SparkEngine
 
     if running := SparkContext._active_spark_context:  # the caller's own, and theirs to stop
         yield SparkEngine(running)
         return
-    context = _start_spark(master, verbose)
+    try:
+        context = _start_spark(master, verbose)
+    except (Py4JError, PySparkRuntimeError) as error:  # neither tells the cause
+        raise MvlibError(
+            "Spark did not start. Check the master's address, or add --verbose to see why."
+        ) from error
     try:
         yield SparkEngine(context)
     finally:

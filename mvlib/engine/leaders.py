@@ -3,14 +3,15 @@
 import numpy as np
 import pyarrow as pa
 
+from mvlib.ranking import ranks_among_equals
+
 
 class Leaders:
     """The first `size` rows of each `group` of a table, by descending `score`, then by `id`."""
 
     def __init__(self, rows: pa.Table, size: int) -> None:
         rows = rows.sort_by([("group", "ascending"), ("score", "descending"), ("id", "ascending")])
-        groups = rows["group"].to_numpy()
-        rank = np.arange(len(groups)) - np.searchsorted(groups, groups)
+        rank = ranks_among_equals(rows["group"].to_numpy())
         self.rows = rows.take(np.flatnonzero(rank < size))
         self.size = size
 

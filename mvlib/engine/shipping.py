@@ -14,8 +14,8 @@ import mvlib
 from mvlib.errors import MvlibError
 
 ARCHIVE = "mvlib-code.zip"
-# What any task imports. A reader of a rarer format may need more.
-NEEDED_ON_EXECUTORS = ("numpy", "scipy", "pyarrow", "numba", "threadpoolctl", "mvlib")
+# These import what any job needs. A reader of a rarer format may need more.
+NEEDED_ON_EXECUTORS = ("mvlib.engine.tasks", "mvlib.corpus.reader", "mvlib.matrices", "mvlib")
 
 
 def write_archive(path: str | os.PathLike[str]) -> None:

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from py4j.protocol import Py4JError
 from pyspark import RDD, Broadcast, SparkContext, StorageLevel, cloudpickle
 from pyspark.serializers import BatchedSerializer, CPickleSerializer
 
@@ -78,12 +79,24 @@ class SparkEngine(Engine):
         except Exception as error:  # its class depends on whether a SQL session is active
             if message := re.search(tasks.USER_ERROR + r'(".*")', str(error)):
                 raise MvlibError(json.loads(message[1])) from None
+            if isinstance(error, Py4JError):
+                raise _in_one_line(error) from error
             raise
 
     def _tasks_done(self) -> tuple[int, int]:
         tracker = self.context.statusTracker()
         stages = list(filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds())))
         return sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages)
+
+
+def _in_one_line(error: Exception) -> MvlibError:
+    """The cause in a Java stack trace, or that of the Python error inside it."""
+    causes = re.findall(r"(?m)^(?:: )?[\w.$]+(?:Error|Exception)\b.*", str(error))
+    of_python = [cause for cause in causes if re.match(r"\w+Error", cause)]
+    cause = next(iter(of_python or causes), str(error)).removeprefix(": ").rstrip(". ")
+    has_died = re.search("exited unexpectedly|ExecutorLost|OutOfMemory", str(error))
+    advice = "Give the executors more memory, or add" if has_died else "Add"
+    return MvlibError(f"Spark failed with {cause}. {advice} --verbose to see its log.")
 
 
 class _Shared(tuple):

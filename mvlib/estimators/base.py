@@ -34,10 +34,10 @@ class Estimator(BaseEstimator):
         file = Location.of(path)
         saved = None if file.is_folder() else read_model(file, cls._stored_classes)
         if not isinstance(saved, tuple):
-            raise MvlibError(f"{path} is no file from `save`. For a command's, use `mvlib apply`.")
+            raise MvlibError(f"{file} is no file from `save`. For a command's, use `mvlib apply`.")
         kind, state = saved
         if kind != cls.__name__:
-            raise MvlibError(f"{path} holds a {kind}. Open it with {kind}.load.")
+            raise MvlibError(f"{file} holds a {kind}. Open it with {kind}.load.")
         loaded = cls()
         for name, value in state:
             setattr(loaded, name, value)

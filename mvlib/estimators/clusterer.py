@@ -17,7 +17,7 @@ from mvlib.corpus.pages import page_table, pages_from_table
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows, stack_rows
 from mvlib.estimators.base import Estimator
-from mvlib.kcca.matrices import chunks
+from mvlib.matrices import chunks
 from mvlib.report.content import Report, Table
 from mvlib.report.notebook import ShowsSummary
 from mvlib.settings.cluster import ClusterSettings

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from mvlib.csr import product
-from mvlib.kcca.matrices import dense, inverse_root, top_eigenpairs
+from mvlib.matrices import dense, inverse_root, top_eigenpairs
 
 
 class Moments(NamedTuple):

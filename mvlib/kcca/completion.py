@@ -17,7 +17,7 @@ from mvlib.engine import Shards
 from mvlib.engine.blocks import Matrix, Rows
 from mvlib.kcca.features import Features
 from mvlib.kcca.graph import LandmarkGraph
-from mvlib.kcca.matrices import (
+from mvlib.matrices import (
     dense,
     present,
     reciprocal,

@@ -10,7 +10,7 @@ from mvlib.csr import product
 from mvlib.engine.blocks import Matrix
 from mvlib.kcca.kernels import Kernel
 from mvlib.kcca.landmarks import choose_landmarks
-from mvlib.kcca.matrices import CHUNK_ROWS, dense, inverse_root, top_eigenpairs, unit_rows
+from mvlib.matrices import CHUNK_ROWS, dense, inverse_root, top_eigenpairs, unit_rows
 
 # A ridge on the landmarks' kernel matrix, whose weakest directions would magnify float32 rounding.
 FLOAT32_JITTER = 1e-5

@@ -21,8 +21,8 @@ from mvlib.kcca.completion import Affinity, Completion, completion_sums
 from mvlib.kcca.features import Features, nystroem
 from mvlib.kcca.graph import LandmarkGraph, diffusion_map, link_gram
 from mvlib.kcca.landmarks import shared_landmarks
-from mvlib.kcca.matrices import present, sum_by_chunks
 from mvlib.kcca.model import Featuriser, KernelCCA, View, linked
+from mvlib.matrices import present, sum_by_chunks
 from mvlib.settings.cluster import KernelSettings
 
 SAMPLE_SIZE = 20_000

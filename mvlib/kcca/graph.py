@@ -13,7 +13,7 @@ from scipy import sparse
 from mvlib.engine.blocks import Matrix
 from mvlib.kcca.kernels import Kernel
 from mvlib.kcca.landmarks import choose_landmarks, shared_landmarks
-from mvlib.kcca.matrices import (
+from mvlib.matrices import (
     by_chunks,
     reciprocal,
     row_sums,

@@ -10,7 +10,7 @@ from scipy import sparse
 from mvlib.csr import Csr
 from mvlib.engine.blocks import Matrix
 from mvlib.jit import vectorised
-from mvlib.kcca.matrices import dense, squared_norms
+from mvlib.matrices import dense, squared_norms
 
 ROWS_FOR_WIDTH = 1000
 POLYNOMIAL_DEGREE = 2

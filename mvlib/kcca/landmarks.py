@@ -5,7 +5,7 @@ from scipy import sparse
 
 from mvlib.engine.blocks import Matrix, stack
 from mvlib.kcca.kernels import Kernel
-from mvlib.kcca.matrices import (
+from mvlib.matrices import (
     by_chunks,
     group_sums,
     pivoted_cholesky,

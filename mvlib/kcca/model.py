@@ -10,7 +10,7 @@ from mvlib.kcca.completion import Affinity, Completion
 from mvlib.kcca.features import Features
 from mvlib.kcca.graph import LandmarkGraph
 from mvlib.kcca.kernels import Kernel
-from mvlib.kcca.matrices import by_chunks, dense, present, reciprocal
+from mvlib.matrices import by_chunks, dense, present, reciprocal
 
 
 @dataclass(frozen=True)

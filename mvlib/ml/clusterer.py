@@ -13,11 +13,12 @@ from pyspark.sql.types import ArrayType
 
 from mvlib.clustering.model import MODEL_CLASSES, ClusterModel, fit_clustering
 from mvlib.clustering.profiles import clusters_table
-from mvlib.corpus.pages import page_table
+from mvlib.corpus.pages import page_table, regrouped
 from mvlib.engine.frames import KEY, computed_column, engine_of, shard_frame, type_of
 from mvlib.errors import MvlibError
 from mvlib.ml.base import FittedStage, Stage, params
 from mvlib.ml.columns import is_text
+from mvlib.settings.base import SeedSettings
 from mvlib.settings.cluster import ClusterSettings
 from mvlib.settings.terms import TermSettings
 
@@ -29,13 +30,13 @@ class FittedClusters:
 
 
 @params(
+    SeedSettings,
     ClusterSettings,
     TermSettings,
     textCol=("text", "The pages' text."),
     tagsCol=("tags", "Arrays of tags, null for untagged pages. The column may be absent."),
     idCol=("id", "Ids or URLs, which make the result that of `mvlib cluster`. May be absent."),
     predictionCol=("cluster", "The cluster; -1 for a page with no usable words or tags."),
-    seed=(0, "Decides every random choice."),
 )
 class _ClusterParams(Stage):
     def _page_columns(
@@ -63,10 +64,13 @@ class Clusterer(_ClusterParams, Estimator):
     """Its Params are the flags of `mvlib cluster` in camel case; see `explainParams()`."""
 
     def _fit(self, dataset: DataFrame) -> "ClustererModel":
+        seed = self.settings(SeedSettings).seed
         settings, terms = self.settings(ClusterSettings), self.settings(TermSettings)
-        blocks = shard_frame(engine_of(dataset), *self._page_columns(dataset, settings.columns))
-        pages = blocks.map(_pages, settings.columns)
-        found = fit_clustering(pages, settings, terms, self.getOrDefault("seed"))
+        frame, columns = self._page_columns(dataset, settings.columns)
+        pages = shard_frame(engine_of(dataset), frame, columns).map(_pages, settings.columns)
+        if "id" in columns:
+            pages = regrouped(pages)
+        found = fit_clustering(pages, settings, terms, seed)
         return ClustererModel.of(self, FittedClusters(found.model, clusters_table(found.profiles)))
 
 

@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import ArrayType, NumericType, StringType
 from scipy import sparse
 
+from mvlib.arrow import is_string, list_lengths, list_starts
 from mvlib.engine import Shards
 from mvlib.engine.frames import type_of
 from mvlib.errors import MvlibError
@@ -30,11 +31,10 @@ def is_text(frame: DataFrame, column: str) -> bool:
 
 def as_texts(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A list of words becomes one text."""
-    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+    if is_string(column.type):
         return column
     lists = column.cast(pa.large_list(pa.large_string())).combine_chunks()
-    starts = np.append(0, np.cumsum(_sizes(lists)))
-    words = pa.LargeListArray.from_arrays(starts, lists.flatten().fill_null(""))
+    words = pa.LargeListArray.from_arrays(list_starts(lists), lists.flatten().fill_null(""))
     return pa.chunked_array([pc.binary_join(words, pa.scalar(" ", pa.large_string()))])
 
 
@@ -50,12 +50,11 @@ def as_matrix(column: pa.ChunkedArray, width: int) -> sparse.csr_array:
         raise MvlibError(f"A row has {wrong[0]:,} numbers, where {width:,} are expected.")
     cells = column.combine_chunks()
     values = _values(cells)
-    sizes = _sizes(values)
-    starts = np.append(0, np.cumsum(sizes))
+    sizes, starts = list_lengths(values), list_starts(values)
     columns = np.arange(starts[-1]) - np.repeat(starts[:-1], sizes)
     if pa.types.is_struct(cells.type):
         indices = pc.struct_field(cells, "indices")
-        columns[np.repeat(_sizes(indices) > 0, sizes)] = indices.flatten().to_numpy()
+        columns[np.repeat(list_lengths(indices) > 0, sizes)] = indices.flatten().to_numpy()
     numbers = values.flatten().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     if not np.isfinite(numbers).all():
         raise MvlibError("A row holds NaN, null or infinity. Drop such rows, or fill them in.")
@@ -69,7 +68,7 @@ def as_lists(matrix: np.ndarray) -> pa.Array:
 
 
 def _widths(column: Any) -> np.ndarray:
-    sizes = _sizes(_values(column))
+    sizes = list_lengths(_values(column))
     if not pa.types.is_struct(column.type):
         return sizes
     return np.maximum(sizes, pc.struct_field(column, "size").fill_null(0).to_numpy())
@@ -78,7 +77,3 @@ def _widths(column: Any) -> np.ndarray:
 def _values(column: Any) -> Any:
     """A Vector is a struct of `values` and, if it is sparse, `indices` and `size`."""
     return pc.struct_field(column, "values") if pa.types.is_struct(column.type) else column
-
-
-def _sizes(lists: Any) -> np.ndarray:
-    return pc.list_value_length(lists).fill_null(0).to_numpy()

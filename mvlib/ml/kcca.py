@@ -16,6 +16,7 @@ from mvlib.kcca.fit import fit_ranked
 from mvlib.kcca.model import KCCA_CLASSES, KernelCCA
 from mvlib.ml.base import FittedStage, Stage, params
 from mvlib.ml.columns import as_lists, as_matrix, is_text, width_of
+from mvlib.settings.base import SeedSettings
 from mvlib.settings.cluster import KccaSettings
 
 # A column is held as a dense matrix if its rows have more than this share of their entries.
@@ -52,11 +53,11 @@ class FittedKCCA:
 
 
 @params(
+    SeedSettings,
     KccaSettings,
     inputCol=("features", "The complete view: an array of numbers or a Vector."),
     viewCols=(["tags"], "The other views, likewise; null where a row lacks one."),
     outputCol=("projection", "The Vector of canonical projections."),
-    seed=(0, "Decides every random choice."),
 )
 class _KccaParams(Stage):
     pass
@@ -66,13 +67,14 @@ class KCCA(_KccaParams, Estimator):
     """Its Params are those of `mvlib.KCCA` in camel case; see `explainParams()`."""
 
     def _fit(self, dataset: DataFrame) -> "KCCAModel":
+        seed = self.settings(SeedSettings).seed
         settings = self.settings(KccaSettings)
         own_names = [self.getOrDefault("inputCol"), *self.getOrDefault("viewCols")]
         columns = _numeric_columns(dataset, own_names)
         blocks = shard_frame(engine_of(dataset), dataset, columns)
         views = [Column.fit(blocks, name) for name in columns]
         rows = blocks.map(_rows, views)
-        model, correlations = fit_ranked(rows, settings, self.getOrDefault("seed"))
+        model, correlations = fit_ranked(rows, settings, seed)
         return KCCAModel.of(self, FittedKCCA(model, views[0], correlations))
 
 

@@ -21,6 +21,7 @@ from mvlib.mpca.labels import label_matrix, label_names
 from mvlib.mpca.measures import top_terms
 from mvlib.mpca.model import Model
 from mvlib.naming import distinct_names
+from mvlib.settings.base import SeedSettings
 from mvlib.settings.facets import MpcaSettings
 from mvlib.settings.terms import TermSettings
 from mvlib.sites import SiteLines, distinct_pages
@@ -40,13 +41,13 @@ class FittedFacets:
 
 
 @params(
+    SeedSettings,
     MpcaSettings,
     TermSettings,
     inputCol=("features", "Text, an array of words, or counts as an array or a Vector."),
     outputCol=("facets", "The Vector of proportions."),
     idCol=("id", "Each text's URL, if the frame has it, so that site lines can be left out."),
     labelsCol=(None, "A label or an array of labels. If set, there is one facet per label."),
-    seed=(0, "Decides every random choice."),
 )
 class _MpcaParams(Stage):
     def _input_columns(self, frame: DataFrame) -> dict[str, str]:
@@ -59,6 +60,7 @@ class MPCA(_MpcaParams, Estimator):
     """Its Params are the flags of `mvlib facets` in camel case; see `explainParams()`."""
 
     def _fit(self, dataset: DataFrame) -> "MPCAModel":
+        seed = self.settings(SeedSettings).seed
         settings = self.settings(MpcaSettings)
         columns = self._input_columns(dataset)
         if labels_column := self.getOrDefault("labelsCol"):
@@ -73,7 +75,7 @@ class MPCA(_MpcaParams, Estimator):
         labels = label_names(blocks, "labelsCol") if labels_column else []
 
         items = blocks.map(_rows, terms, n_terms, labels)
-        found = fit_afresh(items, settings, self.getOrDefault("seed"), "k")
+        found = fit_afresh(items, settings, seed, "k")
 
         words = terms.names if terms else list(map(str, range(n_terms)))
         ranked = top_terms(found.model.omega, TERMS_PER_NAME, found.frequencies)

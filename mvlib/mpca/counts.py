@@ -17,10 +17,6 @@ def as_counts(matrix: np.ndarray | sparse.sparray) -> sparse.csr_array:
     return counts
 
 
-def has_entries(matrix: sparse.csr_array) -> np.ndarray:
-    return np.diff(matrix.indptr) > 0
-
-
 def lengths(counts: sparse.csr_array) -> np.ndarray:
     """Each item's number of tokens, added in float64."""
     return counts @ np.ones(counts.shape[1])

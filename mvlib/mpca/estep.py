@@ -15,7 +15,8 @@ from mvlib.csr import Csr
 from mvlib.engine.blocks import Rows, stack
 from mvlib.engine.keys import draw
 from mvlib.instructions import FLOATS_PER_LINE
-from mvlib.mpca.counts import has_entries, lengths
+from mvlib.matrices import present
+from mvlib.mpca.counts import lengths
 from mvlib.mpca.kernels import Scratch, Sweeps, infer_items
 from mvlib.mpca.model import Model
 
@@ -129,13 +130,13 @@ def infer(counts: sparse.csr_array, model: Model) -> sparse.csr_array:
 def proportions(memberships: sparse.csr_array, model: Model) -> np.ndarray:
     """Dense memberships. An item with no counts keeps the prior's mean."""
     dense = memberships.toarray()
-    dense[~has_entries(memberships)] = model.alpha / model.alpha.sum(dtype=float)
+    dense[~present(memberships)] = model.alpha / model.alpha.sum(dtype=float)
     return dense
 
 
 def _training_rows(block: Rows) -> np.ndarray:
     """Those with counts and, in a supervised fit, with a label."""
-    return np.logical_and.reduce([has_entries(view) for view in block.views])
+    return np.logical_and.reduce([present(view) for view in block.views])
 
 
 def _infer(
@@ -162,7 +163,7 @@ def _infer(
     parameters = model.omega, by_facet, model.alpha, float(model.entropic_weight), sweeps
     scratch = _scratch(counts, n_facets, is_well_filled)
 
-    rows = np.flatnonzero(wanted & has_entries(counts))
+    rows = np.flatnonzero(wanted & present(counts))
     parts, log_likelihood = [], 0.0
     for some in np.array_split(rows, len(rows) * n_facets // MAX_WEIGHTS_PER_CALL + 1):
         room = len(some) * n_facets

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from mvlib.arrow import is_list, list_starts
 from mvlib.engine import Shards
 from mvlib.errors import MvlibError
 from mvlib.text.lexicon import ABSENT
@@ -38,10 +39,9 @@ def label_matrix(table: pa.Table, names: list[str]) -> sparse.csr_array:
 def flat_labels(table: pa.Table) -> tuple[pa.Array, np.ndarray]:
     """All labels as strings, and where each row's start."""
     labels = table["labels"].combine_chunks()
-    sizes = np.ones(len(labels), int)
-    if pa.types.is_nested(labels.type):
-        labels, sizes = labels.flatten(), pc.list_value_length(labels).fill_null(0).to_numpy()
-    return labels.cast(pa.string()), np.append(0, np.cumsum(sizes))
+    if is_list(labels.type):
+        return labels.flatten().cast(pa.string()), list_starts(labels)
+    return labels.cast(pa.string()), np.arange(len(labels) + 1)
 
 
 def _count_labels(table: pa.Table) -> Iterator[pa.Table]:

@@ -10,7 +10,8 @@ from mvlib.csr import Csr
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
 from mvlib.jit import vectorised
-from mvlib.mpca.counts import as_counts, has_entries, lengths, thin
+from mvlib.matrices import present
+from mvlib.mpca.counts import as_counts, lengths, thin
 from mvlib.mpca.estep import Batch, infer
 from mvlib.mpca.model import Model
 from mvlib.mpca.mstep import MIN_PROBABILITY
@@ -96,7 +97,7 @@ def _count_meetings(
     by_rank = [holders[terms] for terms in top.T]
     alone = np.diff(holders.indptr)[top].astype(float)
     together = [np.diff(by_rank[a].multiply(by_rank[b]).indptr) for a, b in pairs]
-    return int(has_entries(counts).sum()), alone, np.array(together, float).T
+    return int(present(counts).sum()), alone, np.array(together, float).T
 
 
 def _complete(

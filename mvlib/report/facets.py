@@ -7,7 +7,7 @@ import numpy as np
 
 from mvlib.engine import Shards
 from mvlib.engine.keys import hash_strings
-from mvlib.mpca.counts import has_entries
+from mvlib.matrices import present
 from mvlib.mpca.fit import Fit
 from mvlib.mpca.profiles import OPENING, Assigned, Member, Profile
 from mvlib.mpca.sparsity import target_of
@@ -93,7 +93,7 @@ def _living(profiles: list[Profile]) -> list[int]:
 
 def _sketch(block: Assigned, n_pages: int, seed: int) -> Sketch:
     about, memberships = block.about, block.memberships
-    rows = drawn_rows(hash_strings(about["id"]), has_entries(memberships), n_pages, seed)
+    rows = drawn_rows(hash_strings(about["id"]), present(memberships), n_pages, seed)
     weights = memberships[rows]
     return Sketch.of(about.take(rows), weights.sqrt(), weights.toarray().argmax(axis=1), OPENING)
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from mvlib.engine.blocks import Matrix, stack
 from mvlib.engine.keys import draw
-from mvlib.kcca.matrices import dense, unit_rows
+from mvlib.matrices import dense, unit_rows
 from mvlib.naming import opening
 from mvlib.report.content import Card, PageMap, Region
 

@@ -20,7 +20,7 @@ Confirm = Callable[[], None]
 
 
 def locked(folder: Location) -> AbstractContextManager[Confirm]:
-    """Hold the folder, or raise OutputBusy. Call what it yields before any step that publishes."""
+    """Hold the folder, or raise OutputBusy. Call what it yields before any step that deletes."""
     return _file_lock(folder) if folder.is_local else _lease(folder)
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from mvlib.engine import Shards
 from mvlib.errors import MvlibError
+from mvlib.runs.lock import Confirm
 from mvlib.storage import Location
 
 FORMAT_VERSION = 1
@@ -17,12 +18,18 @@ CLAIM = ".mvlib.json"
 SCHEDULED = "runs"  # the claim on the output of `mvlib run`
 # Where a replacement is built while the old result stays whole.
 REPLACEMENT = ".replacement"
+CLEARED = ".cleared"  # in the replacement, once the old result has made way
 
 
 def read_manifest(folder: Location) -> dict[str, Any]:
     if not ((folder / MANIFEST).is_file() and is_result(folder)):
         if (folder / LATEST).is_file():
             raise MvlibError(f"{folder} holds many runs. Give a folder that its {LATEST} names.")
+        if (folder / REPLACEMENT / MANIFEST).is_file():
+            raise MvlibError(
+                f"{folder} was being replaced when its command was stopped. Nothing is lost: "
+                "run that command again."
+            )
         raise MvlibError(
             f"{folder} holds no finished mvlib result: mvlib wrote no {MANIFEST} there. "
             "Give the --out folder of a command that ran to its end."
@@ -49,10 +56,28 @@ def part_of(table: Location, number: int) -> Location:
     return table / f"part-{number:05}.parquet"
 
 
-class ResultFolder:
-    """A result being written. Creating one checks the folder and changes nothing."""
+def swap_in_replacement(out: Location) -> None:
+    """If a whole one waits there. After a kill at any step, another call goes on from it."""
+    new = out / REPLACEMENT
+    if not (new / MANIFEST).is_file():
+        return
+    if not (new / CLEARED).is_file():
+        for name in MANIFEST, *(out / CLAIM).read_json():
+            (out / name).delete()
+        (new / CLEARED).write_bytes(b"")
+    for name in set(new.children()).intersection((new / MANIFEST).read_json()["contents"]):
+        (new / name).move_to(out / name)
+    (new / MANIFEST).move_to(out / MANIFEST)
+    new.delete()
 
-    def __init__(self, out: Location, overwrite: bool) -> None:
+
+class ResultFolder:
+    """A result being written. Creating one checks the folder and changes nothing.
+
+    `confirm` raises if the folder's lock has been lost.
+    """
+
+    def __init__(self, out: Location, overwrite: bool, confirm: Confirm = lambda: None) -> None:
         if out.is_file():
             raise MvlibError(f"{out} is a file. Give --out a new or empty folder.")
         found = [name for name in out.children() if not name.startswith(".")]
@@ -64,7 +89,7 @@ class ResultFolder:
         self._replacing = MANIFEST in found
         if self._replacing and not overwrite:
             raise MvlibError(f"{out} holds a finished result. Add --overwrite to replace it.")
-        self.out = out
+        self.out, self._confirm = out, confirm
         self._draft = out / REPLACEMENT if self._replacing else out
         self.previous: list[str] = []  # what an earlier run wrote, and publishing deletes
         if self._replacing:
@@ -81,6 +106,7 @@ class ResultFolder:
         if name in self._foreign:
             raise MvlibError(f"{self.out / name} was not written by mvlib. Move it away first.")
         if name not in self._contents:
+            self._confirm()
             if not self._contents:
                 (self.out / REPLACEMENT).delete()
             self._contents.append(name)
@@ -106,16 +132,12 @@ class ResultFolder:
         return n_rows
 
     def publish(self, manifest: dict[str, Any]) -> None:
-        (self.out / MANIFEST).delete()
-        for name in self.previous:
-            if self._replacing or name not in self._contents:
-                (self.out / name).delete()
-        if self._replacing:
-            for name in self._contents:
-                (self._draft / name).move_to(self.out / name)
-            self._draft.delete()
+        self._confirm()
+        for name in set(self.previous) - set(self._contents):
+            (self._draft / name).delete()  # an unfinished run left it
         header = {"format_version": FORMAT_VERSION, "contents": sorted(self._contents)}
-        (self.out / MANIFEST).write_json(header | manifest)
+        (self._draft / MANIFEST).write_json(header | manifest)
+        swap_in_replacement(self.out)
         (self.out / CLAIM).delete()
 
 

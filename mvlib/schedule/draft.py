@@ -8,35 +8,47 @@ from typing import Any
 
 from mvlib.corpus.parsed import ParsedFiles
 from mvlib.engine import Engine
-from mvlib.errors import InputShrank, MvlibError
+from mvlib.errors import InputShrank, MvlibError, SettingError
 from mvlib.fingerprints import fingerprint
 from mvlib.lineage import Lineage
 from mvlib.progress import log
 from mvlib.report.changes import change_sections, describe_run
 from mvlib.report.render import render_html, render_summary
 from mvlib.runs.checkpoints import StoredCheckpoints
-from mvlib.runs.result import MANIFEST, METRICS
+from mvlib.runs.lock import Confirm
+from mvlib.runs.result import MANIFEST, METRICS, read_manifest
 from mvlib.schedule import changes, recipes
 from mvlib.schedule.output import CHECKPOINTS, PARSED, Output, Result, Run
 from mvlib.schedule.plan import Plan
-from mvlib.schedule.work import MODELS, Kind, Work
+from mvlib.schedule.work import MODELS, Work
 from mvlib.settings.base import JobSettings
 from mvlib.settings.schedule import RunSettings
 from mvlib.stages.job import Job
 from mvlib.storage import Location
 
 INGEST = "ingest"
-# Of the published run's pages, and of its text.
+# Of the published run's pages, text and tagged pages.
 LEAST_SHARE = 0.5
+AMOUNTS = "pages", "text_bytes", "tagged_pages"
+FEW_TAGGED_PAGES = 50  # so few may halve by chance
+# An inherited model would outweigh a change in these.
+SHAPING_SETTINGS = {"leaves", "depth", "landmarks"}
 
 
 class Draft(ExitStack):
     """Its stages share one engine, which starts when the first needs it and stops on exit."""
 
     def __init__(
-        self, plan: Plan, settings: RunSettings, output: Output, latest: Run, folder: str
+        self,
+        plan: Plan,
+        settings: RunSettings,
+        output: Output,
+        latest: Run,
+        folder: str,
+        confirm: Confirm,
     ) -> None:
         super().__init__()
+        self._confirm = confirm
         self._plan, self._settings, self._output = plan, settings, output
         self._latest, self._folder = latest, folder
         self._results = dict(latest.results)
@@ -46,6 +58,7 @@ class Draft(ExitStack):
 
     def complete(self, ingest_basis: str, signature: str) -> tuple[Run, str]:
         """The run, whole but not yet published, and its summary."""
+        self._check_names()
         ingested = self._update_pages(ingest_basis)
         amounts = self._checked_amounts(ingested)
         for stage in self._plan.stages:
@@ -63,6 +76,15 @@ class Draft(ExitStack):
         page.write_bytes(render_html(report).encode())
         run = Run(self._folder, signature, stages, self._results, amounts, self._next_ids)
         return run, f"{render_summary(report)}\n\nWrote {page}"
+
+    def _check_names(self) -> None:
+        for stage in self._plan.stages:
+            if self._plan.names.get(stage) and not self._next_ids.get(stage):
+                raise SettingError(
+                    f"{Location.of(self._plan.output.names or '')} has names under [{stage}], "
+                    f"but {self._output.root} has given out no such ids yet, so they would land "
+                    "on unrelated groups. Run once without them, then name the ids of that run."
+                )
 
     def _update_pages(self, basis: str) -> dict[str, Any]:
         """Returns their metrics."""
@@ -91,11 +113,15 @@ class Draft(ExitStack):
 
     def _fit(self, stage: str, old: Result, key: str, job: Job) -> None:
         kind, root = MODELS[stage], self._output.root
-        parent = root / old.folder if self._output.holds(old) else None
-        before = kind.layout.read_groups(parent / kind.layout.groups) if parent else {}
+        parent = root / old.folder
+        model = None
+        before: changes.Groups = {}
+        if old.folder:
+            model = self._inherit(kind.model_file.read, parent)
+            before = self._inherit(kind.layout.read_groups, parent / kind.layout.groups) or {}
         lineage = Lineage(
-            parent=self._load(kind, parent) if parent else None,
-            is_warm=not self._settings.fresh,
+            parent=model,
+            is_warm=bool(model) and not self._settings.fresh and self._keeps_shape(stage, parent),
             next_id=self._next_ids.get(stage, 0),
             names=self._plan.names.get(stage, {}),
             terms={id: group["terms"] for id, group in before.items()},
@@ -106,18 +132,26 @@ class Draft(ExitStack):
         job.metrics["next_id"] = max(lineage.next_id, max(after) + 1)
         if strays := sorted(lineage.names.keys() - after):
             job.report.warnings.append(f"Your names for {strays} fit no {kind.layout.id} here.")
-        if parent:
+        if before and (parent / kind.layout.items).is_folder():
             with job.phase("changes", "Comparing with the last run"):
                 job.metrics["changes"] = changes.compare(job, parent, kind.layout, before, after)
             job.report.sections += change_sections(job.metrics)
 
-    def _load(self, kind: Kind, parent: Location) -> Any:
+    def _inherit(self, read: Callable[[Location], Any], place: Location) -> Any:
+        """A part of the last result that ids depend on. Only --fresh does without it."""
         try:
-            return kind.model_file.read(parent)
-        except MvlibError:
-            if not self._settings.fresh:
-                raise MvlibError(f"The model in {parent} is damaged. Run with --fresh.") from None
-            return None
+            return read(place)
+        except (ValueError, FileNotFoundError):
+            if self._settings.fresh:
+                return None
+            raise MvlibError(
+                f"What {place} held is damaged or gone, and ids and names depend on it. "
+                "Restore it, roll back to an earlier run, or run with --fresh."
+            ) from None
+
+    def _keeps_shape(self, stage: str, parent: Location) -> bool:
+        settings = self._plan.stages[stage][0].model_dump(include=SHAPING_SETTINGS)
+        return settings.items() <= read_manifest(parent)["settings"].items()
 
     def _stands(self, stage: str, basis: str) -> bool:
         result = self._results.get(stage, Result())
@@ -130,18 +164,22 @@ class Draft(ExitStack):
             log.info("Stage %s was finished by an earlier attempt", stage)
         else:
             log.info("Stage %s", stage)
+            self._confirm()
             out.delete()
             settings = JobSettings(out=out.uri, **self._plan.engine.model_dump())
-            work(job := Job(settings, self, self._engine))
+            work(job := Job(settings, self, self._confirm, self._engine))
             self._engine = job.engine
             job.metrics |= {"title": job.report.title, "warnings": job.report.warnings}
             job.finish(command, [self._plan.source, *self._plan.stages.get(stage, [])])
         self._results[stage] = result
 
     def _checked_amounts(self, metrics: dict[str, Any]) -> dict[str, int]:
-        amounts = {name: metrics[name] for name in ("pages", "text_bytes")}
+        amounts = {name: metrics[name] for name in AMOUNTS}
         for name, before in self._latest.amounts.items():
-            if amounts[name] < LEAST_SHARE * before and not self._settings.allow_shrink:
+            is_noise = name == "tagged_pages" and before < FEW_TAGGED_PAGES
+            if amounts[name] < LEAST_SHARE * before and not (
+                is_noise or self._settings.allow_shrink
+            ):
                 raise InputShrank(
                     f"The input has shrunk from {before:,} to {amounts[name]:,} "
                     f"{name.replace('_', ' ')}, so the published run stays. If that is right, "

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from mvlib.errors import MvlibError
 from mvlib.fingerprints import fingerprint
+from mvlib.progress import log
 from mvlib.runs.lock import Confirm, locked
 from mvlib.schedule import recipes
 from mvlib.schedule.output import Output
 from mvlib.schedule.plan import Plan, places_of, read_plan
 from mvlib.settings.base import EngineSettings
 from mvlib.settings.schedule import RunSettings
-from mvlib.storage import Location
+from mvlib.storage import Location, redacted
 
 ATTEMPT_DIGITS = 10
 
@@ -41,12 +42,15 @@ def _run(plan: Plan, settings: RunSettings, output: Output, confirm: Confirm) ->
 
         attempt = fingerprint(signature, latest.folder, settings.fresh)[:ATTEMPT_DIGITS]
         output.drop_attempts(but=(folder := output.folder_for(attempt)))
-        with Draft(plan, settings, output, latest, folder) as draft:
+        with Draft(plan, settings, output, latest, folder, confirm) as draft:
             run, summary = draft.complete(ingest, signature)
         confirm()
         output.publish(run)
     if plan.output.keep_runs:
-        output.prune(run, plan.output.keep_runs)
+        try:
+            output.prune(run, plan.output.keep_runs)
+        except (MvlibError, OSError) as error:  # the run is published all the same
+            log.warning("Could not prune old runs: %s", redacted(str(error)))
     return summary
 
 

@@ -1,11 +1,15 @@
 """What each stage of a run computes: the commands' own functions, on pages that are read once."""
 
+import hashlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from mvlib.corpus.pages import Pages
 from mvlib.corpus.parsed import ParsedFiles
-from mvlib.fingerprints import column_fingerprints
+from mvlib.engine import Shards
+from mvlib.fingerprints import fingerprint
 from mvlib.lineage import Lineage
 from mvlib.runs.models import ModelFile
 from mvlib.schedule.changes import Layout
@@ -47,7 +51,7 @@ class Work:
         job.metrics |= {
             "files_parsed": parsed.n_parsed,
             "files_reused": parsed.n_reused,
-            "fingerprints": column_fingerprints(self._pages.shards),
+            "fingerprints": _column_fingerprints(self._pages.shards),
         }
 
     def count(self, job: Job) -> None:
@@ -85,3 +89,19 @@ class Work:
         if self._pages is None:
             self._pages = ingest.load(job, self._ingested(), self._plan.source)
         return self._pages
+
+
+def _column_fingerprints(tables: Shards[pa.Table]) -> dict[str, str]:
+    """Of each column's values and their order. One pass."""
+    names = tables.collect(lambda table: table.column_names)[0]
+    sums = tables.numbered().sum(_digests)
+    return {name: fingerprint(total) for name, total in zip(names, sums, strict=True)}
+
+
+def _digests(numbered: tuple[int, pa.Table]) -> tuple[int, ...]:
+    number, table = numbered
+    columns = (pa.record_batch([cells.combine_chunks()], ["cells"]) for cells in table.columns)
+    return tuple(
+        (number + 1) * int.from_bytes(hashlib.sha256(column.serialize()).digest())
+        for column in columns
+    )

@@ -55,10 +55,13 @@ class Settings(BaseModel):
             ) from None
 
 
-class EngineSettings(Settings):
+class SeedSettings(Settings):
+    seed: int = setting(0, help="Decides every random choice.", ge=0, lt=2**32)
+
+
+class EngineSettings(SeedSettings):
     """Engine"""
 
-    seed: int = setting(0, help="Decides every random choice.", ge=0, lt=2**32)
     engine: Literal["auto", "spark", "threads"] = setting(
         "auto",
         help="auto takes Spark under spark-submit, with --master, or for large or remote input.",

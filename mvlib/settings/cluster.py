@@ -6,6 +6,9 @@ from pydantic import model_validator
 
 from mvlib.settings.base import Settings, setting
 
+# The driver holds the centres of every restart, and a count per cluster and term.
+MAX_CLUSTERS = 1000
+
 KernelName = Literal["graph", "linear", "polynomial", "rbf"]
 Strategy = Literal["kmeans", "uniform", "pgso"]
 Method = Literal[
@@ -77,7 +80,9 @@ class ViewSettings(Settings):
 class ClusterSettings(KernelSettings, ViewSettings):
     """Clusters"""
 
-    k: int | None = setting(None, help="How many clusters; chosen from the data if unset.", ge=1)
+    k: int | None = setting(
+        None, help="How many clusters; chosen from the data if unset.", ge=1, le=MAX_CLUSTERS
+    )
     method: Method = setting("kcca", help="kcca, or one of the paper's baselines.")
 
 

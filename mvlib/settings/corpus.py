@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import unicodedata
 from typing import Literal
 
 from pydantic import field_validator
@@ -10,6 +11,11 @@ from pydantic_core import PydanticCustomError
 from mvlib.settings.base import Settings, setting
 
 FormatName = Literal["parquet", "json", "csv", "text", "html", "warc"]
+
+
+def clean_tag(tag: str) -> str | None:
+    """The one spelling of a tag, in the input and in settings alike."""
+    return unicodedata.normalize("NFC", " ".join(tag.lower().split())).removeprefix("#") or None
 
 
 class InputSettings(Settings):
@@ -22,7 +28,7 @@ class InputSettings(Settings):
         None, help="Read every file as parquet, json, csv, text, html or warc.", metavar="NAME"
     )
     encoding: str | None = setting(
-        None, help="Encoding of tables and plain text; detected if unset.", metavar="NAME"
+        None, help="Encoding of INPUT's tables and plain text; detected if unset.", metavar="NAME"
     )
     text_column: list[str] = setting(
         [], help="Columns to join as the text; title and body if unset.", metavar="COLUMN"

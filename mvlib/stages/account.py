@@ -23,7 +23,7 @@ def for_records(
     job.metrics |= {"records": ledger.records, "records_kept": n_kept, "set_aside": dict(reasons)}
     rows = [("read", ledger.records), ("kept", n_kept), *reasons]
     job.report.appendix.append(Table("Records", ["What became of them", "Records"], rows))
-    _warn(job, ledger)
+    _warn(job, ledger, "--encoding names another")
 
 
 def for_columns(job: Job, columns: Columns, ledger: Ledger) -> None:
@@ -46,7 +46,7 @@ def for_tag_files(
     if description := _describe_columns(used, ledger):
         job.report.facts["Tag files' columns"] = description
     job.report.facts["Tagged addresses matched"] = f"{n_matched:,} of {n_listed:,}"
-    _warn(job, ledger)
+    _warn(job, ledger, "if that is wrong, save the file as UTF-8")
 
 
 def check_skips(settings: InputSettings, n_damaged: int) -> None:
@@ -65,7 +65,7 @@ def _describe_columns(used: dict[str, list[str]], ledger: Ledger) -> str:
     return f"{roles} (split at {separator})" if separator else roles
 
 
-def _warn(job: Job, ledger: Ledger) -> None:
+def _warn(job: Job, ledger: Ledger, for_encoding: str) -> None:
     for reason in filter(ledger.set_aside.get, LOSSES):
         remedy = " If rows share ids by chance, add --id-column none." if reason == CONFLICT else ""
         job.report.warnings.append(
@@ -73,6 +73,5 @@ def _warn(job: Job, ledger: Ledger) -> None:
         )
     for encoding, place in sorted(ledger.guessed_encodings.items()):
         job.report.warnings.append(
-            f"Read {place}, and any other line that is not UTF-8, as {encoding}; "
-            "--encoding names another."
+            f"Read {place}, and any other line that is not UTF-8, as {encoding}; {for_encoding}."
         )

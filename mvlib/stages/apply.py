@@ -28,5 +28,6 @@ def run(job: Job, settings: ApplySettings, source: PageSettings, export: ExportS
     job.check_spares("the model", [folder / MODEL])
     unset = set(TEXT_SETTINGS) - source.model_fields_set
     as_in_fit = {name: value for name, value in manifest["settings"].items() if name in unset}
-    source = source.model_copy(update=as_in_fit)
+    # Only what was typed counts as set: new pages may lack the fit's column of tags.
+    source = PageSettings.model_construct(source.model_fields_set, **dict(source) | as_in_fit)
     import_module(f"mvlib.stages.{command}").apply(job, folder, source, export)

@@ -132,7 +132,9 @@ def find_facets(
 def apply(job: Job, model_folder: Location, source: PageSettings, export: ExportSettings) -> None:
     saved: SavedFacets = MODEL_FILE.read(model_folder)
     check_export(job, export, source.paths)
-    words = BigramSettings(vocab_size=saved.vocab_size, alphabet=saved.alphabet)
+    words = BigramSettings(alphabet=saved.alphabet)
+    if saved.vocab_size != words.vocab_size:  # left unset, it takes a `bigrams` result whole
+        words = words.model_copy(update={"vocab_size": saved.vocab_size})
     new = read_input(job, source, saved.of, words)
     items = count_known_terms(job, new, saved.spellings, saved.site_lines)
     names = list(saved.names)

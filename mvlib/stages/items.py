@@ -61,7 +61,7 @@ def read_input(
     job: Job, source: PageSettings, of: str | None, words: BigramSettings
 ) -> Pages | Counts:
     """Counts if the input holds them; otherwise its pages, or their bigrams for `of` words."""
-    counts = read_counts(job, source, words.vocab_size)
+    counts = read_counts(job, source, words)
     if counts is None and of != "words":
         return read_pages(job, source)
     of_pages = PageSettings.model_fields.keys() - InputSettings.model_fields

@@ -16,9 +16,9 @@ from mvlib.engine.launch import start_engine
 from mvlib.errors import MvlibError
 from mvlib.report.content import Report
 from mvlib.report.render import render_html, render_summary
-from mvlib.runs.lock import locked
+from mvlib.runs.lock import Confirm, locked
 from mvlib.runs.probe import check_from_executors
-from mvlib.runs.result import METRICS, ResultFolder
+from mvlib.runs.result import METRICS, ResultFolder, swap_in_replacement
 from mvlib.settings.base import JobSettings, Settings, flag
 from mvlib.storage import Location, redacted
 
@@ -27,17 +27,21 @@ class Job:
     """One command's run. A stage finds its input, calls `start`, then computes and writes."""
 
     def __init__(
-        self, settings: JobSettings, cleanup: ExitStack, engine: Engine | None = None
+        self,
+        settings: JobSettings,
+        cleanup: ExitStack,
+        confirm: Confirm,
+        engine: Engine | None = None,
     ) -> None:
         self.settings = settings
         self.seed = settings.seed
-        self.result = ResultFolder(Location.of(settings.out), settings.overwrite)
+        self.result = ResultFolder(Location.of(settings.out), settings.overwrite, confirm)
         self.report = Report()
         self.inputs: list[dict[str, Any]] = []
         self.metrics: dict[str, Any] = {}
         self.seconds: dict[str, float] = defaultdict(float)
         self.engine = engine
-        self._cleanup = cleanup
+        self._cleanup, self._confirm = cleanup, confirm
 
     def start(self, local_bytes: int | None, inputs: Sequence[Location] = ()) -> Engine:
         """The engine, started on first use. `local_bytes` is None if any input is remote."""
@@ -74,7 +78,7 @@ class Job:
     def part(self, command: str, groups: Sequence[Settings]) -> Iterator["Job"]:
         """A job on the same engine, whose result is published as a folder of this one."""
         settings = self.settings.model_copy(update={"out": self.result.place(command).uri})
-        part = Job(settings, self._cleanup, self.engine)
+        part = Job(settings, self._cleanup, self._confirm, self.engine)
         yield part
         part.finish(command, groups)
         for name, seconds in part.seconds.items():
@@ -108,9 +112,9 @@ def execute(command: str, settings: JobSettings, groups: Sequence[Settings]) -> 
         out = Location.of(settings.out)
         ResultFolder(out, settings.overwrite)  # refuses a folder before a lock is put in it
         confirm = cleanup.enter_context(locked(out))
-        job = Job(settings, cleanup)
+        swap_in_replacement(out)
+        job = Job(settings, cleanup, confirm)
         import_module(f"mvlib.stages.{command}").run(job, *groups)
-        confirm()
         return job.finish(command, groups)
 
 

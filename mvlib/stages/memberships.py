@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from mvlib.engine import Shards
 from mvlib.engine.leaders import Leaders
-from mvlib.mpca.counts import has_entries
+from mvlib.matrices import present
 from mvlib.mpca.labels import flat_labels, label_matrix
 from mvlib.mpca.profiles import OPENING, Assigned
 from mvlib.report.facets import MAX_WORD_CARDS
@@ -80,7 +80,7 @@ def _memberships(block: Assigned, legend: pa.Table, kept: list[str]) -> pa.Table
 
 def _items(block: Assigned, legend: pa.Table, kept: list[str]) -> pa.Table:
     """One row per item: its status, and its leading facet if it has any."""
-    is_empty = ~has_entries(block.memberships)
+    is_empty = ~present(block.memberships)
     _, facets, weights = _ranked_facets(block, least=np.inf)
     leading = pa.array(np.cumsum(~is_empty) - 1, mask=is_empty)
     facet = pa.array(facets).take(leading)
@@ -110,4 +110,4 @@ def _exported(block: Assigned, legend: pa.Table) -> pa.Table:
 
 
 def _count_empty(block: Assigned) -> int:
-    return int((~has_entries(block.memberships)).sum())
+    return int((~present(block.memberships)).sum())

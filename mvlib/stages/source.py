@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from mvlib.arrow import is_list
 from mvlib.corpus import ngrams, pages, tagging, uci
-from mvlib.corpus.cells import is_list
 from mvlib.corpus.columns import Columns
 from mvlib.corpus.counts import Counts, counts_from_bigrams
-from mvlib.corpus.files import InputFile, find_files, local_bytes, result_holding
+from mvlib.corpus.files import InputFile, files_in, find_files, local_bytes, result_holding
 from mvlib.corpus.gather import (
     Convert,
     Gathered,
@@ -105,10 +105,10 @@ def account_for_texts(job: Job, settings: InputSettings, texts: Texts) -> None:
     account.for_columns(job, texts.read.reader.columns, ledger)
 
 
-def read_counts(job: Job, settings: InputSettings, vocab_size: int) -> Counts | None:
+def read_counts(job: Job, settings: InputSettings, words: BigramSettings) -> Counts | None:
     """The counts that the input holds; None if it holds pages."""
     if result := result_holding("bigrams", settings.paths):
-        return _read_counted(job, result, vocab_size)
+        return _read_counted(job, result, words)
     files = find_files(settings.paths, settings.crawl_prefix)
     by_line = settings.model_copy(update={"format": "text", "lines": True})
     if bag := uci.find_bag(files, settings):
@@ -120,7 +120,7 @@ def read_counts(job: Job, settings: InputSettings, vocab_size: int) -> Counts | 
         engine = _start(job, files)
         with job.phase("read", "Reading counts"):
             splits = plan_splits(engine, files, by_line)
-            counts, gathered = ngrams.read_bigrams(splits, settings, vocab_size)
+            counts, gathered = ngrams.read_bigrams(splits, settings, words.vocab_size)
             job.result.write_shards("rejected", gathered, rejections_of)
             ledger = gathered.sum(account_of)
     else:
@@ -159,12 +159,12 @@ def _hold_bigrams(files: Sequence[InputFile], settings: InputSettings) -> bool:
     return True in kinds
 
 
-def _read_counted(job: Job, result: Location, vocab_size: int) -> Counts:
+def _read_counted(job: Job, result: Location, words: BigramSettings) -> Counts:
     """The result of `mvlib bigrams`, whose vocabulary stands unless another size is asked for."""
     vocabulary = (result / "vocabulary").read_table()
-    if vocab_size != BigramSettings().vocab_size:
-        vocabulary = vocabulary[:vocab_size]
-    files = find_files([str(result / "bigrams")])
+    if "vocab_size" in words.model_fields_set:
+        vocabulary = vocabulary[: words.vocab_size]
+    files = list(files_in(result / "bigrams"))
     engine = _start(job, files)
     with job.phase("read", "Reading counts"):
         tables = engine.distribute([file.location for file in files]).map(Location.read_table)

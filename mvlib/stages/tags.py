@@ -8,7 +8,7 @@ from mvlib.corpus.pages import Pages
 from mvlib.engine.blocks import Rows
 from mvlib.engine.leaders import Leaders
 from mvlib.errors import MvlibError
-from mvlib.kcca.matrices import present
+from mvlib.matrices import present
 from mvlib.naming import opening
 from mvlib.report.content import Item, Table
 from mvlib.settings.cluster import TagSettings

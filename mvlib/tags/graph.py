@@ -14,7 +14,7 @@ from mvlib.errors import MvlibError
 from mvlib.kcca.completion import Affinity, Sums, completion_sums
 from mvlib.kcca.fit import SAMPLE_SIZE
 from mvlib.kcca.graph import LandmarkGraph
-from mvlib.kcca.matrices import present
+from mvlib.matrices import present
 from mvlib.settings.terms import TermSettings
 
 # Twice clustering's, since single tags are finer than clusters.

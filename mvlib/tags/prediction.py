@@ -7,7 +7,7 @@ from scipy import sparse
 
 from mvlib.engine.blocks import Rows
 from mvlib.kcca.completion import Completion
-from mvlib.kcca.matrices import by_chunks, present, reciprocal, row_sums
+from mvlib.matrices import by_chunks, present, reciprocal, row_sums
 from mvlib.ranking import largest
 from mvlib.tags.graph import LINKS, TAGS, TERMS, TagGraph
 

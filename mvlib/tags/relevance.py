@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from mvlib.engine.blocks import Rows
-from mvlib.kcca.matrices import reciprocal
+from mvlib.matrices import reciprocal
 from mvlib.tags.graph import LINKS, TAGS, TagGraph
 
 # A tag used this often gets half the credit for its agreement.

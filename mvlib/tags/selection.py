@@ -14,7 +14,7 @@ from mvlib import progress
 from mvlib.engine.blocks import Rows, sample_rows
 from mvlib.kcca.completion import LEAK, Completion
 from mvlib.kcca.fit import SAMPLE_SIZE
-from mvlib.kcca.matrices import by_chunks, present
+from mvlib.matrices import by_chunks, present
 from mvlib.tags.graph import IS_TAGGED, LINKS, TagGraph
 
 # σ: how far a page's tags stray from its neighbours'. Low, so that one page speaks for its twins.

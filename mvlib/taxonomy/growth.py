@@ -10,7 +10,7 @@ from mvlib import progress
 from mvlib.clustering import kmeans
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows, stack
-from mvlib.kcca.matrices import group_sums, reciprocal, scale_rows
+from mvlib.matrices import group_sums, reciprocal, scale_rows
 from mvlib.settings.taxonomy import TaxonomySettings
 from mvlib.taxonomy.lenses import Lens, Seen, fit_lenses
 from mvlib.taxonomy.tree import ROOT, Tree

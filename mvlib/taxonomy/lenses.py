@@ -13,7 +13,7 @@ from scipy import sparse
 from mvlib.csr import Csr
 from mvlib.engine.blocks import Rows
 from mvlib.jit import vectorised
-from mvlib.kcca.matrices import group_sums, squared_norms, top_eigenpairs, unit_rows
+from mvlib.matrices import group_sums, squared_norms, top_eigenpairs, unit_rows
 
 # By level: how much of the coordinates' difference in spread is undone, and the words' weight.
 LEVELS = (0, 0), (0.5, 1), (1, 3)

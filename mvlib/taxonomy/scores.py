@@ -3,7 +3,7 @@
 import numpy as np
 
 from mvlib.clustering.scores import score_clusters
-from mvlib.kcca.matrices import group_sums
+from mvlib.matrices import group_sums
 from mvlib.taxonomy.tree import ROOT, Tree
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from mvlib.engine.blocks import Rows
-from mvlib.kcca.matrices import reciprocal
+from mvlib.matrices import reciprocal
+from mvlib.ranking import ranks_among_equals
 from mvlib.taxonomy.lenses import Lens
 
 ROOT = -1  # the parent of the top level; it is no node itself
@@ -101,8 +102,7 @@ class Tree:
         """Each page's `most` best leaves of at least these odds, by page and then best first."""
         pages, leaves, odds = self._arrivals(positions, least_odds)
         order = np.lexsort((leaves, -odds, pages))
-        ranks = np.arange(len(order)) - np.searchsorted(pages[order], pages[order])
-        best = order[ranks < most]
+        best = order[ranks_among_equals(pages[order]) < most]
         return Arrivals(pages[best], leaves[best], odds[best])
 
     def _arrivals(self, positions: Rows, least_odds: float) -> Arrivals:

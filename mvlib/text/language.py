@@ -1,6 +1,7 @@
 """Stop words and stems, in the corpus's main language. Runs on the driver, once per word."""
 
 import logging
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -11,6 +12,8 @@ from mvlib.settings.terms import LANGUAGE_CODES, TermSettings
 # Stop words are 30 to 50% of prose in their own language, and up to 15% in a related one.
 MIN_STOP_SHARE = 0.18
 MIN_STOP_WORDS = 4  # a corpus about dogs is not Danish for that
+# A word with a number attached, as in python3 or take02, counts as the word.
+NUMBERED_WORD = re.compile("[0-9]*([^0-9]{3,})[0-9]*")
 
 log = logging.getLogger("mvlib")
 
@@ -26,11 +29,12 @@ def stems_of(
     if language == "auto":
         language = main_language(words, counts)
         _announce(language)
-    # No word comes twice, so the stemmer's cache would only cost time.
+    # Few words come twice, so the stemmer's cache would only cost time.
     stem = list if language == "none" else Stemmer.Stemmer(language, 0).stemWords
     stop_words = stop_words_of(language)
     # By stem, so that ignoring "product" also ignores "products".
-    ignored = set(stem(settings.stop_words))
+    ignored = set(stem(_without_numbers(settings.stop_words)))
+    words = _without_numbers(words)
     return [
         None if root in ignored or _is_stop_word(word, stop_words) else root
         for word, root in zip(words, stem(words), strict=True)
@@ -59,6 +63,10 @@ def stop_words_of(language: str) -> frozenset[str]:
 @lru_cache(maxsize=1)  # one command may fit many vocabularies
 def _announce(language: str) -> None:
     log.info("Taking stop words and stems from %s", language.title())
+
+
+def _without_numbers(words: Sequence[str]) -> list[str]:
+    return [match[1] if (match := NUMBERED_WORD.fullmatch(word)) else word for word in words]
 
 
 def _is_stop_word(word: str, stop_words: frozenset[str]) -> bool:

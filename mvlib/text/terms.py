@@ -6,7 +6,6 @@ from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from mvlib.engine import Shards
@@ -20,8 +19,6 @@ from mvlib.text.vocabulary import count_vocabulary
 # Tokens such as mp3 and x11 say what a page is about; numbers and lone ASCII letters rarely do.
 _LETTER, _ANY = f"[^0-9{FOREIGN_DIGIT}]", f"[^{FOREIGN_DIGIT}]"
 TERM_WORDS = f"^({_LETTER}{_ANY}+|[0-9]+{_LETTER}{_ANY}*|[^\\x00-\\x7f{FOREIGN_DIGIT}])$"
-# A word with a number attached, as in python3 or take02, counts as the word.
-NUMBERED_WORD = "^[0-9]*([^0-9]{3,})[0-9]*$"
 SPELLINGS_PER_TERM = 4
 # A term that occurs once cannot relate two pages.
 MIN_OCCURRENCES = 2
@@ -72,8 +69,7 @@ def fit_terms(
     size = SPELLINGS_PER_TERM * settings.max_terms
     vocabulary = count_vocabulary(pages, lambda block: [texts_of(block)], size, TERM_WORDS).table
     counts = vocabulary["count"].to_pylist()
-    words = pc.replace_substring_regex(vocabulary["word"], NUMBERED_WORD, r"\1")
-    stems = stems_of(words.to_pylist(), counts, settings)
+    stems = stems_of(vocabulary["word"].to_pylist(), counts, settings)
     numbers = _number_stems(stems, counts, settings.max_terms)
     kept = np.flatnonzero(numbers != ABSENT)
     return Terms(vocabulary["word"].take(kept), numbers[kept])

@@ -22,7 +22,7 @@ from mvlib.engine.keys import hash_integers
 from mvlib.kcca.cca import Moments
 from mvlib.kcca.graph import LandmarkGraph
 from mvlib.kcca.kernels import Kernel
-from mvlib.kcca.matrices import CHUNK_ROWS
+from mvlib.matrices import CHUNK_ROWS
 from mvlib.mpca.estep import EVERYTHING, e_step
 from tests.benchmarks.topics import read_bigrams, read_corpus, well_filled_bigrams
 

@@ -7,6 +7,7 @@ Each page is drawn from the sentences of real pages that share a label, with one
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import tempfile
@@ -146,6 +147,10 @@ def main():
             (work / "draft").rename(work / str(n_pages))
 
     with tempfile.TemporaryDirectory(dir=work) as folder, standalone_cluster(Path(folder)) as spark:
+        # Executors inherit this. Otherwise a lone one would borrow the other's core for its JVM.
+        for worker, core in zip(spark.workers, psutil.Process().cpu_affinity(), strict=False):
+            for thread in worker.threads():
+                os.sched_setaffinity(thread.id, [core])
         for command in options.commands:
             measure(spark, command, work / str(WARM_UP_PAGES), 2, work)
             runs = {}

@@ -19,7 +19,7 @@ from mvlib import Taxonomy
 from mvlib.clustering.scores import contingency, score_clusters
 from mvlib.clustering.views import encode
 from mvlib.corpus.pages import page_table
-from mvlib.kcca.matrices import group_sums
+from mvlib.matrices import group_sums
 from mvlib.taxonomy.scores import dendrogram_purity, nmi_by_depth
 from mvlib.taxonomy.tree import ROOT
 from tests.conftest import LOOPBACK

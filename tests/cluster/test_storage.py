@@ -1,5 +1,7 @@
+import itertools
 import json
 import pickle
+from contextlib import suppress
 
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from pyarrow import fs
 from mvlib import cli
 from mvlib.corpus.files import find_files
 from mvlib.errors import MvlibError
+from mvlib.runs.result import ResultFolder, read_manifest, swap_in_replacement
 from mvlib.storage import Location, redacted
 from tests.clustering.planted import planted_pages
 from tests.corpus.crawls import response
@@ -59,6 +62,8 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(root):
 @pytest.mark.parametrize(
     ("text", "shown"),
     [
+        ("s3://key:123/secret@bucket/a@b", "s3://bucket/a@b"),
+        ("s3a://key:p@ss@bucket/a", "s3a://bucket/a"),
         ("s3://key:se/cr+et@bucket/a@b", "s3://bucket/a@b"),
         ("see s3://k:s@one/x and s3a://k:t@two", "see s3://one/x and s3a://two"),
         ("s3://b/k?secret_key=s&scheme=http&session_token=t", "s3://b/k?scheme=http"),
@@ -134,3 +139,49 @@ def test_commands_read_and_write_an_object_store(engine, naming, request, mvlib,
     pd.testing.assert_frame_equal(fitted, on_disk)
     applied = (bucket / "applied" / "assignments").read_table().to_pandas().sort_values("id")
     assert list(applied.cluster) == list(fitted.set_index("id").cluster[pages.id[:8]])
+
+
+def test_counts_are_read_with_the_keys_in_their_uri(s3_in_full, tmp_path):
+    planted_pages(40).to_parquet(pages := tmp_path / "pages.parquet")
+    counts, out = (Location.of(s3_in_full) / "counts").uri, tmp_path / "out"
+    cli.main(["bigrams", str(pages), "--out", counts])
+    cli.main(["facets", counts, "-k", "2", "--engine", "threads", "--out", str(out)])
+    assert json.loads((out / "metrics.json").read_text())["facets"] == 2
+
+
+def test_a_misplaced_argument_is_shown_without_its_keys(refusal):
+    assert "hush" not in refusal("cluster", "a.csv", "-k", 2, f"s3://someone:{SECRET}@bucket/x")
+
+
+@pytest.mark.parametrize("root", ["disk", "s3"], indirect=True)
+def test_a_kill_at_any_step_of_a_replacement_leaves_one_result_whole(root, monkeypatch):
+    def publish(names, text):
+        result = ResultFolder(root, overwrite=True)
+        for name, part in itertools.product(names, "12"):
+            (result.place(name) / part).write_bytes(text)
+        result.publish({"mvlib_version": "0"})
+
+    def mortal(change):
+        def method(*arguments):
+            if next(steps) >= last_step:
+                raise KeyboardInterrupt
+            return change(*arguments)
+
+        return method
+
+    stride = 1 if root.is_local else 3  # the S3 server is slow
+    for last_step in itertools.count(0, stride):
+        root.delete()
+        publish("ab", b"old")
+        steps = itertools.count()
+        with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+            for name in "write_bytes", "delete", "move_to":
+                patch.setattr(Location, name, mortal(getattr(Location, name)))
+            publish("bc", b"new")
+        swap_in_replacement(root)
+        names = read_manifest(root)["contents"]
+        texts = {(root / name / part).read_bytes() for name in names for part in "12"}
+        assert (names, texts) in ((["a", "b"], {b"old"}), (["b", "c"], {b"new"}))
+        if next(steps) <= last_step:
+            break
+    assert root.children() == ["b", "c", "manifest.json"]

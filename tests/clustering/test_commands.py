@@ -138,3 +138,18 @@ def test_a_result_records_its_settings_and_inputs(mvlib, corpus):
     )
     assert (manifest["command"], manifest["settings"]["seed"]) == ("cluster", 3)
     assert [entry["path"] for entry in manifest["inputs"]] == [str(corpus)]
+
+
+def test_new_pages_may_lack_the_column_of_tags_that_the_fit_named(mvlib, refusal, pages, tmp_path):
+    pages.rename(columns={"tags": "kw"}).to_parquet(old := tmp_path / "old.parquet")
+    pages[["id", "text"]].to_parquet(new := tmp_path / "new.parquet")
+    model = mvlib("cluster", old, "-k", 4, "--tags-column", "kw")
+    assert mvlib("apply", model.folder, old).table("assignments").equals(model.table("assignments"))
+    assert mvlib("apply", model.folder, new).metrics["pages"] == len(pages)
+    assert "no column named 'kw'" in refusal("apply", model.folder, new, "--tags-column", "kw")
+
+
+def test_tags_to_drop_are_spelt_as_any_tag_is(mvlib, corpus):
+    clusters = mvlib("cluster", corpus, "-k", 4, "--drop-tags", "#Tag0a").table("clusters")
+    shown = {tag for tags in clusters.tags for tag in tags}
+    assert ("tag0a" in shown, "tag0b" in shown) == (False, True)

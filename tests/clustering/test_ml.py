@@ -9,6 +9,8 @@ from sklearn.metrics import normalized_mutual_info_score as nmi
 
 import mvlib
 from mvlib import MvlibError, ml
+from mvlib.engine.blocks import Rows, sample_rows
+from mvlib.engine.frames import engine_of, keys_of, shard_frame
 from tests.clustering.planted import planted_pages
 from tests.kcca import reference
 
@@ -23,6 +25,7 @@ def test_a_saved_pipeline_gives_the_estimators_clusters(spark, tmp_path):
 
     expected = mvlib.Clusterer(4).fit(pages)
     assert loaded.transform(frame).toPandas().cluster.tolist() == expected.labels_.tolist()
+    assert np.array_equal(loaded.stages[0].fitted.model.centres, expected.model_.centres)
     assert loaded.stages[0].clusters.name.tolist() == expected.clusters_.name.tolist()
     untagged = loaded.transform(frame.select("body")).toPandas()
     assert untagged.cluster.tolist() == expected.predict(pages[["text"]]).tolist()
@@ -67,3 +70,15 @@ def test_the_kcca_stage_equals_linear_cca_on_the_rows_with_both_views(spark, tmp
     assert_allclose(model.correlations, expected)
     projections = np.array([row.projection for row in model.transform(frame).collect()])
     assert_allclose(reference.linear_correlations(projections[known, :1], Y[known]), expected[:1])
+
+
+def test_copies_of_a_row_are_sampled_one_by_one(spark):
+    frame = spark.createDataFrame([("a",), ("b",)] * 500, ["text"])
+    blocks = shard_frame(engine_of(frame), frame, {"text": "text"})
+    rows = blocks.map(lambda block: Rows(keys_of(block), (block["text"].to_numpy(),)))
+    assert 30 < (sample_rows(rows, 1000, 100, 0, "test").views[0] == "a").sum() < 70
+
+
+def test_a_bad_seed_is_refused_by_name(spark):
+    with pytest.raises(MvlibError, match="seed should be greater"):
+        ml.Clusterer(seed=-1).fit(spark.createDataFrame([("a",)], ["text"]))

@@ -7,4 +7,4 @@ from mvlib.stages.job import Job
 
 
 def job_on(engine, out, **settings):
-    return Job(JobSettings(out=str(out), **settings), ExitStack(), engine)
+    return Job(JobSettings(out=str(out), **settings), ExitStack(), lambda: None, engine)

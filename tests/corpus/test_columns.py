@@ -100,3 +100,15 @@ def test_vectors_need_no_text_and_may_be_printed(read, write, tmp_path):
     printed = 'id,emb\n1,"[0.1, -2]"\n2,"[ 1.e-03\n 4.]"\n3,"[np.float64(5.0), 6]"\n4,\n'
     for file in (tmp_path / "a.parquet", write("a.csv", printed)):
         assert read(file, ["emb"])["emb"] == vectors
+
+
+def test_a_lone_one_of_several_labels_is_the_label(ingest, write):
+    pages = ingest(write("a.csv", "id,text,categories\n1,a,news\n2,b,news;sport\n3,c,\n")).pages
+    assert [pages[id]["label"] for id in "123"] == ["news", None, None]
+
+
+@pytest.mark.parametrize("columns", ['["id", "text"]', '[{"name": "id"}, {"name": "text"}]'])
+def test_records_beside_a_list_of_their_columns_stay_records(ingest, write, columns):
+    records = '[{"id": 1, "text": "one"}, {"id": 2, "text": "two"}]'
+    file = write("a.json", f'{{"columns": {columns}, "data": {records}}}')
+    assert ingest(file).texts == {"1": "one", "2": "two"}

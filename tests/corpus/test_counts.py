@@ -1,9 +1,11 @@
 import gzip
+import itertools
 
 import pytest
 
 from mvlib.engine import ThreadEngine
 from mvlib.errors import MvlibError
+from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.corpus import InputSettings
 from mvlib.stages.source import read_counts
 from tests.corpus.jobs import job_on
@@ -13,9 +15,10 @@ BAG = "3\n2\n3\n1 1 4\n1 2 1\n3 2 7\n"
 
 @pytest.fixture
 def read(tmp_path):
-    def read(path, vocab_size=5000, engine=None):
+    def read(path, engine=None, **words):
         job = job_on(engine or ThreadEngine(), tmp_path / "out")
-        return read_counts(job, InputSettings(paths=[str(path)]), vocab_size), job.metrics
+        counts = read_counts(job, InputSettings(paths=[str(path)]), BigramSettings(**words))
+        return counts, job.metrics
 
     return read
 
@@ -30,7 +33,7 @@ def rows_of(counts):
 
 def test_bigram_lines_are_summed_and_cut_to_the_largest_totals(read, write):
     lines = "of the\t5000000000\r\nOf The\t2\n<s> the\t9\n1st of\t9\nthe end\t3\nrare end\t1\n"
-    counts, metrics = read(write("2gm.txt.gz", gzip.compress(lines.encode())), 3)
+    counts, metrics = read(write("2gm.txt.gz", gzip.compress(lines.encode())), vocab_size=3)
     assert (counts.of, counts.terms) == ("words", ["the", "of", "end"])
     assert rows_of(counts) == {"the": [0, 0, 3], "of": [5000000002, 0, 0], "end": [0, 0, 0]}
     assert metrics["set_aside"] == {"bigram with a non-word": 2}
@@ -78,3 +81,16 @@ def test_faulty_counts_are_explained(read, write, name, content, expected):
 )
 def test_pages_are_not_counts(read, write, content):
     assert read(write("a.txt", content))[0] is None
+
+
+def test_a_typed_size_cuts_a_larger_vocabulary_even_if_it_is_the_default(read, write, mvlib):
+    words = map("".join, itertools.product("abcdefghijklmnopqr", repeat=3))
+    counted = mvlib("bigrams", write("a.txt", " ".join(words)), "--vocab-size", 5500).folder
+    assert len(read(counted)[0].terms) == 5500
+    assert len(read(counted, vocab_size=5000)[0].terms) == 5000
+
+
+def test_a_vocabulary_that_repeats_a_word_is_refused(read, write):
+    write("vocab.a.txt", "cat\ncat\n")
+    with pytest.raises(MvlibError, match="'cat' twice"):
+        read(write("docword.a.txt", BAG))

@@ -4,11 +4,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from mvlib.engine import ThreadEngine
+from mvlib.engine import ThreadEngine, keys
 from mvlib.errors import MvlibError
 from mvlib.settings.corpus import ExportSettings, PageSettings
 from mvlib.stages.export import check_export, write_export
 from mvlib.stages.source import read_pages
+from mvlib.storage import Location
 from tests.corpus.jobs import job_on
 
 
@@ -96,3 +97,17 @@ def test_a_new_export_may_not_land_in_the_input_folder(tmp_path):
     settings = ExportSettings(export=str(tmp_path / "in/new.csv"))
     with pytest.raises(MvlibError, match="part of the input"):
         check_export(job_on(None, tmp_path / "out"), settings, [str(tmp_path / "in")])
+
+
+def test_one_large_file_reaches_the_driver_in_equal_parts(export, write, monkeypatch):
+    monkeypatch.setattr(keys, "SMALL_BLOCK_BYTES", 100)
+    file = write("a.csv", "id,text\n" + "".join(f"{n},page {n}\n" for n in range(1000, 2000)))
+    sizes, read = [], Location.read_bytes
+
+    def measured(place):
+        sizes.append(len(content := read(place)))
+        return content
+
+    monkeypatch.setattr(Location, "read_bytes", measured)
+    assert [row[0] for row in export(file)[1:]] == list(map(str, range(1000, 2000)))
+    assert max(sizes) < sum(sizes) / 6

@@ -10,6 +10,7 @@ import pytest
 from mvlib.corpus import splits
 from mvlib.corpus.files import InputFile, find_files
 from mvlib.corpus.pages import page_table, pages_from_table
+from mvlib.corpus.paths import split_pattern
 from mvlib.corpus.reader import Reader
 from mvlib.engine import ThreadEngine
 from mvlib.errors import MvlibError
@@ -207,3 +208,25 @@ def test_only_ingest_may_replace_the_result_that_it_reads(ingest, mvlib, write):
     with pytest.raises(MvlibError, match="holds the input"):
         source.read_pages(job, PageSettings(paths=[str(folder)]))
     assert mvlib("ingest", folder, "--overwrite", out=folder).metrics["pages"] == 1
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", "metadata/v1.metadata.json"])
+def test_a_table_that_may_hold_deleted_rows_is_read_only_by_pattern(ingest, refusal, write, log):
+    table = write("table/part-0.csv", "id,text\n1,one").parent
+    write(f"table/{log}", "{}")
+    assert "may hold deleted rows" in refusal("ingest", table)
+    assert ingest(table / "**" / "part-*").texts == {"1": "one"}
+
+
+def test_a_wildcard_may_be_the_first_step_of_an_absolute_path():
+    assert split_pattern("/data*/pages.csv") == ("/", "data*/pages.csv")
+
+
+@pytest.mark.parametrize("fault", ["cut", "no text"])
+def test_a_large_bad_parquet_file_is_one_skip(ingest, write, monkeypatch, fault):
+    monkeypatch.setattr(splits, "MIN_SPLIT_BYTES", 1000)
+    file = write("in/a.csv", "id,text\n1,one").with_name("b.parquet")
+    pq.write_table(pa.table({"text" if fault == "cut" else "size": range(50_000)}), file)
+    if fault == "cut":
+        file.write_bytes(file.read_bytes()[:-9])
+    assert len(ingest(file.parent, "--skip-bad", 1).rejected) == 1

@@ -119,3 +119,8 @@ def test_a_tag_table_joins_on_the_column_that_names_the_page(ingest, write, key)
     pages = write("pages.csv", "sku,text\n1,a\n2,b\n")
     tags = write("tags.csv", f"id,{key},tag\n1,2,x\n")
     assert ingest(pages, "--id-column", "sku", "--tags", tags).tags == {"1": None, "2": ["x"]}
+
+
+def test_the_tags_of_a_row_that_loses_its_id_are_split_like_the_others(ingest, write):
+    file = write("a.csv", "url,text,tags,date\nu,old,python web,2024-01-01\nu,new,,2024-02-01\n")
+    assert ingest(file).tags == {"u": ["python", "web"]}

@@ -132,3 +132,9 @@ def test_dropped_blocks_are_freed_and_lost_ones_can_still_be_recomputed(spark):
     child._rdd.unpersist(blocking=True)
     assert child.collect(int) == [20, 22, 24, 26]
     assert not parent_rdd.is_cached
+
+
+@pytest.mark.spark
+def test_a_worker_that_keeps_dying_is_explained_in_one_line(spark):
+    with pytest.raises(MvlibError, match=r"^Spark failed with .*more memory.*log\.$"):
+        spread(SparkEngine(spark.sparkContext), 1).sum(lambda block: os._exit(1))

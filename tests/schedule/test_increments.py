@@ -62,7 +62,7 @@ def test_a_stage_is_redone_only_for_its_own_settings_and_columns(site, monkeypat
     site.run()
     assert site.redone() == ["ingest"]
     site.add("a", pages.assign(tags=None))
-    site.run()
+    site.run("--allow-shrink")
     assert site.redone() == ["ingest", "cluster"]
 
     shutil.rmtree(site.stage("bigrams") / "vocabulary")

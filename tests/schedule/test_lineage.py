@@ -176,9 +176,40 @@ def test_ids_outlast_new_embeddings_and_a_damaged_model(site):
         found.append(ids_by_subject(site, "cluster"))
     (site.stage("cluster") / "model" / "clusters.npz").write_bytes(b"")
     site.configure(f"{CLUSTER}k = 3")
-    assert "Run with --fresh" in site.refusal(status=1)
+    assert "run with --fresh" in site.refusal(status=1)
     site.run("--fresh")
     assert found == [ids_by_subject(site, "cluster")] * 3
+
+
+def test_ids_outlast_deleted_tables_and_a_deleted_model_stops_the_run(site):
+    site.configure(f"{CLUSTER}k = 3")
+    site.add("a", pages_about([0, 1, 2], 0))
+    site.run()
+    first = ids_by_subject(site, "cluster")
+    for table in "embeddings", "assignments":
+        shutil.rmtree(site.stage("cluster") / table)
+    site.run()
+    assert ids_by_subject(site, "cluster") == first
+    shutil.rmtree(site.stage("cluster"))
+    assert "damaged or gone" in site.refusal(status=1)
+    site.run("--fresh")
+    assert sorted(ids_by_subject(site, "cluster").values()) == [3, 4, 5]
+
+
+def test_names_from_another_output_are_refused(site):
+    (site.folder / "names.toml").write_text('[cluster]\n0 = "Cooking"')
+    site.configure(CLUSTER, 'names = "names.toml"')
+    site.add("a")
+    assert "no such ids yet" in site.refusal(status=2)
+
+
+def test_asking_for_more_leaves_gives_the_tree_of_a_first_run(site, mvlib):
+    site.add("a", n_pages=1000)
+    for leaves in 12, 20:
+        site.configure(f"[taxonomy]\nleaves = {leaves}")
+        site.run()
+    first_run = mvlib("taxonomy", site.input, "--leaves", 20).table("nodes")
+    assert sorted(site.table("taxonomy", "nodes")["size"]) == sorted(first_run["size"])
 
 
 def heirs(old_members, new_members, old_terms, new_terms):

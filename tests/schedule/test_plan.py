@@ -12,7 +12,11 @@ def test_the_examples_load():
     assert list(laptop.stages) == ["cluster", "taxonomy"]
     assert laptop.source.paths == [str(CONF / "in")]
     assert list(cluster.stages) == list(STAGES)
-    assert cluster.names["cluster"] == {0: "Cooking"}
+
+
+def test_the_example_of_names_loads(site):
+    site.configure("[cluster]", f'names = "{CONF / "names.toml"}"')
+    assert read_plan(str(site.file)).names["cluster"] == {0: "Cooking"}
 
 
 @pytest.mark.parametrize(
@@ -29,6 +33,7 @@ def test_the_examples_load():
         ('names = ""', "", "names names an empty path"),
         ("cluster = true", "", "Write it as a section, [cluster]."),
         ("", "[cluster]\nk = 0", "under [cluster], k should be greater than or equal to 1, not 0."),
+        ("", "[cluster]\nk = 2000", "k should be less than or equal to 1000"),
         ("", "[cluster]\nmethod = “words”", "line 7"),
     ],
 )

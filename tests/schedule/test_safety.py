@@ -7,11 +7,14 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 
 import pytest
 
 from mvlib.errors import OutputBusy
 from mvlib.runs import checkpoints, lock
+from mvlib.schedule import run
+from mvlib.schedule.output import Output
 from mvlib.storage import Location
 from tests.schedule.site import CLUSTER, EVERY_STAGE, assert_same_tables
 
@@ -196,12 +199,12 @@ def test_pruning_is_opt_in_and_spares_what_a_kept_run_refers_to(site):
         site.run()
     (site.out / "runs" / "mine").mkdir()
     runs = sorted((site.out / "runs").iterdir())
-    assert all((run / "bigrams").is_dir() for run in runs[:3])
+    assert all((folder / "bigrams").is_dir() for folder in runs[:3])
     tables = site.tables()
 
     site.configure("[bigrams]\nvocab_size = 30", "keep_runs = 1")
     site.run()
-    assert [run.exists() for run in runs] == [True, False, True, True]
+    assert [folder.exists() for folder in runs] == [True, False, True, True]
     assert os.listdir(runs[0]) == ["ingest"]
     assert_same_tables(site.tables(), tables)
 
@@ -220,3 +223,34 @@ def test_a_command_does_not_write_into_the_output_of_runs(site, refusal):
     site.run()
     assert "is the output of `mvlib run`" in refusal("ingest", site.input, out=site.out)
     assert "latest.json names" in refusal("apply", site.out, site.input)
+
+
+def test_losing_most_tags_counts_as_shrinking(site):
+    site.configure("")
+    pages = site.add("a", tagged=1)
+    site.run()
+    site.add("a", pages.rename(columns={"tags": "other"}))
+    assert "from 400 to 0 tagged pages" in site.refusal(status=3)
+
+
+def test_a_run_that_has_lost_its_lease_writes_no_further_stage(site, monkeypatch):
+    def confirm():
+        if list(site.out.glob("runs/*/ingest/manifest.json")):
+            raise OutputBusy("taken over")
+
+    monkeypatch.setattr(run, "locked", lambda folder: nullcontext(confirm))
+    site.configure("[bigrams]")
+    site.add("a")
+    assert "taken over" in site.refusal(status=75)
+    assert not list(site.out.glob("runs/*/bigrams"))
+
+
+def test_a_failure_to_prune_does_not_fail_a_published_run(site, monkeypatch):
+    def refuse(*arguments):
+        raise PermissionError("not yours")
+
+    monkeypatch.setattr(Output, "prune", refuse)
+    site.configure("", "keep_runs = 1")
+    site.add("a")
+    assert "Wrote" in site.run()
+    assert "Could not prune old runs: not yours" in site.log

@@ -161,8 +161,8 @@ def _values(scanner: "_Scanner", reading: Reading) -> Iterator[Value]:
 def _unwrap(whole: dict[str, Any], columns: Columns) -> list[Any]:
     """The records of a file that is one object: an API's answer, a DataFrame, or one page."""
     values = list(whole.values())
-    if isinstance(whole.get("columns"), list) and isinstance(whole.get("data"), list):
-        return [dict(zip(whole["columns"], row, strict=False)) for row in whole["data"]]
+    if _is_list_of(str | int, whole.get("columns")) and _is_list_of(list, whole.get("data")):
+        return [dict(zip(map(str, whole["columns"]), row, strict=False)) for row in whole["data"]]
     if records := list(_wrapped_records(whole, columns)):
         return records
     is_page = not columns.lacking(whole, every_named=False)
@@ -174,6 +174,10 @@ def _unwrap(whole: dict[str, Any], columns: Columns) -> list[Any]:
     if is_page and all(isinstance(v, list) and len(v) == len(values[0]) for v in values):
         return [dict(zip(whole, row, strict=True)) for row in zip(*values, strict=True)]
     return [whole]
+
+
+def _is_list_of(kind: Any, value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, kind) for item in value)
 
 
 def _wrapped_records(outer: dict[str, Any], columns: Columns) -> Iterator[Any]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mvlib.corpus.reading import Batch, Reading
+from mvlib.corpus.reading import Batch, Damage, Reading
 
 BATCH_BYTES = 2**23
 BUFFER_BYTES = 2**20
@@ -17,11 +18,15 @@ def read(reading: Reading) -> Iterator[Batch]:
     """The row groups whose middle, as a share of all rows, lies in the part's share of the file."""
     file, part = reading.file, reading.part
     with file.location.filesystem.open_input_file(file.location.path) as stream:
-        parquet = pq.ParquetFile(
-            stream, buffer_size=BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
-        )
-        names = parquet.schema_arrow.names
-        reading.check_columns(names)
+        try:
+            parquet = pq.ParquetFile(
+                stream, buffer_size=BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
+            )
+            reading.check_columns(names := parquet.schema_arrow.names)
+        except (pa.ArrowInvalid, Damage):
+            if part.start:
+                return  # a fault of the whole file, which its first part reports
+            raise
         wanted = list(filter(reading.columns.wants, names))
         end = 0
         for number in range(parquet.num_row_groups):
