@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 from resiliparse.extract.html2text import extract_plain_text
@@ -23,7 +22,6 @@ BLOCKS = "div|[oud]l|table|blockquote|section|article|main|aside|nav|header|foot
 INLINE = "span|font|[abiu]|em|strong|small"
 MAX_TAGS_TIMES_DEPTH = {BLOCKS: 2**26, INLINE: 2**32}
 HEAD_BYTES = 4096
-SHIFT_TO_KANJI = b"\x1b$B"  # of ISO-2022-JP, which would pass for ASCII
 # Main content this short, of a page that long, means that extraction missed it.
 FEW_WORDS, MANY_WORDS = 20, 100
 
@@ -50,13 +48,11 @@ def decode(content: bytes, charset: str = "") -> str:
     """`charset` is what the server declared."""
     if len(content) > MAX_PAGE_BYTES:
         raise Oversized(f"over {MAX_PAGE_BYTES >> 20} MiB")
-    # Servers declare anything, but few bytes fit these encodings by chance.
-    with suppress(UnicodeDecodeError):
-        return content.decode("iso2022_jp_ext" if SHIFT_TO_KANJI in content else "utf-8-sig")
-    declared = filter(None, [map_encoding_to_html5(charset, fallback_utf8=False)])
     detected = (str(detect_encoding(content, from_html_meta=meta)) for meta in (True, False))
-    others = [*declared, *detected]
-    return bytes_to_str(content, "utf-8", errors="replace", fallback_encodings=others)
+    others = [str(map_encoding_to_html5(charset)), *detected]
+    # Servers declare anything, but of other encodings only this one passes for UTF-8.
+    first = "iso2022_jp" if "iso2022_jp" in others else "utf-8"
+    return bytes_to_str(content, first, errors="replace", fallback_encodings=others)
 
 
 def text_of(html: str, all_text: bool) -> str:
