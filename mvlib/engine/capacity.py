@@ -23,10 +23,11 @@ class Limit(NamedTuple):
 
 
 def check_memory(engine: Engine, size: int, subject: str, advice: Callable[[float], str]) -> None:
-    """Check a fit whose passes each send out and add up `size` bytes.
+    """Check a fit whose passes each send out and add up `size` bytes, and ready the engine for it.
 
     `subject` names what is that large, and `advice(share)` how to shrink it to that share.
     """
+    engine.largest_sum = size
     limit = min(_limits(engine), key=lambda limit: limit.n_bytes / limit.copies)
     needed = limit.copies * size
     if needed > limit.n_bytes:
@@ -38,18 +39,18 @@ def check_memory(engine: Engine, size: int, subject: str, advice: Callable[[floa
 
 
 def _limits(engine: Engine) -> Iterator[Limit]:
-    if context := getattr(engine, "context", None):
-        yield from _spark_limits(engine, context)
+    if engine.name == "spark":
+        yield from _spark_limits(engine)
     else:
         copies = COPIES_ON_DRIVER + 2 * engine.cores
         yield Limit("this machine's memory", machine_memory(), copies, "use a larger machine")
 
 
-def _spark_limits(engine: Engine, context: Any) -> Iterator[Limit]:
-    conf, runtime = context._jsc.sc().conf(), context._jvm.java.lang.Runtime.getRuntime()
+def _spark_limits(engine: Any) -> Iterator[Limit]:
+    conf = engine.context._jsc.sc().conf()
     copies = COPIES_ON_DRIVER + (COPIES_PER_TASK * engine.cores if engine.is_local else 0)
     yield Limit("the driver machine's memory", machine_memory(), copies, "use a larger machine")
-    yield Limit("the driver's heap", runtime.maxMemory(), 4, "raise --driver-memory")
+    yield Limit("the driver's heap", engine.heap, 4, "raise --driver-memory")
     if max_result := conf.getSizeAsBytes("spark.driver.maxResultSize", "1g"):
         yield Limit("spark.driver.maxResultSize", max_result, 2, "raise that setting")
     if not engine.is_local:

@@ -129,6 +129,7 @@ def _has_own_log_settings(log4j: Any) -> bool:
 def _local_defaults(java: Java) -> dict[str, str]:
     # This JVM only passes bytes on, so its optimising compiler would just take our cores.
     options = ["-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC"]
+    options.append("-XX:+ExitOnOutOfMemoryError")  # or a thread dies, and the job waits for ever
     heap = int(JVM_SHARE_OF_MEMORY * machine_memory())
     options += _class_archive_options(java, heap)
     return {

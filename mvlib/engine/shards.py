@@ -64,6 +64,7 @@ class Shards(ABC, Generic[Block]):
 
 class Engine(ABC):
     name: str
+    largest_sum = 0  # in bytes, of the fit at hand; see `capacity.check_memory`
     is_local = True  # whether all work is done on this machine
 
     @property

@@ -4,6 +4,7 @@ An RDD holds (position, block) pairs, and each partition a run of consecutive bl
 """
 
 import json
+import math
 import pickle
 import re
 import weakref
@@ -11,7 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from py4j.protocol import Py4JError
 from pyspark import RDD, Broadcast, SparkContext, StorageLevel, cloudpickle
@@ -26,6 +27,8 @@ from mvlib.errors import MvlibError
 MAX_BLOCKS_PER_TASK = 8
 # Up to this many subtotals go straight to the driver, which saves a shuffle.
 MAX_DIRECT_SUBTOTALS = 2
+# The JVM copies a result several times, and a driver that runs out of heap there hangs.
+MAX_RESULT_SHARE_OF_HEAP = 1 / 32
 # A sum has a slice per core up to this many, and more only to bound what one task must hold.
 MAX_PARALLEL_SLICES = 32
 MAX_RESULTS_PER_SLICE = 4
@@ -41,6 +44,7 @@ class SparkEngine(Engine):
         self._partitions = partitions
         self._unreferenced: deque[Callable[[], object]] = deque()
         self.is_local = context._jsc.sc().isLocal()
+        self.heap: int = cast(Any, context._jvm).java.lang.Runtime.getRuntime().maxMemory()
         if not self.is_local:
             shipping.ship_code(context)
 
@@ -60,6 +64,11 @@ class SparkEngine(Engine):
     def count_partitions(self, n_blocks: int) -> int:
         wanted = max(self.cores // self.task_cores, -(-n_blocks // MAX_BLOCKS_PER_TASK))
         return min(n_blocks, self._partitions or wanted)
+
+    @property
+    def fewest_slices(self) -> int:
+        """Of a sum, so that each is a small part of the driver's heap."""
+        return math.ceil(self.largest_sum / (MAX_RESULT_SHARE_OF_HEAP * self.heap))
 
     def free_with(self, owner: object, free: Callable[[], object]) -> None:
         """Call `free` some time after `owner` is gone; a finaliser itself may not call the JVM."""
@@ -155,7 +164,8 @@ class SparkShards(Shards[Any]):
         with self._results(function, shared) as results:
             subtotals = results.mapPartitions(tasks.add_results)
             n_partitions = results.getNumPartitions()
-            if n_partitions <= MAX_DIRECT_SUBTOTALS and len(self).bit_count() == 1:
+            are_few = n_partitions <= MAX_DIRECT_SUBTOTALS and len(self).bit_count() == 1
+            if are_few and self.engine.fewest_slices <= 1:
                 return total(subtotals.collect())
             return self._add_in_slices(subtotals, n_partitions)
 
@@ -163,7 +173,7 @@ class SparkShards(Shards[Any]):
         """Executors add each slice, in rounds if one task could not hold all of its addends."""
         n_addends = min(n_partitions, MAX_ADDENDS)
         n_slices = min(n_addends, self.engine.cores, MAX_PARALLEL_SLICES)
-        n_slices = max(n_slices, n_addends // MAX_RESULTS_PER_SLICE)
+        n_slices = max(n_slices, n_addends // MAX_RESULTS_PER_SLICE, self.engine.fewest_slices)
         pieces = subtotals.flatMap(partial(tasks.cut_subtotal, n_slices))
         rounds: list[RDD] = []
         span = 2 ** ((len(self) // n_partitions).bit_length() - 1)  # of a subtree, in blocks

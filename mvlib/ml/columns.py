@@ -55,7 +55,8 @@ def as_matrix(column: pa.ChunkedArray, width: int) -> sparse.csr_array:
     if pa.types.is_struct(cells.type):
         indices = pc.struct_field(cells, "indices")
         columns[np.repeat(list_lengths(indices) > 0, sizes)] = indices.flatten().to_numpy()
-    numbers = values.flatten().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    numbers = values.flatten().cast(pa.float64(), safe=False)
+    numbers = numbers.to_numpy(zero_copy_only=False, writable=True)
     if not np.isfinite(numbers).all():
         raise MvlibError("A row holds NaN, null or infinity. Drop such rows, or fill them in.")
     return sparse.csr_array((numbers, columns, starts), shape=(len(cells), width))

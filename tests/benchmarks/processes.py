@@ -55,6 +55,10 @@ def sampled_memory(pid):
 
 
 def run_python(*arguments, folder=None):
+    return run_program(sys.executable, *arguments, folder=folder)
+
+
+def run_program(*command, folder=None):
     """(seconds, peak GB of the process and all that it starts, its last line of output).
 
     The peak is never below this process's own, so make large inputs in another.
@@ -62,7 +66,8 @@ def run_python(*arguments, folder=None):
     environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
     environment |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
     environment["PYTHONPATH"] = str(ROOT)
-    command = [sys.executable, *map(str, arguments)]
+    environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    command = list(map(str, command))
     with tempfile.TemporaryFile("w+") as log:
         streams = {"stdout": subprocess.PIPE, "stderr": log, "text": True}
         started = time.perf_counter()

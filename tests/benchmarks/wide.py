@@ -1,11 +1,12 @@
 """Time and peak memory of every command and estimator, on a small and a large made-up input.
 
-python -m tests.benchmarks.wide [ROW...] [--size small|large] [--inputs DIR]
+python -m tests.benchmarks.wide [ROW...] [--size small|large] [--inputs DIR] [--submit]
 """
 
 import argparse
 import os
 import shutil
+import sys
 import tempfile
 import time
 from fnmatch import fnmatch
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import get_args
 
 from mvlib.settings.cluster import ClusterSettings
-from tests.benchmarks.processes import run_python
+from tests.benchmarks.processes import ROOT, run_program, run_python
 
 # Pages to read, pages to model, and words in the bigram matrix.
 SIZES = {"small": (2_000, 1_000, 500), "large": (100_000, 20_000, 5_000)}
@@ -68,7 +69,15 @@ ESTIMATORS = {
     "Clusterer": ({"n_clusters": 20}, ["modelled.parquet"]),
     "Taxonomy": ({}, ["modelled.parquet"]),
 }
-ROWS = [*COMMANDS, *RUNS, *ESTIMATORS]
+# The pyspark.ml stages, each fitted to the modelled pages and then applied to them.
+STAGES = {
+    "ml.MPCA": {"k": 50, "inputCol": "text"},
+    "ml.KCCA": {"inputCol": "words", "viewCols": ["marks"]},
+    "ml.Clusterer": {"k": 20},
+}
+ROWS = [*COMMANDS, *RUNS, *ESTIMATORS, *STAGES]
+MVLIB = [sys.executable, "-m", "mvlib"]
+SUBMIT = ["spark-submit", "--master", "local[*]", "--conf", "spark.ui.enabled=false"]
 
 
 def fit_estimator(name):
@@ -85,25 +94,51 @@ def fit_estimator(name):
     print(f"fit {time.perf_counter() - started:.1f} s")
 
 
+def fit_stage(name):
+    from pyspark.ml.feature import HashingTF
+    from pyspark.sql import SparkSession
+    from pyspark.sql import functions as F
+
+    from mvlib import ml
+
+    frame = SparkSession.builder.getOrCreate().read.parquet("modelled.parquet")
+    if name == "ml.KCCA":
+        frame = frame.dropna(subset=["text", "tags"]).withColumn("text", F.split("text", " "))
+        frame = HashingTF(inputCol="text", outputCol="words").transform(frame)
+        frame = HashingTF(inputCol="tags", outputCol="marks").transform(frame)
+    started = time.perf_counter()
+    model = getattr(ml, name.removeprefix("ml."))(**STAGES[name]).fit(frame)
+    fitted = time.perf_counter()
+    model.transform(frame).write.format("noop").mode("overwrite").save()
+    print(f"fit {fitted - started:.1f} s, transform {time.perf_counter() - fitted:.1f} s")
+
+
+def as_submitted(command):
+    name, *arguments = command[len(MVLIB) :]
+    return [*SUBMIT, ROOT / "jobs" / f"{name}.py", *arguments]
+
+
 def prepare(row, inputs, scratch):
-    """(Python's arguments, the input files), once what the row starts from is in place."""
+    """(the command line, its input files), once what the row starts from is in place."""
     if row in ESTIMATORS:
-        return ["-m", __spec__.name, "--fit", row], ESTIMATORS[row][1]
+        return [sys.executable, "-m", __spec__.name, "--fit", row], ESTIMATORS[row][1]
+    if row in STAGES:
+        return [*SUBMIT, __file__, "--fit", row], ["modelled.parquet"]
     if row in RUNS:
         schedule = scratch / "run.toml"
         if row != "run-first" and not schedule.exists():
-            run_python(*prepare("run-first", inputs, scratch)[0])
+            run_program(*prepare("run-first", inputs, scratch)[0])
         schedule.write_text(SCHEDULE)
         (scratch / "in").mkdir(exist_ok=True)
         for name in set(RUNS[row]) - set(os.listdir(scratch / "in")):
             shutil.copy(inputs / name, scratch / "in")
-        return ["-m", "mvlib", "run", schedule], RUNS[row]
+        return [*MVLIB, "run", schedule], RUNS[row]
     model = scratch / "cluster-kcca"
     if row == "apply" and not model.exists():
-        run_python(*prepare(model.name, inputs, scratch)[0], folder=inputs)
+        run_program(*prepare(model.name, inputs, scratch)[0], folder=inputs)
     command, *words = COMMANDS[row].split()
     arguments = [command, "--out", scratch / row, *(model if w == "MODEL" else w for w in words)]
-    return ["-m", "mvlib", *arguments], [word for word in words if {".", "/"} & set(word)][:1]
+    return [*MVLIB, *arguments], [word for word in words if {".", "/"} & set(word)][:1]
 
 
 def megabytes(paths):
@@ -111,16 +146,19 @@ def megabytes(paths):
     return sum(file.stat().st_size for file in files) / 1e6
 
 
-def time_rows(rows, size, inputs, scratch):
+def time_rows(rows, size, inputs, scratch, submit):
     if not inputs.exists():
         run_python("-m", "tests.benchmarks.synthetic", inputs, *SIZES[size])
     for row in rows:
-        arguments, files = prepare(row, inputs, scratch)
+        command, files = prepare(row, inputs, scratch)
+        is_fit = row in ESTIMATORS | STAGES
+        if submit and not is_fit:
+            command = as_submitted(command)
         before = sum(os.times()[2:4])
-        seconds, memory, last_line = run_python(*arguments, folder=inputs)
+        seconds, memory, last_line = run_program(*command, folder=inputs)
         cpu, read = sum(os.times()[2:4]) - before, megabytes(inputs / file for file in files)
         figures = f"{seconds:8.1f}{cpu:8.1f}{read:8.1f}{read / seconds:8.1f}{memory:9.2f}"
-        print(f"{row:<23}{size:<6}{figures}  {last_line if row in ESTIMATORS else ''}", flush=True)
+        print(f"{row:<23}{size:<6}{figures}  {last_line if is_fit else ''}", flush=True)
 
 
 def main():
@@ -128,10 +166,11 @@ def main():
     parser.add_argument("rows", nargs="*", default=["*"], help="names, or patterns: 'ingest-*'")
     parser.add_argument("--size", choices=SIZES)
     parser.add_argument("--inputs", type=Path, help="keep the inputs here, for later runs")
-    parser.add_argument("--fit", choices=ESTIMATORS, help=argparse.SUPPRESS)
+    parser.add_argument("--submit", action="store_true", help="run the commands by spark-submit")
+    parser.add_argument("--fit", choices=ESTIMATORS | STAGES, help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.fit:
-        fit_estimator(given.fit)
+        (fit_stage if given.fit in STAGES else fit_estimator)(given.fit)
         return
     rows = [row for row in ROWS if any(fnmatch(row, pattern) for pattern in given.rows)]
     if not rows:
@@ -140,7 +179,7 @@ def main():
     for size in [given.size] if given.size else SIZES:
         with tempfile.TemporaryDirectory() as scratch:
             inputs = (given.inputs or Path(scratch)).resolve() / size
-            time_rows(rows, size, inputs, Path(scratch))
+            time_rows(rows, size, inputs, Path(scratch), given.submit)
 
 
 if __name__ == "__main__":

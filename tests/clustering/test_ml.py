@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from pyspark.ml import Pipeline, PipelineModel
+from pyspark.ml.feature import HashingTF
 from pyspark.ml.linalg import Vectors
+from sklearn.cluster import KMeans
 from sklearn.metrics import normalized_mutual_info_score as nmi
 
 import mvlib
@@ -70,6 +72,20 @@ def test_the_kcca_stage_equals_linear_cca_on_the_rows_with_both_views(spark, tmp
     assert_allclose(model.correlations, expected)
     projections = np.array([row.projection for row in model.transform(frame).collect()])
     assert_allclose(reference.linear_correlations(projections[known, :1], Y[known]), expected[:1])
+
+
+def test_the_kcca_stage_takes_the_sparse_vectors_of_sparks_own_stages(spark):
+    pages = planted_pages(on_topic=0.8).assign(text=lambda pages: pages.text.str.split())
+    pages = pages.assign(tags=[tags or [] for tags in pages.tags])[["text", "tags", "label"]]
+    frame = spark.createDataFrame(pages, "text array<string>, tags array<string>, label string")
+    stages = [
+        HashingTF(inputCol="text", outputCol="features"),
+        HashingTF(inputCol="tags", outputCol="marks"),
+        ml.KCCA(viewCols=["marks"], nComponents=3, nLandmarks=100),
+    ]
+    rows = Pipeline(stages=stages).fit(frame).transform(frame).toPandas()
+    groups = KMeans(4, n_init=5, random_state=0).fit_predict(np.stack(rows.projection))
+    assert nmi(groups, rows.label) == 1
 
 
 def test_copies_of_a_row_are_sampled_one_by_one(spark):

@@ -9,6 +9,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from mvlib.engine import ThreadEngine
+from mvlib.engine.capacity import check_memory
 from mvlib.engine.spark import SparkEngine
 from mvlib.errors import MvlibError
 
@@ -138,3 +139,13 @@ def test_dropped_blocks_are_freed_and_lost_ones_can_still_be_recomputed(spark):
 def test_a_worker_that_keeps_dying_is_explained_in_one_line(spark):
     with pytest.raises(MvlibError, match=r"^Spark failed with .*more memory.*log\.$"):
         spread(SparkEngine(spark.sparkContext), 1).sum(lambda block: os._exit(1))
+
+
+@pytest.mark.spark
+def test_a_sum_that_would_crowd_the_heap_arrives_in_small_slices(spark, monkeypatch):
+    engine, arrived, size = SparkEngine(spark.sparkContext), [], 2**20
+    engine.heap = 8 * 8 * size
+    check_memory(engine, 8 * size, "Numbers", str)
+    monkeypatch.setattr("mvlib.engine.spark.join", arrived.extend)
+    spread(engine, 2).sum(lambda block: np.full(size, block + 1.0))
+    assert [part.sum() for part in arrived] == [3 * size / 4] * 4
