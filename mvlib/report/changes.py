@@ -21,12 +21,13 @@ def describe_run(run: str, folders: dict[str, str], metrics: dict[str, dict[str,
         outcome = _outcome(own) if is_redone else "unchanged"
         link = None if stage == "ingest" else f"../../{folder}/report.html"
         seconds = sum(own["seconds"].values()) if is_redone else 0
-        rows.append((Item(stage, href=link), own["title"], outcome, seconds, folder))
+        number = folder.split("/")[1].partition("-")[0]
+        rows.append((Item(stage, href=link), own["title"], outcome, seconds, number))
         report.highlights.append(f"{stage:<12} {own['title']}: {outcome}")
         report.warnings += [f"{stage}: {warning}" for warning in own["warnings"]]
         if is_redone and "changes" in own:
             report.sections += change_sections(own, f"{stage}: ")
-    columns = ["Stage", "Result", "This run", "Seconds", "Folder"]
+    columns = ["Stage", "Result", "This run", "Seconds", "From run"]
     report.sections.insert(0, Table("Stages", columns, rows))
     return report
 
