@@ -1,6 +1,7 @@
 """A batch of any table's rows, in the columns that pages have."""
 
 import functools
+import unicodedata
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +28,7 @@ from mvlib.corpus.columns import (
     find,
 )
 from mvlib.corpus.ledger import Ledger
-from mvlib.corpus.tags import TAG_LIST, TagCells, split_cell
+from mvlib.corpus.tags import TAG_LIST, TagCells, exploded, split_cell, tag_lists
 from mvlib.strings import map_distinct
 
 INTERNAL = "mvlib:"
@@ -130,11 +131,12 @@ def _labels_of(batch: pa.RecordBatch, names: Names) -> dict[str, pa.Array]:
     single, several = [pa.nulls(len(batch), pa.string())], []
     for name, cells in find(batch, names):
         if is_flat_list(cells.type):
-            several.append(as_lists(cells).cast(TAG_LIST))
+            rows, items = exploded(as_lists(cells).cast(TAG_LIST))
+            several.append(tag_lists(rows, _composed(items), len(batch)))
         elif canonical(name) in LABELS:
-            several.append(map_distinct(_split_labels, as_names(cells), TAG_LIST))
+            several.append(map_distinct(_split_labels, _composed(as_names(cells)), TAG_LIST))
         else:
-            single.append(as_names(cells))
+            single.append(_composed(as_names(cells)))
     label = pc.coalesce(*single)
     alone = pa.ListArray.from_arrays(np.arange(len(label) + 1), label, mask=label.is_null())
     labels = pc.coalesce(*several, alone)
@@ -142,6 +144,11 @@ def _labels_of(batch: pa.RecordBatch, names: Names) -> dict[str, pa.Array]:
     only = pc.list_element(pc.if_else(pc.equal(lengths, 1), labels, nothing), 0)
     labels = pc.if_else(pc.equal(lengths, 0), nothing, labels)
     return {"label": pc.coalesce(label, only), "labels": labels}
+
+
+def _composed(labels: pa.Array) -> pa.Array:
+    """An accent may be typed in two ways, which must not make two labels."""
+    return map_distinct(functools.partial(unicodedata.normalize, "NFC"), labels, pa.string())
 
 
 def _split_labels(cell: str) -> list[str]:

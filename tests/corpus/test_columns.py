@@ -112,3 +112,10 @@ def test_records_beside_a_list_of_their_columns_stay_records(ingest, write, colu
     records = '[{"id": 1, "text": "one"}, {"id": 2, "text": "two"}]'
     file = write("a.json", f'{{"columns": {columns}, "data": {records}}}')
     assert ingest(file).texts == {"1": "one", "2": "two"}
+
+
+@pytest.mark.parametrize(("column", "form"), [("label", '"{}"'), ("labels", '["{}"]')])
+def test_a_label_is_one_however_its_accents_are_typed(ingest, write, column, form):
+    cells = (form.format(label) for label in ("caf\u00e9", "cafe\u0301"))
+    file = write("a.jsonl", "\n".join(f'{{"text": "a", "{column}": {cell}}}' for cell in cells))
+    assert {page["label"] for page in ingest(file).pages.values()} == {"caf\u00e9"}
