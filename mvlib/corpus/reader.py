@@ -26,8 +26,6 @@ FILES_TRIED_EARLY = 8
 ROWS_SAMPLED = 200
 WORTH_A_PROCESS_BYTES = 2**24
 
-Records = Iterable[Row | Batch]
-
 
 @dataclass(frozen=True)
 class Reader:
@@ -54,7 +52,11 @@ class Reader:
 
     def batches(self, split: Sequence[Part], ledger: Ledger) -> Iterator[pa.RecordBatch]:
         """The wanted columns, in the files' order. Small files share a batch."""
-        for batch in self._batches(split, ledger):
+        batches: Iterable[pa.RecordBatch] = self._batches(split, ledger)
+        if self.in_subprocess:
+            batches, account = in_own_process(self._read_whole, split)
+            ledger.add(account)
+        for batch in batches:
             note_columns(batch, self.columns, ledger)
             yield batch
 
@@ -79,9 +81,9 @@ class Reader:
     def _batches(self, split: Sequence[Part], ledger: Ledger) -> Iterator[pa.RecordBatch]:
         rows: list[dict[str, Any]] = []
         size = 0
-        for part, records in zip(split, self._records_by_part(split, ledger), strict=True):
+        for part in split:
             source, label, partition = str(part.file), part.file.label, part.file.partition
-            for record in records:
+            for record in self._records(part, ledger):
                 if isinstance(record, Row):
                     position = record.position
                     made_up_id = f"{label}:{position}" if position else label
@@ -97,16 +99,9 @@ class Reader:
         if rows:
             yield self._batch_of(rows)
 
-    def _records_by_part(self, split: Sequence[Part], ledger: Ledger) -> Iterable[Records]:
-        if not self.in_subprocess:
-            return (self._records(part, ledger) for part in split)
-        records, account = in_own_process(self._read_whole, split)
-        ledger.add(account)
-        return records
-
-    def _read_whole(self, split: Sequence[Part]) -> tuple[list[Records], Ledger]:
+    def _read_whole(self, split: Sequence[Part]) -> tuple[list[pa.RecordBatch], Ledger]:
         ledger = Ledger()
-        return [list(self._records(part, ledger)) for part in split], ledger
+        return list(self._batches(split, ledger)), ledger
 
     def _records(self, part: Part, ledger: Ledger) -> Iterator[Row | Batch]:
         reading = Reading(part, self.settings, self.columns, ledger)
