@@ -86,7 +86,7 @@ def fit_kmeans(
     runs = race(sample, k, seed, inherited=inherited)
     if len(sample) < n_rows:
         runs = _lloyd(shards, sample.views[0], [r.centres for r in runs[:FINALISTS]], MAX_PASSES)
-    return largest_first(runs[0])
+    return largest_first(runs[0], sample.views[0])
 
 
 def race(
@@ -109,9 +109,15 @@ def race(
     return heirs if heirs[0].cost <= runs[0].cost + allowance else runs
 
 
-def largest_first(run: Run) -> np.ndarray:
-    """The centres, without empty ones and those that only rounding parts from a larger one."""
-    centres = run.centres[np.argsort(-run.sizes, kind="stable")[: np.count_nonzero(run.sizes)]]
+def largest_first(run: Run, points: Matrix) -> np.ndarray:
+    """The centres, without empty ones and those that only rounding parts from a larger one.
+
+    Equal sizes go by their first among the `points`: rounding decides which run is the best.
+    """
+    n_points = points.shape[0]
+    firsts = np.full(len(run.centres), n_points)
+    np.minimum.at(firsts, assign(points, run.centres).cluster, np.arange(n_points))
+    centres = run.centres[np.lexsort((firsts, -run.sizes))[: np.count_nonzero(run.sizes)]]
     exact = centres.astype(float)
     are_twins = _offsets(exact, exact) + squared_norms(exact)[:, None] < RESOLUTION**2
     return centres[~np.tril(are_twins, -1).any(axis=1)]

@@ -104,7 +104,8 @@ def fit_clustering(
     choices = [centres]
     for other in () if settings.k else (k // 2, 2 * k):
         if 1 < other <= len(sample):
-            choices.append(kmeans.largest_first(kmeans.race(sample, other, seed, restarts=3)[0]))
+            best = kmeans.race(sample, other, seed, restarts=3)[0]
+            choices.append(kmeans.largest_first(best, sample.views[POINTS]))
 
     text, tags = corpus.views.text.without_tags(), corpus.views.tags
     censuses = corpus.examples.sum(_censuses, choices, text, tags)

@@ -138,7 +138,7 @@ class _Grower:
 
     def _group(self, rows: Rows, points: np.ndarray, k: int, old: np.ndarray) -> kmeans.Assignment:
         best = kmeans.race(Rows(rows.keys, (points,)), k, self._seed, RESTARTS, old)[0]
-        return kmeans.assign(points, kmeans.largest_first(best))
+        return kmeans.assign(points, kmeans.largest_first(best, points))
 
 
 def _means(sums: sparse.csr_array, sizes: np.ndarray) -> sparse.csr_array:

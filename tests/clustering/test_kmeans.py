@@ -41,6 +41,13 @@ def test_rows_that_differ_only_by_rounding_share_a_cluster(seed):
     assert np.bincount(kmeans.assign(points, centres).cluster).tolist() == [100] * 4
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_clusters_of_one_size_are_numbered_by_their_first_rows(seed):
+    points = np.eye(4)[np.arange(40) % 4]
+    best = kmeans.race(Rows(np.arange(40, dtype=np.uint64), (points,)), 4, seed)[0]
+    assert_allclose(kmeans.largest_first(best, points), np.eye(4))
+
+
 @pytest.mark.parametrize(("apart", "is_kept"), [(0.02, True), (0.5, False)])
 def test_inherited_clusters_give_way_only_for_a_real_gain(apart, is_kept):
     """Two pairs of spots make three clusters. The inherited ones part the nearer pair."""
