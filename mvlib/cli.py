@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(str(error), getattr(error, "status", MvlibError.status))
     except KeyboardInterrupt as interrupt:
         number = interrupt.args[0] if interrupt.args else signal.SIGINT
-        _fail("Interrupted. What was published is whole.", SIGNALLED + number)
+        _fail("Interrupted. Run the command again to finish.", SIGNALLED + number)
     finally:
         signal.signal(signal.SIGTERM, previous)
 

@@ -92,6 +92,11 @@ class Location:
         return isinstance(self.filesystem, fs.LocalFileSystem)
 
     @property
+    def host(self) -> str:
+        """The server or bucket; empty on a local disk."""
+        return self.name.partition("://")[2].partition("/")[0]
+
+    @property
     def _has_folders(self) -> bool:
         return self.filesystem.type_name not in OBJECT_STORES
 

@@ -78,3 +78,27 @@ def test_a_mistyped_master_is_one_message(tmp_path):
     (page := tmp_path / "a.txt").write_text("some words")
     failed = run("mvlib", "bigrams", page, "--master", "lcoal", "--out", "out", cwd=tmp_path)
     assert failed.stderr.splitlines()[-1].startswith("mvlib: error: Spark did not start.")
+
+
+KILL_THE_JVM = """
+import sys
+from pyspark import SparkContext
+from mvlib import cli
+from mvlib.stages import bigrams
+
+def die(*arguments):
+    SparkContext._gateway.proc.kill()
+    SparkContext._gateway.proc.wait()
+    return count(*arguments)
+
+count, bigrams.account_for_texts = bigrams.account_for_texts, die
+cli.main(sys.argv[1:])
+"""
+
+
+@pytest.mark.spark
+def test_the_death_of_the_driver_is_named(tmp_path):
+    (tmp_path / "a.txt").write_text("some words")
+    arguments = "bigrams", "a.txt", "--engine", "spark", "--out", "out"
+    failed = run(sys.executable, "-c", KILL_THE_JVM, *arguments, cwd=tmp_path)
+    assert failed.stderr.splitlines()[-1].startswith("mvlib: error: Spark's driver has died")

@@ -107,7 +107,8 @@ def as_flags(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
 def aggregated(table: pa.Table, keys: list[str], function: str) -> pa.Table:
     """A row for each combination of the keys, with the "sum" or "max" of its `count`."""
     groups = table.group_by(keys, use_threads=False).aggregate([("count", function)])
-    return groups.rename_columns({f"count_{function}": "count"})
+    # Its chunks are slices of one buffer, and Spark would pickle the whole of that for each.
+    return groups.combine_chunks().rename_columns({f"count_{function}": "count"})
 
 
 def large(text: str | None) -> pa.Scalar:

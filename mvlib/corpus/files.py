@@ -25,7 +25,9 @@ BOOKKEEPING = re.compile(
     r"|_(temporary|spark_metadata)/)"
 )
 # The logs of Delta Lake and Iceberg, whose tables keep the files of deleted rows.
-TABLE_LOG = re.compile(r"(^|/)(_delta_log/|metadata/[^/]*\.metadata\.json$)")
+TABLE_LOG = re.compile(
+    r"(^|/)(_delta_log/|metadata/(v\d+|\d{5}-[0-9a-f-]+)(\.gz)?\.metadata\.json$)"
+)
 FOLDER = fs.FileType.Directory
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -68,17 +70,17 @@ class InputFile:
 
 def find_files(paths: Sequence[str], crawl_prefix: str | None = None) -> list[InputFile]:
     """Every file that `paths` name, once each."""
-    files: dict[str, InputFile] = {}
+    files: dict[tuple[str, str], InputFile] = {}
     for path in paths:
         for found in _expand(path):
             if TABLE_LOG.search(found.label):
                 raise MvlibError(
                     f"{found} belongs to a Delta or Iceberg table, whose files may hold deleted "
                     "rows. Write the table out as plain Parquet or, if rows were only ever added, "
-                    "give a pattern for its data files, such as 'table/**/part-*.parquet'."
+                    "give its data files: 'table/**/part-*' for Delta, table/data for Iceberg."
                 )
             for file in _listed(found, crawl_prefix) if found.suffix == "paths" else [found]:
-                files.setdefault(file.location.path if file.location.is_local else str(file), file)
+                files.setdefault((file.location.host, file.location.path), file)
     uses = Counter(file.label for file in files.values())
     return [
         replace(file, label=str(file)) if uses[file.label] > 1 else file for file in files.values()

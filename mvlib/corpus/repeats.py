@@ -41,8 +41,11 @@ def _settle(rows: pa.Table, ledger: Ledger) -> pa.Table:
     pages[order] = np.cumsum(is_best) - is_best
     winners, losers = order[is_best], order[~is_best]
     _account(rows, moments, losers, winners[pages[losers]], ledger)
-    tags = pooled_lists(_latest_tags(rows, moments, pages), len(winners))
-    spaced = np.bincount(pages, as_flags(rows[SPACED])) > 0
+    uses = _latest_tags(rows, moments, pages)
+    # The most that any one row gives, so that a mere copy adds nothing.
+    tags = pooled_lists(aggregated(uses, ["row", "user", "tag"], "max"), len(winners))
+    givers = uses["place"].to_numpy()
+    spaced = np.bincount(pages[givers], as_flags(rows[SPACED])[givers], len(winners)) > 0
     best, place = rows.take(winners), rows.column_names.index
     return best.set_column(place("tags"), "tags", tags).set_column(place(SPACED), SPACED, [spaced])
 
@@ -82,7 +85,7 @@ def _moment(captured: str) -> float:
 
 
 def _latest_tags(rows: pa.Table, moments: np.ndarray, pages: np.ndarray) -> pa.Table:
-    """Each user's latest tags on each page, for `pooled_lists`. A mere copy adds nothing."""
+    """Each user's latest tags on each page, counted by the `place` of the row that gives them."""
     users = rows[USER].combine_chunks().dictionary_encode("encode").indices.to_numpy()
     places, tags = exploded(rows["tags"])
     bookmarks = np.unique(pages * len(rows) + users, return_inverse=True)[1][places]
@@ -91,4 +94,4 @@ def _latest_tags(rows: pa.Table, moments: np.ndarray, pages: np.ndarray) -> pa.T
     uses = {"row": pages[places], "user": users[places], "tag": tags, "place": places}
     current = pa.table(uses | {"count": np.ones(len(tags), int)})
     current = current.filter(moments[places] == latest[bookmarks])
-    return aggregated(aggregated(current, list(uses), "sum"), ["row", "user", "tag"], "max")
+    return aggregated(current, list(uses), "sum")

@@ -60,7 +60,12 @@ def start_engine(
         yield SparkEngine(context)
     finally:
         context._accumulatorServer = None  # unused, and stopping it would wait for a second
-        context.stop()
+        try:
+            context.stop()
+        except ConnectionError as error:
+            raise MvlibError(
+                "Spark's driver has died, probably for lack of memory. Add --verbose to see why."
+            ) from error
 
 
 def check_java(spark_version: str) -> Java:

@@ -151,7 +151,8 @@ class Draft(ExitStack):
 
     def _keeps_shape(self, stage: str, parent: Location) -> bool:
         settings = self._plan.stages[stage][0].model_dump(include=SHAPING_SETTINGS)
-        return settings.items() <= read_manifest(parent)["settings"].items()
+        is_finished = (parent / MANIFEST).is_file()
+        return is_finished and settings.items() <= read_manifest(parent)["settings"].items()
 
     def _stands(self, stage: str, basis: str) -> bool:
         result = self._results.get(stage, Result())

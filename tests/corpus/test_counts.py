@@ -1,8 +1,11 @@
 import gzip
 import itertools
+import pickle
 
+import pyarrow as pa
 import pytest
 
+from mvlib.corpus.cells import aggregated
 from mvlib.engine import ThreadEngine
 from mvlib.errors import MvlibError
 from mvlib.settings.bigrams import BigramSettings
@@ -94,3 +97,8 @@ def test_a_vocabulary_that_repeats_a_word_is_refused(read, write):
     write("vocab.a.txt", "cat\ncat\n")
     with pytest.raises(MvlibError, match="'cat' twice"):
         read(write("docword.a.txt", BAG))
+
+
+def test_summed_counts_travel_at_their_own_size():
+    sums = aggregated(pa.table({"id": range(200_000), "count": range(200_000)}), ["id"], "sum")
+    assert len(pickle.dumps(sums)) < 1.1 * sums.nbytes

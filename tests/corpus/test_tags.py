@@ -124,3 +124,9 @@ def test_a_tag_table_joins_on_the_column_that_names_the_page(ingest, write, key)
 def test_the_tags_of_a_row_that_loses_its_id_are_split_like_the_others(ingest, write):
     file = write("a.csv", "url,text,tags,date\nu,old,python web,2024-01-01\nu,new,,2024-02-01\n")
     assert ingest(file).tags == {"u": ["python", "web"]}
+
+
+def test_a_list_of_tags_is_not_split_for_the_row_that_it_replaces(ingest, write):
+    write("in/a.csv", "url,text,tags,date\nu,old,python web,2024-01-01\n")
+    newer = '{"url": "u", "text": "new", "tags": ["deep learning"], "date": "2024-02-01"}'
+    assert ingest(write("in/b.jsonl", newer).parent).tags == {"u": ["deep learning"]}

@@ -188,6 +188,7 @@ def test_ids_outlast_deleted_tables_and_a_deleted_model_stops_the_run(site):
     first = ids_by_subject(site, "cluster")
     for table in "embeddings", "assignments":
         shutil.rmtree(site.stage("cluster") / table)
+    (site.stage("cluster") / "manifest.json").unlink()
     site.run()
     assert ids_by_subject(site, "cluster") == first
     shutil.rmtree(site.stage("cluster"))
