@@ -110,6 +110,7 @@ def test_a_bad_setting_is_named_as_it_was_typed(refusal, corpus, options, messag
         ("facets -k 2 --max-terms 50 --keep label --vocab-size 50", "--vocab-size"),
         ("facets -k 2 --of words --vocab-size 50 --stop-words foo", "--stop-words"),
         ("facets -k 2 --of words --keep label", "--keep"),
+        ("cluster -k 2 --method words --kernel rbf", "--kernel"),
         ("study -k 2 --factors 1 --keep label", "--keep"),
         ("tags predict --top 2 --budget 3", "--budget"),
     ],

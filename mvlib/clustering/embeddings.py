@@ -103,6 +103,10 @@ class TagLender:
 Embedding = Concatenation | Canonical | GraphAndCanonical | KernelPCA | KCCAOrKPCA
 
 
+def has_kernel(method: str) -> bool:
+    return method in ("kcca", *_FITS)
+
+
 def fit_embedding(
     method: str,
     shards: Shards[Rows],
@@ -111,7 +115,7 @@ def fit_embedding(
     seed: int,
 ) -> Embedding:
     """Fit to rows that all have the main view. `landmarks` are each view's earlier ones, if any."""
-    if method not in ("kcca", *_FITS):
+    if not has_kernel(method):
         return Concatenation()
     n_views = len(landmarks)
     if method != "kcca" and n_views > 1:  # with one view, every method is kernel PCA

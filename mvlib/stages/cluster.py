@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from mvlib.clustering.embeddings import has_kernel
 from mvlib.clustering.model import MODEL_CLASSES, ClusterModel, assign, fit_clustering
 from mvlib.clustering.positions import CHECKPOINT_CLASSES, Placed
 from mvlib.clustering.profiles import clusters_table
@@ -15,7 +16,7 @@ from mvlib.engine.blocks import Rows
 from mvlib.lineage import NO_LINEAGE, Lineage
 from mvlib.report.clusters import describe_clustering
 from mvlib.runs.models import ModelFile
-from mvlib.settings.cluster import ClusterSettings
+from mvlib.settings.cluster import ClusterSettings, KernelSettings
 from mvlib.settings.corpus import ExportSettings, PageSettings
 from mvlib.settings.terms import TermSettings
 from mvlib.stages.assignments import place_new_pages, write_assignments
@@ -47,6 +48,8 @@ def cluster(
     export: ExportSettings,
     lineage: Lineage[ClusterModel] = NO_LINEAGE,
 ) -> None:
+    if not has_kernel(settings.method):
+        job.warn_of_unused(settings, KernelSettings.model_fields, "this method has no kernel")
     with job.phase("fit", "Clustering"):
         clustering = fit_clustering(pages.shards, settings, terms, job.seed, lineage)
     model = clustering.model
