@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mvlib import progress
-from mvlib.engine import Shards
+from mvlib.engine import Engine, Shards
 from mvlib.engine.blocks import Rows
 from mvlib.engine.sums import add
 from mvlib.errors import MvlibError
-from mvlib.lineage import NO_LINEAGE, Checkpoints
+from mvlib.lineage import NO_LINEAGE, Checkpoints, steady
 from mvlib.mpca import mstep, sparsity
 from mvlib.mpca.capacity import check_capacity
 from mvlib.mpca.estep import Batch, Census, Summary, count_items, e_step, summarise
@@ -72,12 +72,20 @@ def take_census(items: Shards[Rows]) -> Census:
     return census
 
 
-def fit_afresh(items: Shards[Rows], settings: MpcaSettings, seed: int, k_name: str) -> Fit:
-    """With a facet per label, or else `settings.k`, which the user knows as `k_name`."""
-    census = take_census(items)
+def count_facets(
+    engine: Engine, census: Census, k: int | None, k_name: str, start: Model | None = None
+) -> int:
+    """One per label, or else `k`, which the user knows as `k_name`. Refuses too many for memory."""
     n_labels = 0 if census.label_counts is None else len(census.label_counts)
-    n_facets = n_labels or settings.k or default_facets(census.n_items)
-    check_capacity(items.engine, len(census.term_counts), n_facets, k_name)
+    inherited = start.n_facets if start else None
+    n_facets = n_labels or k or steady(default_facets(census.n_items), inherited)
+    check_capacity(engine, len(census.term_counts), n_facets, k_name)
+    return n_facets
+
+
+def fit_afresh(items: Shards[Rows], settings: MpcaSettings, seed: int, k_name: str) -> Fit:
+    census = take_census(items)
+    n_facets = count_facets(items.engine, census, settings.k, k_name)
     return fit(items, census, n_facets, settings, seed)
 
 

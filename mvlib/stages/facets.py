@@ -11,11 +11,10 @@ from mvlib.corpus.pages import Pages
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
 from mvlib.errors import MvlibError
-from mvlib.lineage import NO_LINEAGE, Lineage, Numbered, Overlap, steady
+from mvlib.lineage import NO_LINEAGE, Lineage, Numbered, Overlap
 from mvlib.mpca import measures
-from mvlib.mpca.capacity import check_capacity
 from mvlib.mpca.estep import MEMBER_WEIGHT, Batch
-from mvlib.mpca.fit import Fit, Pass, State, default_facets, fit, take_census
+from mvlib.mpca.fit import Fit, Pass, State, count_facets, fit, take_census
 from mvlib.mpca.model import Model
 from mvlib.mpca.profiles import Assigned, Profile, assign, facets_table, profile_facets, renumbered
 from mvlib.mpca.succession import carry_over, facet_overlap
@@ -169,9 +168,7 @@ def _fit(
     parent = lineage.parent
     old = carry_over(parent.model, items.terms_among(parent.spellings), census) if parent else None
     start = old if lineage.is_warm and not labels else None
-    chosen = steady(default_facets(census.n_items), start.n_facets if start else None)
-    n_facets = len(labels) if labels else settings.k or chosen
-    check_capacity(training.engine, len(items.terms), n_facets)
+    n_facets = count_facets(training.engine, census, settings.k, "-k", start)
     fitted = fit(training, census, n_facets, settings, seed, start, lineage.checkpoints)
 
     overlap = None
