@@ -36,6 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(summary.encode(encoding, "replace").decode(encoding))
     except (MvlibError, OSError) as error:
         _fail(str(error), getattr(error, "status", MvlibError.status))
+    except MemoryError:
+        _fail("Memory ran out. With --engine spark, the pages are kept on disk.", MvlibError.status)
     except KeyboardInterrupt as interrupt:
         number = interrupt.args[0] if interrupt.args else signal.SIGINT
         _fail("Interrupted. Run the command again to finish.", SIGNALLED + number)
@@ -45,13 +47,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _execute(name: str, job: Any, groups: list[Any]) -> str:
     """Imports wait until now, since --help must be quick."""
-    if name == "run":
-        from mvlib.schedule.run import reprocess
+    from mvlib.engine.launch import announced_to_cluster
 
-        return reprocess(job, *groups)
-    from mvlib.stages.job import execute
+    with announced_to_cluster(job.verbose):
+        if name == "run":
+            from mvlib.schedule.run import reprocess
 
-    return execute(name, job, groups)
+            return reprocess(job, *groups)
+        from mvlib.stages.job import execute
+
+        return execute(name, job, groups)
 
 
 def _interrupt(number: int, frame: object) -> NoReturn:

@@ -1,7 +1,8 @@
 """What a fit inherits: the last published model, its ids, the user's names, and checkpoints.
 
 Inside a model, groups (facets, clusters or nodes) go by position. Users see ids, which a group
-takes over from the old one that is most like it. An id is never given out twice.
+takes over from the old one that is most like it. An id never goes to another subject,
+and comes back if its pages do.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -11,11 +12,17 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 from scipy import sparse
 
+from mvlib.history import History, Members, SharedPages, no_members
+
 Model = TypeVar("Model")
 State = TypeVar("State")
 
 # Two groups are alike if they share most leading terms, or some and half their members. As cosines:
 MOST_TERMS, SOME_TERMS, HALF_MEMBERS = 0.6, 0.25, 0.5
+# They are mostly the same pages if both have over half of the pages that either has.
+MOST_PAGES = 0.5
+# That says little unless the pages that were there both times are this share of the new group.
+MIN_COMPARABLE = 0.1
 # A number of groups that was chosen from the data stands until the choice is this far off.
 SLACK = 0.15
 
@@ -91,17 +98,46 @@ class Lineage(Generic[Model]):
     names: Mapping[int, str] = field(default_factory=dict)  # the user's, by id
     terms: Mapping[int, list[str]] = field(default_factory=dict)  # of the parent's groups, by id
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
+    history: History = field(default_factory=History)
+    save_history: Callable[[History], None] | None = None  # set if a later run will want it
 
-    def hand_down(self, groups: Sequence[Group], overlap: Overlap | None) -> Roll:
-        """`overlap` is with the parent's groups, if there is a parent."""
-        ids = np.full(len(groups), -1, np.int32)
-        old_ids = self.parent.ids.tolist() if isinstance(self.parent, Numbered) else [*self.terms]
-        if old_ids:
-            terms = [self.terms.get(id, []) for id in old_ids], [group.terms for group in groups]
-            old, new = _match(overlap, _term_overlap(*terms))
-            ids[new] = np.array(old_ids)[old]
+    def hand_down(
+        self,
+        groups: Sequence[Group],
+        overlap: Overlap | None,
+        sample_members: Callable[[], Members] | None = None,
+    ) -> Roll:
+        """Give each group an id and a name. `overlap` is with the parent's groups, if any."""
+        today = (
+            sample_members() if sample_members and self.save_history else no_members(len(groups))
+        )
+        terms = [group.terms for group in groups]
+        ids = self._inherited_ids(terms, overlap, today)
         ids[ids < 0] = self.next_id + np.arange(np.count_nonzero(ids < 0))
+        if self.save_history:
+            by_id = dict(zip(ids.tolist(), terms, strict=True))
+            self.save_history(self.history.updated(by_id, today, self.names.keys()))
         return Roll(ids, tuple(map(self.names.get, ids.tolist(), (g.name for g in groups))))
+
+    def _inherited_ids(
+        self, terms: list[list[str]], overlap: Overlap | None, today: Members
+    ) -> np.ndarray:
+        """Return the id that each new group takes over, or -1."""
+        ids = np.full(len(terms), -1, np.int32)
+        live = self.parent.ids.tolist() if isinstance(self.parent, Numbered) else [*self.terms]
+        known = [*dict.fromkeys([*live, *self.history.terms])]
+        if not known:
+            return ids
+        old_terms = [self.terms.get(id) or self.history.terms.get(id, []) for id in known]
+        by_model = np.zeros((len(known), len(terms)))
+        by_model[: len(live)] = overlap.cosines() if overlap else 0
+        is_named = np.isin(known, [*self.names])
+        is_retired = np.arange(len(known)) >= len(live)
+        shared = self.history.shared_pages(known, today)
+        scores = _scores(by_model, _term_overlap(old_terms, terms), shared, is_named, is_retired)
+        old, new = _best_pairs(scores)
+        ids[new] = np.array(known)[old]
+        return ids
 
 
 NO_LINEAGE: Lineage[Any] = Lineage()
@@ -122,19 +158,37 @@ def _term_overlap(old: list[list[str]], new: list[list[str]]) -> Overlap:
     return Overlap.of(has[:, : len(old)], has[:, len(old) :])
 
 
-def _match(members: Overlap | None, terms: Overlap) -> tuple[np.ndarray, np.ndarray]:
-    """(old, new) positions of the pairs that are most alike, with each group in one at most.
+def _scores(
+    by_model: np.ndarray,
+    terms: Overlap,
+    pages: SharedPages,
+    is_named: np.ndarray,
+    is_retired: np.ndarray,
+) -> np.ndarray:
+    """Return (n_known, n_new) scores, which are 0 where a new group may not take an old one's id.
 
-    Members alone would mislead. The parent must put a subject that it never saw somewhere, such
-    as in the place of one that has gone, and it cannot place pages whose vectors were made anew.
+    `by_model` compares the new groups with the parent's placing of today's pages. Alone it would
+    mislead. The parent must put a subject that it never saw somewhere, such as in the place of
+    one that has gone, and it cannot place pages whose vectors were made anew.
     """
+    has_terms = np.outer(terms.old_sizes, terms.new_sizes) > 0
+    by_terms = np.where(has_terms, terms.cosines(), by_model)
+    are_alike = (by_terms >= MOST_TERMS) | ((by_model >= HALF_MEMBERS) & (by_terms >= SOME_TERMS))
+
+    jaccard = pages.both / np.maximum(pages.either, 1)
+    are_comparable = pages.either > MIN_COMPARABLE * pages.new_sizes
+    keeps_subject = (pages.both > MOST_PAGES * pages.new_sizes) | (by_terms >= SOME_TERMS)
+    are_same = are_comparable & (jaccard > MOST_PAGES) & keeps_subject
+    # A likeness will not do for a name, or for a return, where the pages themselves can tell.
+    are_alike &= ~(are_comparable & (is_named | is_retired)[:, None])
+    # Powers, so that two loose pairs do not outweigh a close one. Likeness scores 8 at most.
+    by_pages = are_same * 8 * (2 * jaccard + is_named[:, None]) ** 3
+    return by_pages + (are_alike | are_same) * (by_model + by_terms) ** 3
+
+
+def _best_pairs(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (old, new) positions of the best pairs, with each group in one at most."""
     from scipy.optimize import linear_sum_assignment  # slow to import, and for the driver only
 
-    by_members = members.cosines() if members else 0
-    has_terms = np.outer(terms.old_sizes, terms.new_sizes) > 0
-    by_terms = np.where(has_terms, terms.cosines(), by_members)
-    are_alike = (by_terms >= MOST_TERMS) | ((by_members >= HALF_MEMBERS) & (by_terms >= SOME_TERMS))
-    # Cubed, so that two loose pairs do not outweigh a close one.
-    scores = are_alike * (by_members + by_terms) ** 3
     old, new = linear_sum_assignment(scores, maximize=True)
-    return old[are_alike[old, new]], new[are_alike[old, new]]
+    return old[scores[old, new] > 0], new[scores[old, new] > 0]

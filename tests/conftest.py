@@ -1,16 +1,15 @@
 import json
 import os
-import subprocess
 import sys
 import uuid
 
+import boto3
 import pyarrow.parquet as pq
 import pytest
-from pyarrow import fs
 
 from mvlib import cli
 from mvlib.engine import ThreadEngine
-from tests.cluster.ports import free_port, wait_for_port
+from tests.storage import servers
 
 LOOPBACK = {
     "spark.driver.host": "127.0.0.1",
@@ -19,7 +18,7 @@ LOOPBACK = {
 }
 
 # Set before any JVM starts, so that executors inherit them. No test may use a real account.
-for name in [name for name in os.environ if name.startswith("AWS_")]:
+for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_"))]:
     del os.environ[name]
 os.environ |= {
     "AWS_ACCESS_KEY_ID": "testing",
@@ -33,15 +32,8 @@ os.environ |= {
 
 @pytest.fixture(scope="session")
 def s3_endpoint():
-    """The URL of an S3 server. It is a process of its own, as Arrow may call it holding the GIL."""
-    port = free_port()
-    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            wait_for_port(port, server)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.kill()
+    with servers.moto() as url:
+        yield url
 
 
 @pytest.fixture
@@ -49,8 +41,7 @@ def s3(s3_endpoint, monkeypatch):
     """A new, empty bucket, as `s3://name`. The environment names the endpoint."""
     monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
     bucket = f"bucket-{uuid.uuid4().hex[:8]}"
-    options = {"endpoint_override": s3_endpoint, "region": "us-east-1"}
-    fs.S3FileSystem(**options, allow_bucket_creation=True).create_dir(bucket)
+    boto3.client("s3", endpoint_url=s3_endpoint).create_bucket(Bucket=bucket)
     return f"s3://{bucket}"
 
 

@@ -34,6 +34,7 @@ from mvlib.clustering.succession import count_groups, inherited_groups, one_hot
 from mvlib.clustering.views import TagView, TextView
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
+from mvlib.history import member_sampler
 from mvlib.lineage import NO_LINEAGE, Lineage, Numbered, Overlap, steady
 from mvlib.settings.cluster import ClusterSettings
 from mvlib.settings.terms import TermSettings
@@ -47,7 +48,7 @@ class ClusterModel(Numbered):
     inherited_ids: np.ndarray | None = None
 
     def groups_of(self, pages: pa.Table) -> np.ndarray:
-        return assign(self.space(pages), self.centres).cluster
+        return nearest(self.space(pages), self.centres)
 
     def assignments(self, positions: Rows) -> pa.Table:
         cluster, _, strength = assign(positions, self.centres)
@@ -114,7 +115,8 @@ def fit_clustering(
         profile_clusters(census, heads, text, tags)
         for census, heads in zip(censuses, headcounts, strict=True)
     )
-    ids, names = lineage.hand_down(profiles, overlap)
+    members = member_sampler(corpus.examples, partial(nearest, centres=centres), len(centres))
+    ids, names = lineage.hand_down(profiles, overlap, members)
     profiles = [
         profile._replace(cluster=id, name=name)
         for profile, id, name in zip(profiles, ids.tolist(), names, strict=True)
@@ -128,6 +130,10 @@ def assign(positions: Rows, centres: np.ndarray) -> Assignment:
     cluster, distance, strength = kmeans.assign(positions.views[POINTS], centres)
     usable = positions.views[IS_USABLE]
     return Assignment(np.where(usable, cluster, np.int32(UNASSIGNED)), distance, strength * usable)
+
+
+def nearest(positions: Rows, centres: np.ndarray) -> np.ndarray:
+    return assign(positions, centres).cluster
 
 
 def _censuses(

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvlib.arrow import is_list, is_string, list_starts
+from mvlib.errors import MvlibError
 
 # A count, also as a spreadsheet saves one: 1200, 1200.0, 1.2E+03.
 COUNT = r"\d{1,18}(?:\.0*)?|\d(?:\.\d{1,9})?[eE]\+?(?:0?\d|1[0-7])"
@@ -48,10 +49,25 @@ def as_strings(column: pa.Array) -> pa.Array:
 
 
 def as_plain(column: pa.Array) -> pa.Array:
-    """The same values, in a layout whose rows Arrow can pick and combine with other files'."""
+    """The same values, in a type that combines with other files' and that Spark can read back."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
-    return as_strings(column) if column.type in (pa.string_view(), MIXED) else column
+    if column.type in (pa.string_view(), MIXED):
+        return as_strings(column)
+    with suppress(pa.ArrowInvalid):  # nanoseconds stay where they are in use
+        return column.cast(with_timestamps(column.type, lambda kind: pa.timestamp("us", kind.tz)))
+    return column
+
+
+def with_timestamps(kind: pa.DataType, change: Callable[[Any], pa.DataType]) -> pa.DataType:
+    """Return the type with `change` applied to each of its timestamps, nested ones too."""
+    if "timestamp" not in str(kind):
+        return kind
+    if pa.types.is_struct(kind):
+        return pa.struct([part.with_type(with_timestamps(part.type, change)) for part in kind])
+    if is_list(kind):
+        return pa.list_(with_timestamps(kind.value_type, change))
+    return change(kind) if pa.types.is_timestamp(kind) else kind
 
 
 def as_names(column: pa.Array) -> pa.Array:
@@ -122,6 +138,8 @@ def empty_to_null(strings: pa.Array) -> pa.Array:
 
 def common_type(kinds: Sequence[pa.DataType]) -> pa.DataType:
     """The type that holds a column which differs between files; strings hold anything."""
+    if any(map(pa.types.is_decimal, kinds)) and any(map(pa.types.is_floating, kinds)):
+        return pa.large_string()
     schemas = [pa.schema({"column": kind}) for kind in kinds]
     try:
         return pa.unify_schemas(schemas, promote_options="permissive").types[0]
@@ -147,7 +165,13 @@ def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
             return pa.nulls(len(table), kind)
         if kind == pa.large_string():
             return pa.chunked_array(map(as_strings, table[name].chunks), kind)
-        return table[name].cast(kind, safe=False)
+        try:
+            return table[name].cast(kind)
+        except pa.ArrowInvalid as error:
+            raise MvlibError(
+                f"The column {name!r} is {table[name].type} in some rows and {kind} in others, and "
+                f"no one type holds both exactly ({error}). Save it with one type, or as text."
+            ) from None
 
     return pa.table([column(field.name, field.type) for field in schema], schema=schema)
 

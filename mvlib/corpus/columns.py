@@ -22,7 +22,7 @@ URL = _names("url uri href link page_url")
 OWN_ID = _names("id _id")
 PAGE_ID = _names("doc_id docid document_id page_id")
 ID = (*OWN_ID, *PAGE_ID, *URL)
-TITLE = _names("title subject headline")
+TITLE = _names("title subject headline article_title document_title ti")
 QUESTION = _names("question")
 FULL_TEXT = _names(
     "text content body full_text fulltext body_text bodytext text_content plain_text main_text "
@@ -32,25 +32,54 @@ FULL_TEXT = _names(
 BODY = FULL_TEXT + _names(
     "review review_text reviewtext review_body abstract description extended summary message "
     "comment comment_text tweet tweet_text post_text answer response feedback sentence paragraph "
-    "passage excerpt note notes"
+    "passage excerpt note notes abstract_note ab"
 )
 SINGLE_TAG = _names("tag keyword")
-TAGS = (*_names("tags keywords hashtags tag_list"), *SINGLE_TAG)
+BIBLIOGRAPHIC_TAGS = _names("author_keywords index_keywords manual_tags")
+TAGS = (*_names("tags keywords hashtags tag_list"), *SINGLE_TAG, *BIBLIOGRAPHIC_TAGS)
 LABEL = _names("label category class topic")
 LABELS = _names("labels categories")
 USER = _names("user user_id userid username user_name")
 COUNT = _names("count tag_count n freq frequency users")
-CAPTURED = _names(
-    "warc_date crawl_date crawled_at fetched_at fetch_time updated_at updated last_modified "
-    "modified timestamp date time"
-)
+CRAWLED = _names("warc_date crawl_date crawled_at fetched_at fetch_time")
+# Any record may have these, so they order the versions of a page only under an id that was named.
+DATED = _names("updated_at updated last_modified modified timestamp date time")
 PAGE_COLUMNS = ["id", "text", "tags", "label", "labels"]
+KEPT_PREFIX = "input_"  # for a kept column whose name mvlib has another use for
+# How `distinct_names` and pandas mark the second column of one name.
+TWIN = re.compile(r"(_\(column_\d+\)|\.\d)$")
 
 
 @lru_cache(maxsize=4096)
 def canonical(name: str) -> str:
     """`Doc ID`, `doc-id` and ` DOC_ID` are one name."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+@lru_cache(maxsize=4096)
+def heading_of(name: str) -> str:
+    """Return the canonical name that a column had before it was told apart from its twin."""
+    return TWIN.sub("", canonical(name))
+
+
+def distinct_names(headings: Sequence[str]) -> list[str]:
+    """Add its column's number to each heading that is blank or taken."""
+    return [
+        name if name and name not in headings[:place] else f"{name} (column {place + 1})".strip()
+        for place, name in enumerate(headings)
+    ]
+
+
+def kept_columns(settings: PageSettings) -> list[str]:
+    """Return the names that the --keep columns have in pages and in per-page tables."""
+    roles: dict[str, Sequence[str | None]]
+    roles = {"text": settings.text_column, "tags": [settings.tags_column]}
+    roles |= dict.fromkeys(["label", "labels"], (settings.label_column,))
+
+    def is_displaced(name: str) -> bool:
+        return name == "id" or any(canonical(n) != name for n in roles.get(name, ()) if n)
+
+    return [KEPT_PREFIX + name if is_displaced(name) else name for name in settings.keep]
 
 
 @dataclass(frozen=True)
@@ -79,7 +108,9 @@ class Columns:
     ) -> "Columns":
         text = cls.of_text(settings)
         roles = {"id": ID, "tags": TAGS, "label": LABEL + LABELS}
-        roles |= {"url": URL, "user": USER, "captured": CAPTURED}
+        roles |= {"url": URL, "user": USER, "captured": CRAWLED}
+        if settings.id_column:
+            roles["captured"] += DATED
         given = {"id": settings.id_column, "tags": settings.tags_column}
         named = list(text.named)
         for role, name in (given | {"label": settings.label_column}).items():
@@ -87,7 +118,7 @@ class Columns:
                 roles[role] = () if name == "none" else (name,)
                 named += roles[role] if f"{role}_column" in settings.model_fields_set else ()
         requested = _beyond_pages([*columns, *optional])
-        carried = _beyond_pages([*settings.keep, *requested])
+        carried = _beyond_pages([*kept_columns(settings), *requested])
         spare = tuple(name for name in optional if name not in (*settings.keep, *columns))
         return cls(text.text, roles, carried, requested, spare, tuple(named))
 
@@ -105,12 +136,12 @@ class Columns:
 
     @cached_property
     def _known(self) -> set[str]:
-        groups = (*self.text, *self.roles.values(), self.carried)
+        groups = (*self.text, *self.roles.values(), *map(sources_of, self.carried))
         names = {name for group in groups for name in group}
         return {canonical(form) for name in names for form in (name, name.split(".")[0])}
 
     def knows(self, name: str) -> bool:
-        return canonical(name) in self._known
+        return canonical(name) in self._known or heading_of(name) in self._known
 
     def has_role(self, name: str) -> bool:
         return any(canonical(name) in map(canonical, names) for names in self.roles.values())
@@ -128,7 +159,7 @@ class Columns:
         def has(group: Iterable[str]) -> bool:
             return any({canonical(n), canonical(n.split(".")[0])} & present for n in group)
 
-        if every_named and (absent := [name for name in self.named if not has([name])]):
+        if every_named and (absent := [name for name in self.named if not has(sources_of(name))]):
             return f"column named {absent[0]!r}"
         if self.text:
             return None if any(map(has, (*self.text, self.requested))) else "text column"
@@ -158,12 +189,18 @@ def find(table: pa.RecordBatch, names: Iterable[str]) -> list[tuple[str, pa.Arra
     for name in map(canonical, names):
         outer, _, inner = name.partition(".")
         for spelt, column in present:
-            if canonical(spelt) == name:
+            if name in (canonical(spelt), heading_of(spelt)):
                 found.append((spelt, column))
             elif canonical(spelt) == outer:
                 fields = find(_fields_of(column, inner), [inner])
                 found += [(f"{spelt}.{field}", cells) for field, cells in fields]
     return found
+
+
+def sources_of(carried: str) -> Names:
+    """Return the input columns that may fill a carried one, such as `id` for `input_id`."""
+    plain = carried.removeprefix(KEPT_PREFIX)
+    return (carried, plain) if plain in PAGE_COLUMNS else (carried,)
 
 
 def _fields_of(column: pa.Array, path: str) -> pa.RecordBatch:

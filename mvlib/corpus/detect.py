@@ -11,22 +11,30 @@ SUFFIXES = {
     "parquet": "parquet parq pq",
     "json": "json jsonl ndjson jsonlines jl",
     "csv": "csv tsv tab psv",
+    "workbook": "xlsx xlsm xlsb xls ods",
+    "arrow": "arrow arrows feather",
     "text": "txt text md markdown rst",
     "html": "html htm xhtml shtml",
     "warc": "warc wet",
+    "wacz": "wacz",
     "arc": "arc",
     "wat": "wat",
 }
 BY_SUFFIX = {suffix: name for name, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
 SIGNATURES = {
     "parquet": rb"PAR1",
+    "arrow": rb"ARROW1",
     "warc": rb"WARC/\d",
     "arc": rb"filedesc://",
     "html": rb"(?is)\W*(\?xml[^>]*>\W*)?(--.*?-->\W*)?(doctype (html|netscape)|html\b|head\b)",
 }
+# PDF, images and Office files, which servers and downloads often pass off as HTML or text.
+BINARY = re.compile(
+    rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|PK\x03\x04|\xd0\xcf\x11\xe0"
+)
 SAVE_AS = {
-    "xlsx xls xlsm ods numbers": "a spreadsheet. Save it as CSV",
-    "zip tar tgz 7z rar xz wacz": "an archive. Unpack it, and give the folder",
+    "numbers": "a Numbers spreadsheet. Export it as CSV or for Excel",
+    "zip tar tgz 7z rar": "an archive. Unpack it, and give the folder",
     "pdf doc docx odt rtf epub": "a formatted document. Save it as plain text or HTML",
 }
 REFUSED = {
@@ -49,7 +57,8 @@ def format_of(file: InputFile, settings: InputSettings) -> str | None:
         if re.match(signature, head):
             return _readable(file, name)
     advice = [advice for suffixes, advice in SAVE_AS.items() if file.suffix in suffixes.split()]
-    if not advice and b"\0" not in head and (file.named or not file.suffix[:1].isalpha()):
+    is_text = not (advice or b"\0" in head or BINARY.match(head))
+    if is_text and (file.named or not file.suffix[:1].isalpha()):
         return "json" if re.match(rb'\s*(\[\s*)?\{\s*"', head) else "text"
     if file.named:
         kind = advice[0] if advice else "in no format that mvlib reads. Name one with --format"

@@ -1,35 +1,36 @@
 """From what the user typed to a list of files, in a fixed order. Runs on the driver."""
 
-import os
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
-from pyarrow import fs
-
-from mvlib.corpus.paths import hint_at_contents, hint_at_neighbours, matches, split_pattern
-from mvlib.corpus.streams import FILE_FAULTS, open_bytes
+from mvlib.corpus.lakehouse import LOG_FOLDERS, Table, TablesAbove, tables_below
+from mvlib.corpus.paths import (
+    hint_at_contents,
+    hint_at_neighbours,
+    leads_to_match,
+    matches,
+    split_pattern,
+)
+from mvlib.corpus.streams import FILE_FAULTS, is_damage, open_bytes
 from mvlib.errors import MvlibError
 from mvlib.runs.result import CLAIM, MANIFEST, is_result, read_manifest
-from mvlib.storage import Location, redacted
+from mvlib.storage import FileInfo, Location
 
-COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd|bz2)$")
-# What operating systems, editors, Spark and Hadoop leave beside the data.
+COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd|bz2|xz)$")
+# What operating systems, editors, Spark, Hadoop and Hugging Face's datasets leave beside the data.
 BOOKKEEPING = re.compile(
     r"(^|/)(\.|~\$|__MACOSX/|Thumbs\.db$|desktop\.ini$"
     r"|_(SUCCESS|metadata|common_metadata|(committed|started)_(vacuum)?\d+)$"
-    r"|_(temporary|spark_metadata)/)"
+    r"|_(temporary|spark_metadata)/|dataset_(info|infos|dict)\.json$)"
+    r"|_\$folder\$$"
 )
-# The logs of Delta Lake and Iceberg, whose tables keep the files of deleted rows.
-TABLE_LOG = re.compile(
-    r"(^|/)(_delta_log/|metadata/(v\d+|\d{5}-[0-9a-f-]+)(\.gz)?\.metadata\.json$)"
-)
-FOLDER = fs.FileType.Directory
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -39,18 +40,19 @@ class InputFile:
     size: int
     modified: str | None
     named: bool  # by the user, rather than found in a folder
+    revision: str | int | None = None
+
+    @classmethod
+    def of(cls, location: Location, label: str, info: FileInfo, named: bool) -> "InputFile":
+        return cls(location, label, info.size, info.modified, named, info.revision)
 
     def __str__(self) -> str:
         return self.location.name
 
     @property
     def version(self) -> list[object]:
-        """Differs once the file has changed, or would be read in another way."""
-        changed = None
-        if self.location.is_local:  # cp -p and rsync can keep both size and time, but not this
-            with suppress(OSError):
-                changed = os.stat(self.location.path).st_ctime_ns
-        return [str(self), self.label, self.named, self.size, self.modified, changed]
+        """A value that differs once the file has changed, or would be read in another way."""
+        return [str(self), self.label, self.named, self.size, self.modified, self.revision]
 
     @property
     def is_compressed(self) -> bool:
@@ -67,24 +69,36 @@ class InputFile:
         pairs = re.findall(r"([^/=]+)=([^/]*)/", self.label)
         return {name: None if value == HIVE_NULL else unquote(value) for name, value in pairs}
 
+    def check_unchanged(self) -> None:
+        """Refuse to go on with a file that is no longer the one that was listed."""
+        now = self.location.stat() or FileInfo(self.location.path, 0)
+        if (now.size, now.modified) != (self.size, self.modified):
+            raise MvlibError(
+                f"The input changed during the run: {self} was rewritten or removed. "
+                "Run the command again once the input is at rest."
+            )
+
 
 def find_files(paths: Sequence[str], crawl_prefix: str | None = None) -> list[InputFile]:
-    """Every file that `paths` name, once each."""
+    """List every file that `paths` name, once each, by its own name rather than by a link's."""
     files: dict[tuple[str, str], InputFile] = {}
+    tables_above = TablesAbove()
     for path in paths:
-        for found in _expand(path):
-            if TABLE_LOG.search(found.label):
-                raise MvlibError(
-                    f"{found} belongs to a Delta or Iceberg table, whose files may hold deleted "
-                    "rows. Write the table out as plain Parquet or, if rows were only ever added, "
-                    "give its data files: 'table/**/part-*' for Delta, table/data for Iceberg."
-                )
+        for found in _expand(path, tables_above):
             for file in _listed(found, crawl_prefix) if found.suffix == "paths" else [found]:
-                files.setdefault((file.location.host, file.location.path), file)
+                identity = file.location.identity
+                known = files.setdefault(identity, file)
+                if known.location.path != identity[1] == file.location.path:
+                    files[identity] = file
     uses = Counter(file.label for file in files.values())
     return [
         replace(file, label=str(file)) if uses[file.label] > 1 else file for file in files.values()
     ]
+
+
+def files_in(folder: Location) -> list[InputFile]:
+    """List the files at any depth, in order, without bookkeeping files and mvlib's results."""
+    return _data_files(folder, dict(folder.walk()))
 
 
 def result_holding(table: str, paths: Sequence[str]) -> Location | None:
@@ -94,59 +108,68 @@ def result_holding(table: str, paths: Sequence[str]) -> Location | None:
     return place if is_one and table in read_manifest(place)["contents"] else None
 
 
-def local_bytes(files: Sequence[InputFile]) -> int | None:
-    """The files' total size; None if any is remote."""
-    return sum(f.size for f in files) if all(f.location.is_local for f in files) else None
-
-
-def _expand(path: str) -> list[InputFile]:
-    if path.startswith(("http://", "https://")):
-        raise MvlibError(
-            f"mvlib does not download {redacted(path)}. Save it first, or give an s3:// URI."
-        )
-    root, pattern = split_pattern(path)
+def _expand(path: str, tables_above: TablesAbove) -> list[InputFile]:
     # A name may hold brackets without being a pattern.
-    place = Location.of(path)
-    info = place.filesystem.get_file_info(place.path)
-    if info.is_file:
-        return [_describe(place, info.base_name, info, named=True)]
-    if info.type == FOLDER:
-        files = list(files_in(_pages_of(place) if is_result(place) else place))
+    place, (root, pattern) = Location.of(path), split_pattern(path)
+    tables: set[Table] = set()
+    if info := place.stat():
+        folder, files = place.parent, [InputFile.of(place, place.base_name, info, named=True)]
+    elif place.is_folder():
+        folder = _pages_of(place) if is_result(place) else place
+        files, tables = _search(folder, ["**"])
         if not files:
             raise MvlibError(f"{place} holds no files to read. {hint_at_contents(place)}")
-        return files
-    if not pattern:
+    elif pattern:
+        files, tables = _search(folder := Location.of(root), pattern.split("/"))
+        if not files:
+            raise MvlibError(f"No file matches {place}. {hint_at_contents(folder)}")
+    else:
         raise MvlibError(f"{place} does not exist. {hint_at_neighbours(place)}")
-    folder = Location.of(root)
-    files = [f for f in files_in(folder) if matches(f.label.split("/"), pattern.split("/"))]
-    if not files:
-        raise MvlibError(f"No file matches {place}. {hint_at_contents(folder)}")
+    if any(file.suffix == "parquet" for file in files):
+        tables |= set(tables_above(folder))
+    for table in tables:
+        if not (files := _without_dead_files(files, table)):
+            raise MvlibError(f"{place} holds no rows of the table {table.root}.")
     return files
 
 
-def files_in(folder: Location) -> Iterator[InputFile]:
-    """At any depth, in order, without bookkeeping files and mvlib's results."""
-    selector = fs.FileSelector(folder.path, recursive=True, allow_not_found=True)
-    start = len(folder.path.rstrip("/")) + 1
-    infos = folder.filesystem.get_file_info(selector)
-    if folder.is_local and folder.is_folder():
-        infos += _broken_links([folder.path, *(i.path for i in infos if i.type == FOLDER)])
-    found = {info.path[start:]: info for info in infos}
+def _search(folder: Location, pattern: list[str]) -> tuple[list[InputFile], set[Table]]:
+    """Return the folder's files that match the pattern, and the tables among them."""
+
+    def enters(path: str) -> bool:
+        steps = path.split("/")
+        is_log = steps[-1] in LOG_FOLDERS
+        return is_log or (leads_to_match(steps, pattern) and not BOOKKEEPING.search(f"{path}/"))
+
+    found = dict(folder.walk(enters))
+    files = [f for f in _data_files(folder, found) if matches(f.label.split("/"), pattern)]
+    return files, tables_below(folder, found)
+
+
+def _data_files(folder: Location, found: dict[str, FileInfo]) -> list[InputFile]:
     # An --out folder inside the input folder must not be read back as pages.
-    marked = {
-        posixpath.dirname(label) for label in found if label.endswith((f"/{MANIFEST}", f"/{CLAIM}"))
-    }
-    results = tuple(f"{label}/" for label in marked if is_result(folder / label))
-    for label, info in sorted(found.items()):
-        if info.is_file and not BOOKKEEPING.search(label) and not label.startswith(results):
-            yield _describe(folder / label, label, info, named=False)
+    marks = (label for label in found if label.endswith((f"/{MANIFEST}", f"/{CLAIM}")))
+    results = tuple(f"{up}/" for up in set(map(posixpath.dirname, marks)) if is_result(folder / up))
+
+    def is_data(label: str) -> bool:
+        # Hugging Face's state.json has too common a name to be passed over anywhere else.
+        is_state = label.removesuffix("state.json") + "dataset_info.json" in found
+        return not (is_state or BOOKKEEPING.search(label) or label.startswith(results))
+
+    labels = filter(is_data, sorted(found))
+    return [InputFile.of(folder / label, label, found[label], named=False) for label in labels]
 
 
-def _broken_links(folders: list[str]) -> list[fs.FileInfo]:
-    """Arrow's listing omits them. As files, they are reported when they fail to open."""
-    links = (entry.path for folder in folders for entry in os.scandir(folder) if entry.is_symlink())
+def _without_dead_files(files: list[InputFile], table: Table) -> list[InputFile]:
+    root = posixpath.join(table.root.identity[1], "")
+    paths = [file.location.identity[1] for file in files]
+    if not any(path.startswith(root) for path in paths):
+        return files
+    is_live = table.live_files()
     return [
-        fs.FileInfo(link, fs.FileType.File, size=0) for link in links if not os.path.exists(link)
+        file
+        for file, path in zip(files, paths, strict=True)
+        if not path.startswith(root) or is_live(path.removeprefix(root))
     ]
 
 
@@ -165,21 +188,21 @@ def _listed(listing: InputFile, prefix: str | None) -> Iterator[InputFile]:
     if not prefix:
         raise MvlibError(
             f"{listing} lists the files of a crawl. Say where they lie, as in "
-            "--crawl-prefix s3://commoncrawl."
+            "--crawl-prefix https://data.commoncrawl.org."
         )
     root = Location.of(prefix)
     try:
         with open_bytes(listing.location) as stream:
             labels = stream.read().decode().split()
     except (*FILE_FAULTS, UnicodeError) as error:
+        if not is_damage(error):
+            raise
         raise MvlibError(f"Cannot read {listing}: {error}. Download it again.") from None
-    places = [root / label for label in labels]
-    infos = root.filesystem.get_file_info([place.path for place in places])
-    for place, label, info in zip(places, labels, infos, strict=True):
-        if not info.is_file:
+
+    def describe(label: str) -> InputFile:
+        if not (info := (place := root / label).stat()):
             raise MvlibError(f"{listing} lists {place}, which is missing. Check --crawl-prefix.")
-        yield _describe(place, label, info, named=True)
+        return InputFile.of(place, label, info, named=True)
 
-
-def _describe(location: Location, label: str, info: fs.FileInfo, named: bool) -> InputFile:
-    return InputFile(location, label, info.size, info.mtime and info.mtime.isoformat(), named)
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        yield from pool.map(describe, labels)

@@ -34,6 +34,12 @@ def gather(
     return splits.numbered().regroup(_scatter_split, merge, n_blocks, read, n_blocks)
 
 
+def regather(blocks: Shards[Gathered], n_blocks: int, settle: Settle) -> Shards[Gathered]:
+    """Move records whose ids have changed to the blocks of their new ids."""
+    merge = partial(merge_pieces, settle=settle)
+    return blocks.numbered().regroup(_scatter_block, merge, n_blocks, n_blocks)
+
+
 def converted(reader: Reader, convert: Convert, split: Split, ledger: Ledger) -> Iterator[pa.Table]:
     for batch in reader.batches(split, ledger):
         yield convert(batch, reader.columns, ledger)
@@ -64,6 +70,15 @@ def _scatter_split(
     ledger = Ledger()
     for table in read(split, ledger):
         yield from scatter(table, n_blocks)
+    yield number % n_blocks, ledger
+
+
+def _scatter_block(
+    numbered: tuple[int, Gathered], n_blocks: int
+) -> Iterator[tuple[int, pa.Table | Ledger]]:
+    number, (records, ledger) = numbered
+    if records:
+        yield from scatter(records, n_blocks)
     yield number % n_blocks, ledger
 
 

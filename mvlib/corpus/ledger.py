@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from mvlib.corpus.bundles import Bundles
 from mvlib.corpus.cells import common_type
+from mvlib.corpus.tags import TagStats
 
 # Reasons for which text is lost. Such records are listed as well as counted, and warned of.
 DAMAGED = "damaged"
@@ -18,7 +20,17 @@ UNDECODABLE = "undecodable body"
 OTHER_TYPE = "file of another type"
 CONFLICT = "repeated id, other text"
 ABOVE_HEADER = "row above the header"
-LOSSES = (DAMAGED, ABANDONED, OVERSIZED, UNDECODABLE, OTHER_TYPE, CONFLICT, ABOVE_HEADER)
+OTHER_SHEET = "hidden sheet, or one without the needed columns"
+LOSSES = (
+    *(DAMAGED, ABANDONED, OVERSIZED, UNDECODABLE),
+    *(OTHER_TYPE, OTHER_SHEET, CONFLICT, ABOVE_HEADER),
+)
+# Reasons that lose nothing. The summary counts them, since users may expect more pages.
+COPY = "repeated id, same text"
+EARLIER = "repeated id, earlier capture"
+FURTHER_HEADER = "further header row"
+CACHED = "data set's cache file"
+SURPRISES = COPY, EARLIER, FURTHER_HEADER, CACHED
 
 
 def count_skips(set_aside: Mapping[str, int]) -> int:
@@ -46,8 +58,10 @@ class Ledger:
     rejected: list[Rejection] = field(default_factory=list)
     column_types: dict[str, pa.DataType] = field(default_factory=dict)  # of columns asked for
     columns_used: set[tuple[str, str]] = field(default_factory=set)  # (role, column)
-    tag_cells: Counter[str] = field(default_factory=Counter)  # by what may separate their tags
-    guessed_encodings: dict[str, str] = field(default_factory=dict)  # each with its first place
+    tag_stats: TagStats = field(default_factory=TagStats)
+    encodings: dict[str, str] = field(default_factory=dict)  # each with its first file
+    bundles: dict[str, Bundles] = field(default_factory=dict)  # by kind
+    n_renamed: int = 0  # pages that shared a guessed id with another text
 
     def __add__(self, other: "Ledger") -> "Ledger":
         total = Ledger()
@@ -60,14 +74,19 @@ class Ledger:
         self.set_aside += other.set_aside
         self.rejected += other.rejected
         self.columns_used |= other.columns_used
-        self.tag_cells += other.tag_cells
-        self.guessed_encodings = other.guessed_encodings | self.guessed_encodings
+        self.tag_stats += other.tag_stats
+        self.encodings = other.encodings | self.encodings
+        self.n_renamed += other.n_renamed
+        for name, bundles in other.bundles.items():
+            self.note_bundles(name, bundles)
         for name, kind in other.column_types.items():
             self.note_column(name, kind)
 
     def to_json(self) -> str:
         types = pa.schema(self.column_types.items()).serialize().hex().decode()
-        return json.dumps(vars(self) | {"column_types": types}, default=sorted)
+        return json.dumps(
+            vars(self) | {"column_types": types, "tag_stats": vars(self.tag_stats)}, default=sorted
+        )
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Ledger":
@@ -79,8 +98,9 @@ class Ledger:
             list(map(Rejection._make, stored["rejected"])),
             dict(zip(types.names, types.types, strict=True)),
             set(map(tuple, stored["columns_used"])),
-            Counter(stored["tag_cells"]),
-            stored["guessed_encodings"],
+            TagStats(**{name: Counter(counts) for name, counts in stored["tag_stats"].items()}),
+            stored["encodings"],
+            {kind: Bundles(*bundles) for kind, bundles in stored["bundles"].items()},
         )
 
     def totals(self) -> "Ledger":
@@ -89,6 +109,9 @@ class Ledger:
 
     def note_column(self, name: str, kind: pa.DataType) -> None:
         self.column_types[name] = common_type([self.column_types.get(name, kind), kind])
+
+    def note_bundles(self, kind: str, bundles: Bundles) -> None:
+        self.bundles[kind] = self.bundles[kind].merged(bundles) if kind in self.bundles else bundles
 
     def reject(self, source: str, position: int | None, reason: str, detail: str = "") -> None:
         """Count a record under `reason`, and list it."""

@@ -1,6 +1,5 @@
 """Blocks of pages: one page per id, placed by a hash of the id and sorted by it."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,7 +11,7 @@ import pyarrow.compute as pc
 
 from mvlib.corpus import records
 from mvlib.corpus.cells import column_of, conform, storable
-from mvlib.corpus.columns import Columns, find
+from mvlib.corpus.columns import Columns, distinct_names, find, kept_columns
 from mvlib.corpus.gather import Gathered, scatter
 from mvlib.corpus.ledger import Ledger
 from mvlib.corpus.reader import Reader
@@ -67,12 +66,12 @@ def take_census(block: Gathered) -> Census:
 def page_blocks(gathered: Shards[Gathered], census: Census, columns: Columns) -> Shards[pa.Table]:
     """The finished blocks. Their number follows from the text, whose size is known only now."""
     schema = _schema(columns, census.ledger)
-    tag_cells = census.ledger.tag_cells
+    tag_separator = census.ledger.tag_stats.separator
     n_blocks = count_blocks(census.text_bytes)
     if n_blocks == len(gathered):
-        return gathered.map(_finish, schema, tag_cells)
+        return gathered.map(_finish, schema, tag_separator)
     merge = partial(_merge_sorted, schema)
-    return gathered.regroup(_finish_and_scatter, merge, n_blocks, schema, tag_cells, n_blocks)
+    return gathered.regroup(_finish_and_scatter, merge, n_blocks, schema, tag_separator, n_blocks)
 
 
 def page_table(
@@ -97,7 +96,7 @@ def page_table(
         batch = batch.append_column(name, cells)
     ledger = Ledger()
     found = Gathered(records_of(settings.tag_separator, batch, wanted, ledger), ledger)
-    return _finish(found, _schema(wanted, ledger), ledger.tag_cells)
+    return _finish(found, _schema(wanted, ledger), ledger.tag_stats.separator)
 
 
 def pages_from_table(
@@ -127,19 +126,15 @@ def regrouped(tables: Shards[pa.Table]) -> Shards[pa.Table]:
     return tables.regroup(scatter, partial(_merge_sorted, schema), n_blocks, n_blocks)
 
 
-def kept_columns(settings: PageSettings) -> list[str]:
-    return [name for name in settings.keep if name != "id"]  # every per-page table has the id
-
-
 def _as_batch(table: Any, columns: Columns) -> pa.RecordBatch:
     if isinstance(table, pa.Table | pa.RecordBatch):
         _check_columns(table.column_names, columns)
-        cells = zip(table.column_names, pa.table(table).columns, strict=True)
+        cells = zip(distinct_names(table.column_names), pa.table(table).columns, strict=True)
         return pa.record_batch({n: c.combine_chunks() for n, c in cells if columns.knows(n)})
     if not hasattr(table, "columns"):
         raise MvlibError(f"Pages must be a pandas or Arrow table, not a {type(table).__name__}.")
-    _check_columns([str(name) for name in table.columns], columns)
-    wanted = {str(name): cells for name, cells in table.items() if columns.knows(str(name))}
+    _check_columns(names := distinct_names(list(map(str, table.columns))), columns)
+    wanted = {name: table.iloc[:, n] for n, name in enumerate(names) if columns.knows(name)}
     values = {n: c.astype(object).where(c.notna(), None).tolist() for n, c in wanted.items()}
     return pa.record_batch({name: column_of(cells) for name, cells in values.items()})
 
@@ -157,20 +152,20 @@ def _schema(columns: Columns, ledger: Ledger) -> pa.Schema:
     return pa.schema([*PAGE_SCHEMA, *kinds.items()])
 
 
-def _finish(block: Gathered, schema: pa.Schema, tag_cells: Counter[str]) -> pa.Table:
+def _finish(block: Gathered, schema: pa.Schema, tag_separator: str | None) -> pa.Table:
     found = block.records
     if not found:
         return schema.empty_table()
-    tags = settle_spaces(found["tags"], found[records.SPACED], tag_cells)
+    tags = settle_spaces(found["tags"], found[records.SPACED], tag_separator)
     if records.JOINED_TAGS in found.column_names:
         tags = extended(tags, found[records.JOINED_TAGS])
     return conform(found, schema).set_column(schema.get_field_index("tags"), "tags", tags)
 
 
 def _finish_and_scatter(
-    block: Gathered, schema: pa.Schema, tag_cells: Counter[str], n_blocks: int
+    block: Gathered, schema: pa.Schema, tag_separator: str | None, n_blocks: int
 ) -> Iterator[tuple[int, pa.Table]]:
-    return scatter(_finish(block, schema, tag_cells), n_blocks)
+    return scatter(_finish(block, schema, tag_separator), n_blocks)
 
 
 def _merge_sorted(schema: pa.Schema, pieces: list[pa.Table]) -> pa.Table:

@@ -2,11 +2,12 @@
 
 import difflib
 import glob
+import itertools
 import os
 import posixpath
 from fnmatch import fnmatchcase
 
-from mvlib.storage import Location, redacted, split_options
+from mvlib.storage import Location, is_uri, redacted, split_options
 
 
 def split_pattern(path: str) -> tuple[str, str]:
@@ -21,7 +22,7 @@ def split_pattern(path: str) -> tuple[str, str]:
 
 def covers(path: str, target: Location) -> bool:
     """Whether a path is the target, a folder above it, or a pattern that matches it."""
-    if "://" in path and not path.startswith("file://"):
+    if is_uri(path) and not path.startswith("file:"):
         # By name alone: this runs once per input file, and must not open a connection.
         path, file = (_without_scheme(name) for name in (redacted(path), target.name))
     else:
@@ -39,12 +40,18 @@ def matches(steps: list[str], pattern: list[str]) -> bool:
     return fnmatchcase(steps[0], pattern[0]) and matches(steps[1:], pattern[1:])
 
 
+def leads_to_match(steps: list[str], pattern: list[str]) -> bool:
+    """Whether the pattern may match some path below this folder."""
+    pairs = itertools.takewhile(lambda pair: pair[1] != "**", zip(steps, pattern, strict=False))
+    return all(itertools.starmap(fnmatchcase, pairs))
+
+
 def hint_at_neighbours(missing: Location) -> str:
     """What lies where the first missing step of the path was expected."""
     path, options = split_options(missing.uri)
     parent, name = posixpath.split(path.rstrip("/"))
-    if not missing.is_local and "/" not in _without_scheme(missing.name).rstrip("/"):
-        return "Check the name of the bucket or host."
+    if not missing.is_local and missing.parent == missing:
+        return "Check the address."
     folder = Location.of((parent or ".") + options)
     if not folder.is_folder():
         return hint_at_neighbours(folder)
@@ -63,4 +70,4 @@ def hint_at_contents(folder: Location) -> str:
 
 
 def _without_scheme(uri: str) -> str:
-    return split_options(uri)[0].partition("://")[2]
+    return split_options(uri)[0].partition(":")[2].lstrip("/")

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvlib.corpus.cells import column_of
-from mvlib.corpus.columns import BODY, Columns, canonical
+from mvlib.corpus.columns import BODY, Columns, canonical, distinct_names
 from mvlib.corpus.detect import format_of, named_format
 from mvlib.corpus.files import InputFile
 from mvlib.corpus.ledger import OTHER_TYPE, Ledger
 from mvlib.corpus.reading import Batch, Part, Reading, Row
-from mvlib.corpus.records import DOCUMENT, INTERNAL, MADE_UP_ID, POSITION, SOURCE
+from mvlib.corpus.records import DOCUMENT, FOLDER, INTERNAL, MADE_UP_ID, POSITION, SOURCE
 from mvlib.corpus.usage import check_body, note_columns
 from mvlib.engine import Engine, ThreadEngine
 from mvlib.settings.corpus import InputSettings
@@ -24,7 +24,7 @@ BATCH_BYTES = 2**24
 BYTES_PER_ROW = 400  # what Python spends on a row beside its text
 FILES_TRIED_EARLY = 8
 ROWS_SAMPLED = 200
-WORTH_A_PROCESS_BYTES = 2**24
+WEB_FORMATS, WORTH_A_PROCESS_BYTES = ("html", "warc", "wacz"), 2**24
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Reader:
 
     def suited_to(self, engine: Engine, files: Sequence[InputFile]) -> "Reader":
         """Resiliparse holds the GIL, so threads alone would parse a crawl on one core."""
-        web = (f.size for f in files if named_format(f, self.settings) in ("html", "warc"))
+        web = (f.size for f in files if named_format(f, self.settings) in WEB_FORMATS)
         has_threads = isinstance(engine, ThreadEngine) and engine.cores > 1
         return replace(self, in_subprocess=has_threads and sum(web) > WORTH_A_PROCESS_BYTES)
 
@@ -46,7 +46,7 @@ class Reader:
         for file in files:
             named_format(file, self.settings)
         for file in files[:FILES_TRIED_EARLY]:
-            first = next(self._records(Part(file), Ledger()), None)
+            first = next(self._first_records(file), None)
             if first and self._may_miss_body(first):
                 check_body(file, self._sample(file), self.columns)
 
@@ -72,7 +72,7 @@ class Reader:
         """The first rows, with every column."""
         reader = self.with_every_column()
         rows = []
-        for record in itertools.islice(reader._records(Part(file), Ledger()), ROWS_SAMPLED):
+        for record in itertools.islice(reader._first_records(file), ROWS_SAMPLED):
             if isinstance(record, Batch):
                 return record.cells[:ROWS_SAMPLED]
             rows.append(record.cells | {POSITION: record.position})
@@ -82,20 +82,27 @@ class Reader:
         rows: list[dict[str, Any]] = []
         size = 0
         for part in split:
-            source, label, partition = str(part.file), part.file.label, part.file.partition
-            for record in self._records(part, ledger):
+            source, partition = str(part.file), part.file.partition
+            of_documents = partition | self._folder_of(part.file)
+            reading = Reading(part, self.settings, self.columns, ledger)
+            for record in self._records(reading):
                 if isinstance(record, Row):
-                    position = record.position
+                    implied = of_documents if DOCUMENT in record.cells else partition
+                    label, position = reading.label, record.position
                     made_up_id = f"{label}:{position}" if position else label
                     place = {SOURCE: source, POSITION: position, MADE_UP_ID: made_up_id}
-                    rows.append(partition | record.cells | place)
+                    rows.append(implied | record.cells | place)
                     size += record.size + BYTES_PER_ROW
                 if rows and (size > BATCH_BYTES or isinstance(record, Batch)):
                     yield self._batch_of(rows)
                     rows, size = [], 0
                 if isinstance(record, Batch):
                     # Without an id among the roles, nothing has a use for a row's place.
-                    yield _with_places(record, part.file) if self.columns.roles else record.cells
+                    implied = of_documents if DOCUMENT in record.names else partition
+                    implied, label = implied | {SOURCE: source}, reading.label
+                    yield (
+                        _with_places(record, implied, label) if self.columns.roles else record.cells
+                    )
         if rows:
             yield self._batch_of(rows)
 
@@ -103,10 +110,15 @@ class Reader:
         ledger = Ledger()
         return list(self._batches(split, ledger)), ledger
 
-    def _records(self, part: Part, ledger: Ledger) -> Iterator[Row | Batch]:
-        reading = Reading(part, self.settings, self.columns, ledger)
+    def _folder_of(self, file: InputFile) -> dict[str, str | None]:
+        return {FOLDER: file.location.parent.base_name} if self.columns.knows(FOLDER) else {}
+
+    def _first_records(self, file: InputFile) -> Iterator[Row | Batch]:
+        return self._records(Reading(Part(file), self.settings, self.columns, Ledger()))
+
+    def _records(self, reading: Reading) -> Iterator[Row | Batch]:
         with reading.guarded():
-            name = format_of(part.file, self.settings)
+            name, ledger = format_of(reading.file, self.settings), reading.ledger
             if name is None:
                 reading.reject(None, OTHER_TYPE)
                 return
@@ -130,10 +142,11 @@ def in_own_process(function: Callable[..., Any], *arguments: Any) -> Any:
         return process.submit(function, *arguments).result()
 
 
-def _with_places(records: Batch, file: InputFile) -> pa.RecordBatch:
-    batch, positions = records.cells, pa.array(records.positions)
-    for name, value in (file.partition | {SOURCE: str(file)}).items():
+def _with_places(records: Batch, implied: dict[str, str | None], label: str) -> pa.RecordBatch:
+    batch = records.cells.rename_columns(distinct_names(records.names))
+    positions = pa.array(records.positions)
+    for name, value in implied.items():
         if name not in batch.schema.names:
             batch = batch.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(batch)))
-    ids = pc.binary_join_element_wise(file.label, positions.cast(pa.string()), ":")
+    ids = pc.binary_join_element_wise(label, positions.cast(pa.string()), ":")
     return batch.append_column(POSITION, positions).append_column(MADE_UP_ID, ids)

@@ -4,21 +4,24 @@ import io
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mvlib.corpus.bundles import Bundles
 from mvlib.corpus.columns import Columns
-from mvlib.corpus.decoding import GuessedText, decoded, encoding_of, fault_in
+from mvlib.corpus.decoding import decoded, encoding_of, fault_in
 from mvlib.corpus.files import InputFile
 from mvlib.corpus.ledger import ABANDONED, DAMAGED, Ledger, count_skips
-from mvlib.corpus.streams import FILE_FAULTS, open_bytes, read_head
+from mvlib.corpus.streams import FILE_FAULTS, is_damage, open_bytes, read_head
 from mvlib.errors import MvlibError
 from mvlib.settings.corpus import InputSettings
+from mvlib.storage import StoreError
 
 # A line, a JSON value or a plain text page: far above any real one, far below a task's memory.
 MAX_RECORD_CHARACTERS = 2**26
@@ -81,6 +84,9 @@ class Reading:
     ledger: Ledger
     unit: str = "line"  # what positions count
 
+    def __post_init__(self) -> None:
+        self.label = self.file.label  # the stem of made-up ids; a workbook has one for each sheet
+
     @property
     def file(self) -> InputFile:
         return self.part.file
@@ -88,22 +94,17 @@ class Reading:
     def bytes(self) -> AbstractContextManager[io.BufferedReader]:
         return open_bytes(self.file.location, self.part.start, self.part.stop)
 
+    @cached_property
+    def encoding(self) -> str:
+        named = self.settings.encoding
+        return named or encoding_of(read_head(self.file.location, ENCODING_SAMPLE_BYTES))
+
     @contextmanager
     def text(self) -> Iterator[io.TextIOBase]:
         """The part, with any line end read as a newline. Ask of each record if it `is_decoded`."""
-        encoding = self.settings.encoding or encoding_of(
-            read_head(self.file.location, ENCODING_SAMPLE_BYTES)
-        )
-
-        def note_guess(line: int) -> None:
-            place = f"{self.file}, line {self.part.first_line + line}"
-            self.ledger.guessed_encodings.setdefault(encoding, place)
-
+        self.ledger.encodings.setdefault(self.encoding, str(self.file))
         with self.bytes() as stream:
-            if self.settings.encoding or encoding.lower().startswith("utf"):
-                yield decoded(stream, encoding)
-            else:
-                yield GuessedText(stream, encoding, note_guess)
+            yield decoded(stream, self.encoding)
 
     def is_decoded(self, record: str, first_line: int) -> bool:
         """Whether all of a record's bytes fitted the encoding. If not, it is damaged."""
@@ -150,9 +151,14 @@ class Reading:
 
     def first_lines(self, n_lines: int) -> list[str]:
         """For telling what a file is. Its faults are left for the real reading to report."""
-        with suppress(Damage, UnicodeError, *FILE_FAULTS):
+        try:
             lines = filter(None, (line.strip() for _, line in self.lines()))
             return list(itertools.islice(lines, n_lines))
+        except (Damage, UnicodeError):
+            pass
+        except FILE_FAULTS as fault:
+            if not is_damage(fault):
+                raise
         return []
 
     def fields(self, patterns: Sequence[str], form: str, heading: str) -> Iterator[pa.RecordBatch]:
@@ -174,24 +180,38 @@ class Reading:
                 batch = pa.RecordBatch.from_struct_array(fields.filter(fits))
                 yield batch.append_column("line", pa.array(numbers[fits]))
 
+    def complaint(self, names: Sequence[str]) -> str | None:
+        return self.columns.complaint([*names, *self.file.partition])
+
     def check_columns(self, names: Sequence[str]) -> None:
         """A table that lacks a column is a mistake if the user named it, and else a stray file."""
-        if complaint := self.columns.complaint([*names, *self.file.partition]):
+        if complaint := self.complaint(names):
             if self.file.named:
                 raise MvlibError(f"{self.file} {complaint}")
             raise Damage(f"it {complaint}")
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """Put in users' terms any fault that ends the reading of the file."""
+        """Put in users' terms any fault that ends the reading, and a change to the file."""
         try:
             yield
         except Damage as fault:
             self.damaged(fault.position, str(fault), ABANDONED)
         except UnicodeError as fault:
             self.damaged(None, f"{fault}; --encoding names another encoding", ABANDONED)
+        except StoreError:
+            raise
         except FILE_FAULTS as fault:
-            self.damaged(None, str(fault).splitlines()[0], ABANDONED)
+            cause = str(fault).partition("\n")[0]
+            if not is_damage(fault):
+                raise StoreError(f"Cannot read {self.file}: {cause}") from None
+            self.damaged(None, cause, ABANDONED)
+        self.file.check_unchanged()
+
+    def note_bundle(self, kind: str, n_bytes: int) -> None:
+        """Record that the file, read as one page, looks like many. --format overrules the look."""
+        if self.columns.roles and not self.settings.format:
+            self.ledger.note_bundles(kind, Bundles(n_bytes, str(self.file)))
 
     def pass_over(self, reason: str, n_records: int = 1) -> None:
         """Count records that were never meant to be pages."""
@@ -207,6 +227,7 @@ class Reading:
         """Stop the run, or skip the record if the user allows that many skips."""
         allowed = self.settings.skip_bad
         if count_skips(self.ledger.set_aside) >= allowed:
+            self.file.check_unchanged()
             place = f"{self.file}, {self.unit} {position}" if position else self.file
             lost = "the rest of the file" if reason == ABANDONED else "it"
             flag = f"--skip-bad above {allowed}" if allowed else "--skip-bad N"

@@ -1,18 +1,24 @@
 """A batch of any table's rows, in the columns that pages have."""
 
 import functools
+import itertools
 import unicodedata
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mvlib.arrow import is_string
 from mvlib.corpus.cells import (
+    as_flags,
     as_lists,
     as_names,
     as_plain,
     as_text,
     as_vectors,
+    common_type,
+    conform,
     empty_to_null,
     is_flat_list,
     large,
@@ -26,9 +32,11 @@ from mvlib.corpus.columns import (
     Names,
     canonical,
     find,
+    sources_of,
 )
 from mvlib.corpus.ledger import Ledger
 from mvlib.corpus.tags import TAG_LIST, TagCells, exploded, split_cell, tag_lists
+from mvlib.errors import MvlibError
 from mvlib.strings import map_distinct
 
 INTERNAL = "mvlib:"
@@ -43,6 +51,11 @@ DOCUMENT_ID = "mvlib:url"
 URL, USER, CAPTURED, SPACED = "mvlib:link", "mvlib:user", "mvlib:captured", "mvlib:spaced"
 IS_DOCUMENT = "mvlib:document"
 JOINED_TAGS = "mvlib:tags"
+FOLDER = "folder"  # a column that documents have on request: the name of their file's folder
+
+WRAPPED_TEXT = "rendered", "text", "content", "body", "value", "$t"
+# What databases write for no id, and what a spreadsheet makes of a long one.
+NO_ID = r"^(NULL|\\N|NaN|#?N/A|\d[.,]\d{1,5}E\+\d\d)$"
 
 PAGE_SCHEMA = pa.schema(
     zip(
@@ -69,8 +82,17 @@ def text_of(batch: pa.RecordBatch, columns: Columns) -> pa.Array:
 
 
 def _first_text(batch: pa.RecordBatch, names: Names) -> pa.Array | None:
-    found = [as_text(cells) for _, cells in find(batch, names)]
+    twins = ([as_text(_unwrapped(cells)) for _, cells in find(batch, [name])] for name in names)
+    found = [functools.reduce(_join_lines, texts) for texts in twins if texts]
     return pc.coalesce(*map(empty_to_null, found)) if len(found) > 1 else next(iter(found), None)
+
+
+def _unwrapped(cells: pa.Array) -> pa.Array:
+    """Return the text inside records such as WordPress's {"rendered": "..."}."""
+    if not pa.types.is_struct(cells.type):
+        return cells
+    inner = find(pa.RecordBatch.from_struct_array(cells), WRAPPED_TEXT)
+    return _unwrapped(inner[0][1]) if inner else cells
 
 
 def _join_lines(above: pa.Array | None, below: pa.Array) -> pa.Array:
@@ -87,7 +109,13 @@ def is_document(batch: pa.RecordBatch) -> pa.Array:
 
 
 def ids_of(batch: pa.RecordBatch, columns: Columns) -> pa.Array:
-    return first_name(batch, (*columns.roles["id"], DOCUMENT_ID, MADE_UP_ID))
+    """Each row's id. Without an id column, as under --id-column none, even a URL is not one."""
+    names = columns.roles["id"]
+    given = [as_names(cells) for _, cells in find(batch, names)]
+    given = [pc.if_else(pc.match_substring_regex(ids, NO_ID), None, ids) for ids in given]
+    return pc.coalesce(
+        *given, first_name(batch, (DOCUMENT_ID, MADE_UP_ID) if names else (MADE_UP_ID,))
+    )
 
 
 def first_name(batch: pa.RecordBatch, names: Names) -> pa.Array:
@@ -100,9 +128,9 @@ def tags_of(
     batch: pa.RecordBatch, columns: Columns, separator: str | None, ledger: Ledger
 ) -> dict[str, pa.Array]:
     tags = TagCells(len(batch), separator)
-    for name, cells in find(batch, columns.roles["tags"]):
+    for name, cells in _find_lists(batch, columns.roles["tags"]):
         tags.add(cells, holds_several=canonical(name) not in SINGLE_TAG)
-    ledger.tag_cells += tags.counts
+    ledger.tag_stats += tags.stats
     return {"tags": tags.lists, SPACED: pa.array(tags.spaced)}
 
 
@@ -113,27 +141,53 @@ def records_of(
     records = {"id": ids_of(batch, columns), "text": text_of(batch, columns)}
     records |= tags_of(batch, columns, separator, ledger)
     records |= _labels_of(batch, columns.roles["label"])
-    for name, role in ((URL, "url"), (USER, "user"), (CAPTURED, "captured")):
+    records[URL] = first_name(batch, (*columns.roles["url"], DOCUMENT_ID))
+    for name, role in (USER, "user"), (CAPTURED, "captured"):
         records[name] = first_name(batch, columns.roles[role])
     records |= {SOURCE: batch[SOURCE], POSITION: batch[POSITION], IS_DOCUMENT: is_document(batch)}
+    # Documents have a text and an id, whatever those are called in the tables beside them.
+    of_documents = {*itertools.chain(*columns.text), *columns.roles["id"]}
     for name in set(columns.named) - set(columns.carried):
-        if find(batch, [name]) or DOCUMENT in batch.schema.names:
+        if find(batch, [name]) or (name in of_documents and DOCUMENT in batch.schema.names):
             ledger.note_column(name, pa.null())
     for name in columns.carried:
-        for _, cells in find(batch, [name])[:1]:
-            cells = as_plain(cells)
+        if (cells := _carried(batch, name)) is not None:
             records[name] = as_vectors(cells) if name in columns.requested else cells
             ledger.note_column(name, records[name].type)
     return pa.table(records)
 
 
+def _carried(batch: pa.RecordBatch, name: str) -> pa.Array | None:
+    """Return one input column. Small files share a batch, and may each spell its name their way."""
+    found = next(filter(None, (find(batch, [source]) for source in sources_of(name))), [])
+    columns = [as_plain(cells) for _, cells in found]
+    if len(columns) < 2:
+        return next(iter(columns), None)
+    if np.max(sum(as_flags(cells.is_valid()) for cells in columns)) > 1:
+        names = " and ".join(repr(spelt) for spelt, _ in found)
+        raise MvlibError(f"{batch[SOURCE][0]} has the columns {names}. Rename all but one.")
+    schema = pa.schema({name: common_type([cells.type for cells in columns])})
+    twins = (conform(pa.table({name: cells}), schema)[name] for cells in columns)
+    return pc.coalesce(*twins).combine_chunks()
+
+
+def _find_lists(batch: pa.RecordBatch, names: Names) -> Iterator[tuple[str, pa.Array]]:
+    """Do as `find` does, but join columns of one name, as Jira writes one for each label."""
+    for name in names:
+        found = find(batch, [name])
+        if len(found) > 1 and all(is_string(cells.type) for _, cells in found):
+            texts = (as_text(cells) for _, cells in found)
+            found = [(name, functools.reduce(_join_lines, texts))]
+        yield from found
+
+
 def _labels_of(batch: pa.RecordBatch, names: Names) -> dict[str, pa.Array]:
     single, several = [pa.nulls(len(batch), pa.string())], []
-    for name, cells in find(batch, names):
+    for name, cells in _find_lists(batch, names):
         if is_flat_list(cells.type):
             rows, items = exploded(as_lists(cells).cast(TAG_LIST))
             several.append(tag_lists(rows, _composed(items), len(batch)))
-        elif canonical(name) in LABELS:
+        elif canonical(name) in LABELS or len(find(batch, [name])) > 1:
             several.append(map_distinct(_split_labels, _composed(as_names(cells)), TAG_LIST))
         else:
             single.append(_composed(as_names(cells)))

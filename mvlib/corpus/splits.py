@@ -53,7 +53,7 @@ def _can_cut(file: InputFile, settings: InputSettings) -> bool:
         return True
     if file.is_compressed or not (name == "json" or (name == "text" and settings.lines)):
         return False
-    with file.location.filesystem.open_input_file(file.location.path) as stream:
+    with file.location.open() as stream:
         head = stream.read_at(BUFFER_BYTES, 0)
         if decompressor_of(head) or b"\0" in head or b"\n" not in head:  # a zero byte: UTF-16
             return False

@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from mvlib.corpus import records
 from mvlib.corpus.cells import as_strings, as_text, large
 from mvlib.corpus.columns import PAGE_COLUMNS, canonical
-from mvlib.corpus.gather import scatter, stack
+from mvlib.corpus.gather import stack
 from mvlib.corpus.ledger import Ledger
 from mvlib.corpus.pages import Origin
 from mvlib.corpus.reader import Reader
+from mvlib.corpus.repeats import ids_by_text, shared_ids
 from mvlib.corpus.splits import Split
 from mvlib.engine import Shards
 from mvlib.engine.keys import group_rows, hash_strings
@@ -48,7 +49,7 @@ def beside_own_rows(
     reader, n_blocks = origin.reader.with_every_column(), len(results)
     rows = origin.splits.numbered().regroup(_scatter_rows, stack, n_blocks, reader, n_blocks)
     digests = pages.regroup(_scatter_digests, stack, n_blocks, n_blocks)
-    outcomes = digests.zip(results.regroup(scatter, stack, n_blocks, n_blocks))
+    outcomes = digests.zip(results.regroup(_scatter_by_shared_id, stack, n_blocks, n_blocks))
     # Equal runs of rows, not splits: one CSV file is one split, however large.
     starts = np.append(0, np.cumsum(rows.sum(_count_by_split, len(origin.splits))))
     return rows.zip(outcomes).regroup(_join, _restore_order, n_blocks, starts, n_blocks)
@@ -94,7 +95,7 @@ def _scatter_rows(
             "row": done + np.arange(len(batch)),
         }
         done += len(batch)
-        yield from scatter(pa.table(keys | _own_cells(batch, ids, texts)), n_blocks)
+        yield from _scatter_by_shared_id(pa.table(keys | _own_cells(batch, ids, texts)), n_blocks)
 
 
 def _own_cells(batch: pa.RecordBatch, ids: pa.Array, texts: pa.Array) -> dict[str, pa.Array]:
@@ -111,7 +112,14 @@ def _own_cells(batch: pa.RecordBatch, ids: pa.Array, texts: pa.Array) -> dict[st
 
 
 def _scatter_digests(pages: pa.Table, n_blocks: int) -> Iterator[tuple[int, pa.Table]]:
-    return scatter(pa.table({"id": pages["id"], "digest": hash_strings(pages["text"])}), n_blocks)
+    digests = pa.table({"id": pages["id"], "digest": hash_strings(pages["text"])})
+    return _scatter_by_shared_id(digests, n_blocks)
+
+
+def _scatter_by_shared_id(table: pa.Table, n_blocks: int) -> Iterator[tuple[int, pa.Table]]:
+    """Send a row to the block of every page that its id may have become."""
+    for block, rows in group_rows(hash_strings(shared_ids(table["id"])), n_blocks):
+        yield block, table.take(rows)
 
 
 def _count_by_split(rows: pa.Table | None, n_splits: int) -> np.ndarray:
@@ -127,9 +135,11 @@ def _join(
     if rows is None:
         return
     if digests is not None and results is not None:
+        own_ids = ids_by_text(rows["id"], rows["digest"].to_numpy())
+        ids = pc.if_else(_places(own_ids, digests).is_valid(), own_ids, rows["id"])
         # A row whose id went to another text was never modelled, so the results are not its own.
-        is_page = pc.equal(rows["digest"], digests["digest"].take(_places(rows, digests)))
-        matches = pc.if_else(is_page, _places(rows, results), None)
+        is_page = pc.equal(rows["digest"], digests["digest"].take(_places(ids, digests)))
+        matches = pc.if_else(is_page, _places(ids, results), None)
         cells = {name: results[name].take(matches) for name in results.column_names if name != "id"}
         if not pc.all(is_page).as_py():
             cells[STATUS] = pc.if_else(is_page, cells.get(STATUS, large(None)), large(SUPERSEDED))
@@ -140,8 +150,8 @@ def _join(
         yield run, rows.take(members)
 
 
-def _places(rows: pa.Table, others: pa.Table) -> pa.ChunkedArray:
-    return pc.index_in(rows["id"], others["id"].combine_chunks().cast(pa.string()))
+def _places(ids: pa.ChunkedArray, others: pa.Table) -> pa.ChunkedArray:
+    return pc.index_in(ids, others["id"].combine_chunks().cast(pa.string()))
 
 
 def _restore_order(pieces: list[pa.Table]) -> pa.Table | None:

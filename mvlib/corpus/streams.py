@@ -1,42 +1,85 @@
 """Files as streams of decompressed bytes."""
 
 import bz2
+import errno
 import io
+import lzma
+import sys
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+from zipfile import BadZipFile
 
 import pyarrow as pa
 from isal import igzip, isal_zlib
 
-from mvlib.storage import Location
+from mvlib.storage import Location, StoreError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 BUFFER_BYTES = 2**18
+ZSTD = b"\x28\xb5\x2f\xfd"
+# Decoders pass over these frames. A .warc.zst keeps its dictionary in one, and pzstd its index.
+ZSTD_DICTIONARY, ZSTD_INDEX = b"\x5d\x2a\x4d\x18", b"\x50\x2a\x4d\x18"
+ZSTD_OPTIONS: Any = {zstd.DecompressionParameter.window_log_max: 31}  # as in Reddit's dumps
+# What a missing, cut or corrupt file raises. So does failing storage: see `is_damage`.
+FILE_FAULTS: tuple[Any, ...] = (
+    *(OSError, EOFError, pa.ArrowInvalid),
+    *(isal_zlib.error, zlib.error, zstd.ZstdError, lzma.LZMAError, BadZipFile),
+)
+UNREADABLE = errno.ENOENT, errno.EACCES, errno.ELOOP
+
+
+def is_damage(fault: Exception) -> bool:
+    """Whether the fault is the file's own, rather than that of a disk, a mount or a network."""
+    number = getattr(fault, "errno", None)
+    return not isinstance(fault, StoreError) and number in (None, *UNREADABLE)
+
+
+def _open_zstd(stream: io.BufferedReader) -> Any:
+    dictionary = None
+    if stream.peek().startswith(ZSTD_DICTIONARY):
+        content = stream.read(int.from_bytes(stream.read(8)[4:], "little"))
+        content = zstd.decompress(content) if content.startswith(ZSTD) else content
+        try:
+            dictionary = zstd.ZstdDict(content)
+        except ValueError as error:
+            raise zstd.ZstdError(error) from None
+    return zstd.open(stream, options=ZSTD_OPTIONS, zstd_dict=dictionary)
+
+
 # By magic number, since browsers unpack downloads without renaming them.
 DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": igzip.open,
-    b"\x28\xb5\x2f\xfd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+    b"\xfd7zXZ": lzma.open,
+    **dict.fromkeys([ZSTD, ZSTD_DICTIONARY, ZSTD_INDEX], _open_zstd),
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
 }
-# What a missing, cut or corrupt file raises.
-FILE_FAULTS: tuple[Any, ...] = (OSError, EOFError, isal_zlib.error, pa.ArrowInvalid)
 
 
 def decompressor_of(head: bytes) -> Callable[[Any], Any] | None:
     return next((open for magic, open in DECOMPRESSORS.items() if head.startswith(magic)), None)
 
 
+def decompressed(stream: io.BufferedReader) -> io.BufferedReader:
+    """Return the stream's content, which is the stream itself unless it is compressed."""
+    decompress = decompressor_of(stream.peek())
+    return io.BufferedReader(decompress(stream), BUFFER_BYTES) if decompress else stream
+
+
 @contextmanager
 def open_bytes(
     location: Location, start: int = 0, stop: int | None = None
 ) -> Iterator[io.BufferedReader]:
-    """A whole file, or a byte range of an uncompressed one."""
-    with location.filesystem.open_input_file(location.path) as file:
+    """Open a whole file, or a byte range of an uncompressed one."""
+    with location.open() as file:
         raw = file.get_stream(start, (file.size() if stop is None else stop) - start)
         stream = io.BufferedReader(raw, BUFFER_BYTES)
-        if not start and (decompress := decompressor_of(stream.peek())):
-            stream = io.BufferedReader(decompress(stream), BUFFER_BYTES)
-        yield stream
+        yield stream if start else decompressed(stream)
 
 
 def read_head(location: Location, n_bytes: int) -> bytes:

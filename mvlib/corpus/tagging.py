@@ -1,9 +1,8 @@
 """Tags from other files, pooled over users and joined to pages. No text is shuffled for it."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +13,7 @@ from mvlib.corpus.columns import Columns
 from mvlib.corpus.gather import Gathered, merge_pieces, scatter, stack
 from mvlib.corpus.ledger import Ledger, Rejection
 from mvlib.corpus.records import first_name
+from mvlib.corpus.repeats import shared_ids
 from mvlib.corpus.tags import exploded, pooled_lists, settle_spaces
 from mvlib.engine import Shards
 from mvlib.errors import MvlibError
@@ -21,7 +21,8 @@ from mvlib.strings import map_distinct
 
 # With a scheme, with www., or with a dotted host before a slash: other ids match only exactly.
 ADDRESS = re.compile(
-    r"(?:(?:https?:|ftp:)?//|(?=www\.|[\w-]+(?:\.[\w-]+)+/))(?:www\.)?([^/?#]*)([^?#]*)([^#]*)",
+    r"(?:(?:https?:|ftp:)?//|(?=www\.|[\w-]+(?:\.[\w-]+)+/))(?:www\.)?([^/?#]*)([^?#]*)([^#]*)"
+    r"(#[/!].+)?(.*)",  # a route within a web app is a page; any other fragment may be one
     re.IGNORECASE,
 )
 MAX_USERS = 10**6  # of one tag on one page, where the tag is stored once for each
@@ -37,13 +38,18 @@ class Joined(NamedTuple):
 def url_key(url: str) -> str:
     """The same for URLs that differ in scheme, www., host case, fragment or trailing slash."""
     parts = ADDRESS.match(url)
-    return parts[1].lower() + parts[2].rstrip("/") + parts[3] if parts else url
+    return parts[1].lower() + parts[2].rstrip("/") + parts[3] + (parts[4] or "") if parts else url
+
+
+def fragment_of(url: str) -> str:
+    parts = ADDRESS.match(url)
+    return parts[5].removeprefix("#") if parts else ""
 
 
 def tag_rows(
     separator: str | None, batch: pa.RecordBatch, columns: Columns, ledger: Ledger
 ) -> pa.Table:
-    """A batch of a tag file as (id, tags, user, count), where the id is the address's key."""
+    """A batch of a tag file as (id, fragment, user, count, tags). The id is the `url_key`."""
     cells = first_name(batch, columns.roles["count"]).fill_null("1")
     counts = as_integers(pc.if_else(pc.match_substring_regex(cells, f"^({COUNT})$"), cells, None))
     wrong = pc.index(pc.less(counts, MAX_USERS).fill_null(False), False).as_py()
@@ -52,8 +58,7 @@ def tag_rows(
             f"{batch[records.SOURCE][wrong]}, line {batch[records.POSITION][wrong]}: the count "
             f"{cells[wrong]} is no whole number below a million. Mend it, or rename the column."
         )
-    rows = {
-        "id": _keys(records.ids_of(batch, columns)),
+    rows = _addresses(records.ids_of(batch, columns)) | {
         "user": first_name(batch, columns.roles["user"]),
         "count": counts,
     }
@@ -61,11 +66,11 @@ def tag_rows(
 
 
 def join_tags(
-    pages: Shards[Gathered], listed: Shards[Gathered], tag_cells: Counter[str]
+    pages: Shards[Gathered], listed: Shards[Gathered], tag_separator: str | None
 ) -> Shards[Joined]:
     """The pooled tags of each page that the tag files list under its id or its URL."""
     addresses = pages.regroup(_scatter_addresses, stack, len(listed), len(listed))
-    return addresses.zip(listed).map(_join, tag_cells)
+    return addresses.zip(listed).map(_join, tag_separator)
 
 
 def add_tags(pages: Shards[Gathered], joined: Shards[Joined]) -> Shards[Gathered]:
@@ -83,38 +88,64 @@ def first_id(blocks: Shards[Gathered]) -> str:
     return repr(min(filter(None, ids), default=""))
 
 
-def _keys(urls: pa.Array | pa.ChunkedArray) -> pa.Array:
-    return map_distinct(url_key, urls, pa.string())
+def _addresses(urls: pa.Array | pa.ChunkedArray) -> dict[str, pa.Array]:
+    parts = {"id": url_key, "fragment": fragment_of}
+    return {name: map_distinct(part, urls, pa.string()) for name, part in parts.items()}
 
 
 def _scatter_addresses(block: Gathered, n_blocks: int) -> Iterator[tuple[int, pa.Table]]:
-    if block.records is not None:
-        for column in ("id", records.URL):
-            pages = block.records.select(["id", records.URL]).filter(pc.field(column).is_valid())
-            yield from scatter(
-                pa.table({"id": _keys(pages[column]), "page": pages["id"]}), n_blocks
-            )
+    """Yield each page under its URL, under its id, and under the id that it shared, if any."""
+    if (pages := block.records) is not None:
+        shared = shared_ids(pages["id"])
+        was_shared = pc.if_else(pc.equal(shared, pages["id"]), None, shared)
+        for urls in pages["id"], was_shared, pages[records.URL]:
+            ids = pages["id"].filter(urls.is_valid())
+            yield from scatter(pa.table(_addresses(urls.drop_null()) | {"page": ids}), n_blocks)
 
 
-def _join(pair: tuple[pa.Table | None, Gathered], tag_cells: Counter[str]) -> Joined:
+def _join(pair: tuple[pa.Table | None, Gathered], tag_separator: str | None) -> Joined:
     addresses, (rows, ledger) = pair
     if rows is None:
         return Joined(None, ledger.rejected, 0, 0)
-    pooled = _pool(rows, tag_cells)
-    n_listed = len(pooled["id"].unique())
+    uses = _uses(rows, tag_separator)
+    n_listed = len(uses["id"].unique())
     if addresses is None:
         return Joined(None, ledger.rejected, n_listed, 0)
-    addresses = addresses.group_by(["id", "page"], use_threads=False).aggregate([])
-    matches = pooled.join(addresses, "id", join_type="inner", use_threads=False)
-    tags = matches.select(["page", "tag", "count"]).rename_columns({"page": "id"})
+    matches = _match(uses, addresses)
+    tags = _pool(matches.select(["page", "user", "tag", "count"]).rename_columns({"page": "id"}))
     return Joined(tags, ledger.rejected, n_listed, len(matches["id"].unique()))
 
 
-def _pool(rows: pa.Table, tag_cells: Counter[str]) -> pa.Table:
-    """(id, tag, count): how many users gave each address each tag. A named user counts once."""
+def _uses(rows: pa.Table, tag_separator: str | None) -> pa.Table:
+    """Return a row for each tag that a tag file gives: (id, fragment, user, count, tag)."""
     rows = rows.filter(pc.greater(rows["count"], 0))
-    places, tags = exploded(settle_spaces(rows["tags"], rows[records.SPACED], tag_cells))
-    uses = rows.select(["id", "user", "count"]).take(places).append_column("tag", tags)
+    places, tags = exploded(settle_spaces(rows["tags"], rows[records.SPACED], tag_separator))
+    return rows.select(["id", "fragment", "user", "count"]).take(places).append_column("tag", tags)
+
+
+def _match(uses: pa.Table, addresses: pa.Table) -> pa.Table:
+    """Add the `page` of each use. A fragment counts only where it tells pages apart."""
+
+    def grouped(keys: list[str], *aggregates: tuple[str, str]) -> pa.Table:
+        return addresses.group_by(keys, use_threads=False).aggregate(list(aggregates))
+
+    def joined(left: pa.Table, right: pa.Table, keys: Any, kind: str = "inner") -> pa.Table:
+        return left.join(right, keys, join_type=kind, use_threads=False)
+
+    addresses, whole = grouped(["id", "fragment", "page"]), ["id", "fragment"]
+    others = joined(uses, addresses, whole, "left anti").drop_columns("fragment")
+    # They go to the address's only fragment, or else to the page without one, which sorts first.
+    first = grouped(["id"], ("fragment", "min"), ("fragment", "count_distinct"))
+    first = first.filter(
+        (pc.field("fragment_count_distinct") == 1) | (pc.field("fragment_min") == "")
+    )
+    first = first.select(["id", "fragment_min"]).rename_columns(whole)
+    moved = joined(others, first, "id").select(uses.column_names)
+    return joined(pa.concat_tables([uses, moved]), addresses, whole)
+
+
+def _pool(uses: pa.Table) -> pa.Table:
+    """(id, tag, count): how many users gave each page each tag. A named user counts once."""
     is_named = uses["user"].is_valid()
     named = aggregated(uses.filter(is_named), ["id", "user", "tag"], "max")
     nameless = uses.filter(pc.invert(is_named)).select(named.column_names)

@@ -1,8 +1,10 @@
 """Tags as lists of lower-cased strings, however a table spells them."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -22,6 +24,10 @@ BRACKETS = ("[]", "{}", "<>")
 SPACES, MARKS = "spaces", "commas, semicolons or bars"
 # Of the cells that hold either. People who separate tags by spaces still slip in a comma.
 MIN_SHARE_WITH_MARKS = 0.1
+BARS, MIN_SHARE_WITH_BARS = "bars", 0.01  # few slip in one of those
+# Cells are phrases if a few recur often, and their words mostly keep to one phrase each.
+MIN_PHRASES, MAX_PHRASES, MIN_PHRASE_CELLS, MIN_USES_PER_PHRASE = 3, 2000, 50, 3
+MAX_SHARE_RECOMBINED = 2 / 3
 # The items of a list as Python, NumPy, JSON or PostgreSQL print one.
 PRINTED_ITEM = re.compile(r"""'([^']*)'(?=[\s,]|$)|"([^"]*)"|([^,\s][^,]*)""")
 # As R, SQL and pandas write it.
@@ -45,11 +51,37 @@ def split_cell(cell: str, separator: str | None = None) -> list[str]:
     return SEPARATOR.split(cell)
 
 
-def separator_of(counts: Counter[str]) -> str | None:
-    """SPACES or MARKS, from the `TagCells.counts` of all the input; None if no cell has either."""
-    if not counts.total():
-        return None
-    return MARKS if counts[MARKS] >= MIN_SHARE_WITH_MARKS * counts.total() else SPACES
+@dataclass(frozen=True)
+class TagStats:
+    """The evidence on what separates tags within a cell. That of two readings adds up."""
+
+    signs: Counter[str] = field(default_factory=Counter)  # cells, by the separator that they hold
+    cells: Counter[str] = field(default_factory=Counter)  # uses of those that hold no mark
+
+    def __add__(self, other: "TagStats") -> "TagStats":
+        cells = self.cells + other.cells
+        if len(cells) > MAX_PHRASES:  # enough to show that there are too many
+            cells = Counter(dict(itertools.islice(cells.items(), MAX_PHRASES + 1)))
+        return TagStats(self.signs + other.signs, cells)
+
+    @property
+    def separator(self) -> str | None:
+        """SPACES or MARKS; None if no cell has either."""
+        if not (total := self.signs.total()):
+            return None
+        has_marks = self.signs[MARKS] + self.signs[BARS] >= MIN_SHARE_WITH_MARKS * total
+        has_bars = self.signs[BARS] >= MIN_SHARE_WITH_BARS * total
+        return MARKS if has_marks or has_bars or self._are_phrases() else SPACES
+
+    def _are_phrases(self) -> bool:
+        phrases = [cell.split() for cell in self.cells if " " in cell]
+        least_uses = max(MIN_PHRASE_CELLS, MIN_USES_PER_PHRASE * len(phrases))
+        if len(phrases) < MIN_PHRASES or len(self.cells) > MAX_PHRASES:
+            return False
+        n_cells_with = Counter(word for cell in self.cells for word in set(cell.split()))
+        n_recombined = sum(any(n_cells_with[word] > 1 for word in words) for words in phrases)
+        recur = self.signs[SPACES] >= least_uses
+        return recur and n_recombined <= MAX_SHARE_RECOMBINED * len(phrases)
 
 
 def exploded(lists: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
@@ -82,14 +114,14 @@ def extended(lists: pa.ChunkedArray, more: pa.ChunkedArray) -> pa.Array:
 class TagCells:
     """The tags of each row, from the first of some columns that has any.
 
-    Is "machine learning" one tag or two? Only the whole corpus can tell: it is two if few cells
-    have punctuation. Until then it stays whole, and its row is marked as `spaced`.
+    Is "machine learning" one tag or two? Only the whole corpus can tell: see `TagStats`.
+    Until then it stays whole, and its row is marked as `spaced`.
     """
 
     def __init__(self, n_rows: int, separator: str | None) -> None:
         self.lists = pa.nulls(n_rows, TAG_LIST)
         self.spaced = np.zeros(n_rows, bool)
-        self.counts: Counter[str] = Counter()
+        self.stats = TagStats()
         self._separator = separator
 
     def add(self, column: pa.Array, holds_several: bool) -> None:
@@ -101,16 +133,18 @@ class TagCells:
         if holds_several and not self._separator:
             unsettled = pc.if_else(self.lists.is_null(), strings, None)
             signs = map_distinct(_sign_of_separator, unsettled, pa.string())
-            self.counts.update(filter(None, signs.to_pylist()))
+            plain = unsettled.filter(pc.is_in(signs, pa.array([SPACES, ""])))
+            cells = Counter(pc.utf8_lower(pc.utf8_trim_whitespace(plain)).to_pylist())
+            self.stats += TagStats(Counter(filter(None, signs.to_pylist())), cells)
             self.spaced |= as_flags(pc.and_(signs.is_valid(), lists.is_valid()))
         self.lists = pc.coalesce(self.lists, lists)
 
 
 def settle_spaces(
-    tags: pa.ChunkedArray, spaced: pa.ChunkedArray, counts: Counter[str]
+    tags: pa.ChunkedArray, spaced: pa.ChunkedArray, separator: str | None
 ) -> pa.ChunkedArray:
     """The tags, with the `spaced` ones split if that is how the input separates them."""
-    if separator_of(counts) != SPACES or not pc.any(spaced).as_py():
+    if separator != SPACES or not pc.any(spaced).as_py():
         return tags
     return pc.if_else(spaced, pc.split_pattern(pc.binary_join(tags, " "), " "), tags)
 
@@ -128,12 +162,12 @@ def _lists_and_strings(column: pa.Array) -> tuple[pa.Array, pa.Array]:
 
 
 def _sign_of_separator(cell: str) -> str | None:
-    """MARKS, SPACES, or "" for neither. Printed lists and hashtags leave no doubt: None."""
+    """BARS, MARKS, SPACES, or "" for neither. Printed lists and hashtags leave no doubt: None."""
     cell = cell.strip()
     if cell[:1] + cell[-1:] in BRACKETS or cell.startswith("#"):
         return None
     if PUNCTUATION.search(cell):
-        return MARKS
+        return BARS if "|" in cell else MARKS
     return SPACES if " " in cell else ""
 
 

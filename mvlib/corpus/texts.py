@@ -37,9 +37,8 @@ class TextReader:
         part_of(self.rejected, number).write_table(table)
 
     def ledger_of(self, number: int) -> Ledger:
-        part = part_of(self.rejected, number)
-        footer = pq.read_schema(part.path, filesystem=part.filesystem).metadata
-        return Ledger.from_json(footer[b"account"])
+        with part_of(self.rejected, number).open() as part:
+            return Ledger.from_json(pq.read_schema(part).metadata[b"account"])
 
 
 class Texts(NamedTuple):

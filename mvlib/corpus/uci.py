@@ -1,9 +1,7 @@
 """UCI's bag of words: docword.NAME.txt with vocab.NAME.txt beside it."""
 
-import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -21,7 +19,6 @@ from mvlib.engine import Shards
 from mvlib.engine.keys import count_blocks
 from mvlib.errors import MvlibError
 from mvlib.settings.corpus import InputSettings
-from mvlib.storage import Location
 
 LINE = r"^(?P<document>\d{1,18})\s+(?P<term>\d{1,18})\s+(?P<count>\d{1,18})$"
 DOCUMENTS_PER_PIECE = 2**20
@@ -38,7 +35,7 @@ class Bag(NamedTuple):
 
 def find_bag(files: Sequence[InputFile], settings: InputSettings) -> Bag | None:
     """The bag of words that the files are; None if there is no docword file among them."""
-    named = [(posixpath.basename(file.location.path), file) for file in files]
+    named = [(file.location.base_name, file) for file in files]
     if not any(name.startswith("docword.") for name, _ in named):
         return None
     file, *others = [file for name, file in named if not name.startswith("vocab.")]
@@ -81,16 +78,12 @@ def _reading(part: Part, settings: InputSettings, ledger: Ledger | None = None) 
 
 
 def _vocabulary_beside(file: InputFile) -> InputFile:
-    def beside(path: str, suffix: str) -> str:
-        folder, name = posixpath.split(COMPRESSED.sub("", path))
-        return posixpath.join(folder, name.replace("docword", "vocab", 1) + suffix)
-
-    here = file.location
-    for suffix in ("", ".gz"):
-        place = Location(here.filesystem, beside(here.path, suffix), beside(here.name, suffix))
-        if place.is_file():
-            return replace(file, location=place)
-    raise MvlibError(f"{file} needs its vocabulary beside it, as {beside(here.name, '')}.")
+    folder = file.location.parent
+    name = COMPRESSED.sub("", file.location.base_name).replace("docword", "vocab", 1)
+    for place in folder / name, folder / f"{name}.gz":
+        if info := place.stat():
+            return InputFile.of(place, file.label, info, file.named)
+    raise MvlibError(f"{file} needs its vocabulary beside it, as {folder / name}.")
 
 
 def _scatter(

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from mvlib.arrow import is_string
 from mvlib.corpus.cells import as_text, is_flat_list
-from mvlib.corpus.columns import Columns, Names, canonical, find
+from mvlib.corpus.columns import Columns, Names, canonical, find, heading_of
 from mvlib.corpus.ledger import Ledger
 from mvlib.corpus.records import INTERNAL, text_of, text_slots
 from mvlib.errors import MvlibError
@@ -30,7 +30,7 @@ def columns_used(columns: Columns, ledger: Ledger) -> dict[str, list[str]]:
     for role, slots in _slots(columns, columns.text).items():
         order = [canonical(name) for slot in slots for name in slot]
         names = sorted(name for its_role, name in ledger.columns_used if its_role == role)
-        used[role] = sorted(names, key=lambda name: order.index(canonical(name)))
+        used[role] = sorted(names, key=lambda name: order.index(_asked_for(name, order)))
     return used
 
 
@@ -52,6 +52,10 @@ def check_body(source: object, sample: pa.RecordBatch, columns: Columns) -> None
         )
 
 
+def _asked_for(name: str, asked: list[str]) -> str:
+    return canonical(name) if canonical(name) in asked else heading_of(name)
+
+
 def _slots(columns: Columns, text: tuple[Names, ...]) -> dict[str, tuple[Names, ...]]:
     roles = {role: (columns.roles[role],) for role in ("id", "tags") if role in columns.roles}
     return {"text": text} | roles
@@ -60,12 +64,15 @@ def _slots(columns: Columns, text: tuple[Names, ...]) -> dict[str, tuple[Names, 
 def _suppliers(batch: pa.RecordBatch, names: Names) -> Iterator[str]:
     """Those of the columns that are the first to have a value in some row."""
     is_open = np.ones(len(batch), bool)
-    for name, cells in find(batch, names):
-        sizes = pc.binary_length(cells).fill_null(0) if is_string(cells.type) else cells.is_valid()
-        is_taken = is_open & (sizes.to_numpy(zero_copy_only=False) > 0)
-        if is_taken.any():
-            is_open &= ~is_taken
-            yield name
+    for twins in (find(batch, [name]) for name in names):
+        was_open = is_open.copy()
+        for name, cells in twins:
+            is_text = is_string(cells.type)
+            sizes = pc.binary_length(cells).fill_null(0) if is_text else cells.is_valid()
+            is_taken = was_open & (sizes.to_numpy(zero_copy_only=False) > 0)
+            if is_taken.any():
+                is_open &= ~is_taken
+                yield name
 
 
 def _mean_words(texts: pa.Array) -> float:

@@ -54,7 +54,7 @@ def _spark_limits(engine: Any) -> Iterator[Limit]:
     if max_result := conf.getSizeAsBytes("spark.driver.maxResultSize", "1g"):
         yield Limit("spark.driver.maxResultSize", max_result, 2, "raise that setting")
     if not engine.is_local:
-        n_tasks = conf.getInt("spark.executor.cores", 1) // conf.getInt("spark.task.cpus", 1)
+        n_tasks = int(conf.getInt("spark.executor.cores", 1) / engine.task_cpus)
         copies = COPIES_PER_TASK * max(n_tasks, 1)
         yield Limit("an executor's memory", _container(conf), copies, "raise --executor-memory")
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark import SparkContext
+from pyspark import SparkContext, StorageLevel
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, UserDefinedType
@@ -16,11 +16,24 @@ from mvlib.arrow import from_bytes, is_list, is_string, to_bytes
 from mvlib.engine.keys import count_blocks, group_rows
 from mvlib.engine.launch import JAVA_VERSIONS
 from mvlib.engine.shards import Shards
-from mvlib.engine.spark import SparkEngine, SparkShards
+from mvlib.engine.spark import ONE_BY_ONE, SparkEngine, SparkShards
 from mvlib.errors import MvlibError
 from mvlib.ranking import ranks_among_equals
 
 KEY = "mvlib key"
+
+
+class _Size(NamedTuple):
+    """How much some of a frame's batches hold."""
+
+    n_batches: int = 0
+    n_rows: int = 0
+    n_bytes: int = 0
+    schema: pa.Schema | None = None
+
+    def merged(self, other: "_Size") -> "_Size":
+        counts = (ours + theirs for ours, theirs in zip(self[:3], other[:3], strict=True))
+        return _Size._make([*counts, self.schema or other.schema])
 
 
 def engine_of(frame: DataFrame) -> SparkEngine:
@@ -41,16 +54,20 @@ def shard_frame(engine: SparkEngine, frame: DataFrame, columns: dict[str, str]) 
     """
     picked = frame.select(_picked(frame, columns))
     keyed = picked.withColumn(KEY, F.xxhash64(*picked.columns))
-    batches = keyed.mapInArrow(_as_bytes, "batch binary").rdd
-    n_partitions = batches.getNumPartitions()
-    as_read = SparkShards(engine, batches.mapPartitionsWithIndex(_one_block), n_partitions)
-    tables = as_read.map(lambda batches: list(map(from_bytes, batches)))
-    n_rows, n_bytes = tables.sum(_measure) if n_partitions else (0, 0)
-    if not n_rows:
-        raise MvlibError("The DataFrame has no rows to fit a model to.")
-    n_blocks = count_blocks(n_bytes)
-    schema = next(filter(None, tables.collect(lambda block: block and block[0].schema)))
-    return tables.regroup(_scatter, partial(_merge, schema), n_blocks, n_blocks)
+    rows = keyed.mapInArrow(_as_bytes, "batch binary").rdd
+    # Each batch is a record of its own: a whole partition may exceed Spark's 2 GB for one.
+    batches = rows.mapPartitionsWithIndex(_numbered_tables)._reserialize(ONE_BY_ONE)
+    batches.persist(StorageLevel.MEMORY_AND_DISK_DESER)
+    try:
+        with engine.action():
+            size = batches.values().map(_measure).fold(_Size(), _Size.merged)
+        if not size.n_rows:
+            raise MvlibError("The DataFrame has no rows to fit a model to.")
+        n_blocks = count_blocks(size.n_bytes)
+        as_read = SparkShards(engine, batches, size.n_batches)
+        return as_read.regroup(_scatter, partial(_merge, size.schema), n_blocks, n_blocks)
+    finally:
+        batches.unpersist()
 
 
 def computed_column(
@@ -114,12 +131,12 @@ def _as_bytes(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         yield pa.record_batch({"batch": [to_bytes(batch).to_pybytes()]})
 
 
-def _one_block(position: int, rows: Iterable[Any]) -> list[tuple[int, list[bytes]]]:
-    return [(position, [row.batch for row in rows])]
+def _numbered_tables(partition: int, rows: Iterable[Any]) -> Iterator[tuple[Any, pa.Table]]:
+    return (((partition, number), from_bytes(row.batch)) for number, row in enumerate(rows))
 
 
-def _measure(tables: list[pa.Table]) -> tuple[int, int]:
-    return sum(map(len, tables)), sum(_content_bytes(c) for t in tables for c in t.columns)
+def _measure(table: pa.Table) -> _Size:
+    return _Size(1, len(table), sum(map(_content_bytes, table.columns)), table.schema)
 
 
 def _content_bytes(column: Any) -> int:
@@ -133,10 +150,9 @@ def _content_bytes(column: Any) -> int:
     return 4 * len(column)
 
 
-def _scatter(tables: list[pa.Table], n_blocks: int) -> Iterator[tuple[int, pa.Table]]:
-    for table in tables:
-        for block, rows in group_rows(keys_of(table), n_blocks):
-            yield block, table.take(rows)
+def _scatter(table: pa.Table, n_blocks: int) -> Iterator[tuple[int, pa.Table]]:
+    for block, rows in group_rows(keys_of(table), n_blocks):
+        yield block, table.take(rows)
 
 
 def _merge(schema: pa.Schema, pieces: list[pa.Table]) -> pa.Table:

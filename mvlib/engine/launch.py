@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 from mvlib.caches import private_cache
@@ -17,8 +17,8 @@ from mvlib.engine.threads import ThreadEngine
 from mvlib.errors import MvlibError
 from mvlib.fingerprints import fingerprint
 
-# Threads hold the decompressed text and its counts in memory, about ten times the files' size.
-THREADS_SHARE_OF_MEMORY = 1 / 64
+# A fit on threads holds up to ten times its unpacked input.
+THREADS_SHARE_OF_MEMORY = 1 / 24
 # The rest is for the Python workers, which do the arithmetic.
 JVM_SHARE_OF_MEMORY = 1 / 3
 MAX_HEAP_WITH_ARCHIVE = 30 * 2**30  # beyond it, pointers are wider than in Java's class archive
@@ -35,29 +35,54 @@ class Java(NamedTuple):
 def start_engine(
     choice: str, master: str | None, local_bytes: int | None, verbose: bool = False
 ) -> Iterator[Engine]:
-    """Run an engine for the `with` block. `local_bytes` is None if any input is remote."""
+    """Run an engine for the `with` block.
+
+    `local_bytes` is the input's unpacked size, or None if any of it is remote.
+    """
     small = local_bytes is not None and local_bytes < THREADS_SHARE_OF_MEMORY * machine_memory()
-    if choice == "threads" or (choice == "auto" and small and not (master or _submitted())):
+    if choice == "threads" or (choice == "auto" and small and not (master or _is_submitted())):
         yield ThreadEngine()
         return
 
+    from mvlib.engine.spark import SparkEngine
+
+    with _spark_context(master, verbose) as context:
+        yield SparkEngine(context)
+
+
+@contextmanager
+def announced_to_cluster(verbose: bool) -> Iterator[None]:
+    """In cluster mode, run a context from the start, whether or not the work will need one.
+
+    YARN fails a driver that has started none within 100 s, or that ends without one.
+    """
+    with ExitStack() as running:
+        if _is_submitted() and _submitted_settings().get("spark.submit.deployMode") == "cluster":
+            running.enter_context(_spark_context(None, verbose))
+        yield
+
+
+@contextmanager
+def _spark_context(master: str | None, verbose: bool) -> Iterator[Any]:
     from py4j.protocol import Py4JError
     from pyspark import SparkContext
     from pyspark.errors import PySparkRuntimeError
 
-    from mvlib.engine.spark import SparkEngine
-
     if running := SparkContext._active_spark_context:  # the caller's own, and theirs to stop
-        yield SparkEngine(running)
+        yield running
         return
     try:
         context = _start_spark(master, verbose)
-    except (Py4JError, PySparkRuntimeError) as error:  # neither tells the cause
+    except PySparkRuntimeError as error:  # neither of the two tells the cause
+        raise MvlibError(
+            "Spark's JVM did not start. Check the site's Java options, or add --verbose to see why."
+        ) from error
+    except Py4JError as error:
         raise MvlibError(
             "Spark did not start. Check the master's address, or add --verbose to see why."
         ) from error
     try:
-        yield SparkEngine(context)
+        yield context
     finally:
         context._accumulatorServer = None  # unused, and stopping it would wait for a second
         try:
@@ -87,8 +112,15 @@ def check_java(spark_version: str) -> Java:
     return Java(int(version[1]), version.string)
 
 
-def _submitted() -> bool:
+def _is_submitted() -> bool:
     return "PYSPARK_GATEWAY_PORT" in os.environ
+
+
+def _submitted_settings() -> Any:
+    from pyspark import SparkConf, SparkContext
+
+    SparkContext._ensure_initialized()
+    return SparkConf()
 
 
 def _start_spark(master: str | None, verbose: bool) -> Any:
@@ -100,7 +132,7 @@ def _start_spark(master: str | None, verbose: bool) -> Any:
         # A record is a whole block, so the usual 16 between checks could overrun the heap.
         "spark.storage.unrollMemoryCheckPeriod": "1",
     }
-    if not _submitted():
+    if not _is_submitted():
         java = check_java(__version__)
         master = master or f"local[{available_cores()}]"
         defaults["spark.master"] = master
@@ -111,8 +143,7 @@ def _start_spark(master: str | None, verbose: bool) -> Any:
                 defaults["spark.python.daemon.module"] = "mvlib.engine.daemon"
         _launch_jvm(SparkConf(loadDefaults=False).setAll(list(defaults.items())), verbose)
 
-    SparkContext._ensure_initialized()
-    conf = SparkConf()  # now holds what spark-submit was given, which wins
+    conf = _submitted_settings()  # which win over ours
     for key, value in defaults.items():
         conf.setIfMissing(key, value)
     jvm: Any = SparkContext._jvm
@@ -133,7 +164,8 @@ def _has_own_log_settings(log4j: Any) -> bool:
 
 def _local_defaults(java: Java) -> dict[str, str]:
     # This JVM only passes bytes on, so its optimising compiler would just take our cores.
-    options = ["-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC"]
+    # The collector is left to the site: Java refuses to start if two are chosen.
+    options = ["-XX:TieredStopAtLevel=1"]
     options.append("-XX:+ExitOnOutOfMemoryError")  # or a thread dies, and the job waits for ever
     heap = int(JVM_SHARE_OF_MEMORY * machine_memory())
     options += _class_archive_options(java, heap)

@@ -3,8 +3,10 @@
 An RDD holds (position, block) pairs, and each partition a run of consecutive blocks.
 """
 
+import errno
 import json
 import math
+import os
 import pickle
 import re
 import weakref
@@ -12,6 +14,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from operator import itemgetter
 from typing import Any, cast
 
 from py4j.protocol import Py4JError
@@ -33,6 +36,9 @@ MAX_RESULT_SHARE_OF_HEAP = 1 / 32
 MAX_PARALLEL_SLICES = 32
 MAX_RESULTS_PER_SLICE = 4
 MAX_ADDENDS = 64  # a power of two
+# One block per JVM record: blocks then stream through a task, and `zip` lines them up.
+ONE_BY_ONE = BatchedSerializer(CPickleSerializer(), 1)
+DISK_FULL = os.strerror(errno.ENOSPC)
 
 
 class SparkEngine(Engine):
@@ -40,7 +46,8 @@ class SparkEngine(Engine):
 
     def __init__(self, context: SparkContext, partitions: int | None = None) -> None:
         self.context = context
-        self.task_cores = int(context.getConf().get("spark.task.cpus") or 1)
+        self.task_cpus = float(context.getConf().get("spark.task.cpus") or 1)  # may be a fraction
+        self.task_cores = max(int(self.task_cpus), 1)
         self._partitions = partitions
         self._unreferenced: deque[Callable[[], object]] = deque()
         self.is_local = context._jsc.sc().isLocal()
@@ -88,9 +95,27 @@ class SparkEngine(Engine):
         except Exception as error:  # its class depends on whether a SQL session is active
             if message := re.search(tasks.USER_ERROR + r'(".*")', str(error)):
                 raise MvlibError(json.loads(message[1])) from None
+            if DISK_FULL in str(error):
+                raise self._scratch_is_full() from error
             if isinstance(error, Py4JError):
                 raise _in_one_line(error) from error
             raise
+
+    def broadcast(self, shared: tuple[Any, ...]) -> Broadcast:
+        try:
+            return self.context.broadcast(_Shared(shared))
+        except Exception as error:  # it goes through a file, and PySpark rewraps what that raises
+            if DISK_FULL in str(error):
+                raise self._scratch_is_full() from error
+            raise
+
+    def _scratch_is_full(self) -> MvlibError:
+        own = os.path.dirname(os.path.dirname(self.context._temp_dir))
+        place = own if self.is_local else f"{own} on the driver, or spark.local.dir on an executor"
+        return MvlibError(
+            f"Spark cannot write to {place}: {DISK_FULL}. "
+            "Make room, or set SPARK_LOCAL_DIRS to a larger disk."
+        )
 
     def _tasks_done(self) -> tuple[int, int]:
         tracker = self.context.statusTracker()
@@ -119,7 +144,7 @@ class _Recipe:
     """Keeps a broadcast alive while a lost block might have to be computed again from it."""
 
     def __init__(self, engine: SparkEngine, shared: tuple[Any, ...]) -> None:
-        self.broadcast: Broadcast[Any] = engine.context.broadcast(_Shared(shared))
+        self.broadcast: Broadcast[Any] = engine.broadcast(shared)
         engine.free_with(self, self.broadcast.destroy)
 
 
@@ -150,15 +175,23 @@ class SparkShards(Shards[Any]):
     def regroup(
         self, split: Callable[..., Any], merge: Callable[..., Any], n_groups: int, *shared: Any
     ) -> "SparkShards":
+        layout = tasks.Layout(n_groups, self.engine.count_partitions(n_groups))
+        return self._shuffle(split, merge, layout, shared)
+
+    def _shuffle(
+        self,
+        split: Callable[..., Any],
+        merge: Callable[..., Any],
+        layout: tasks.Layout,
+        shared: Any,
+    ) -> "SparkShards":
         recipe = _Recipe(self.engine, shared)
-        n_partitions = self.engine.count_partitions(n_groups)
-        layout = tasks.Layout(n_groups, n_partitions)
         blocks = (
             self._rdd.mapPartitions(partial(tasks.split_blocks, split, recipe.broadcast))
-            .partitionBy(n_partitions, layout.partition_of)
+            .partitionBy(layout.n_partitions, layout.partition_of)
             .mapPartitionsWithIndex(partial(tasks.merge_pieces, merge, layout))
         )
-        return self._keep(blocks, n_groups, recipe)
+        return self._keep(blocks, layout.n_blocks, recipe)
 
     def sum(self, function: Callable[..., Any], *shared: Any) -> Any:
         with self._results(function, shared) as results:
@@ -194,6 +227,10 @@ class SparkShards(Shards[Any]):
             return results.values().collect()
 
     def zip(self, other: Any) -> "SparkShards":
+        n_partitions = self._rdd.getNumPartitions()
+        if other._rdd.getNumPartitions() != n_partitions:  # executors have come or gone between
+            layout = tasks.Layout(len(self), n_partitions)
+            other = other.numbered()._shuffle(lambda pair: [pair], itemgetter(0), layout, ())
         pairs = self._rdd.zip(other._rdd).map(lambda pair: (pair[0][0], (pair[0][1], pair[1][1])))
         return self._view(pairs, other)
 
@@ -206,7 +243,7 @@ class SparkShards(Shards[Any]):
 
     @contextmanager
     def _results(self, function: Callable[..., Any], shared: tuple[Any, ...]) -> Iterator[RDD]:
-        broadcast = self.engine.context.broadcast(_Shared(shared))
+        broadcast = self.engine.broadcast(shared)
         try:
             with self.engine.action():
                 yield self._apply(function, broadcast)
@@ -214,8 +251,7 @@ class SparkShards(Shards[Any]):
             broadcast.destroy()
 
     def _keep(self, rdd: RDD, n_blocks: int, recipe: _Recipe) -> "SparkShards":
-        # One block per JVM record: blocks then stream through a task, and `zip` lines them up.
-        rdd = rdd._reserialize(BatchedSerializer(CPickleSerializer(), 1))
+        rdd = rdd._reserialize(ONE_BY_ONE)
         # The records are pickles already. Any other level compresses and copies them once more.
         rdd.persist(StorageLevel.MEMORY_AND_DISK_DESER)
         shards = SparkShards(self.engine, rdd, n_blocks, [*self._recipes, recipe])

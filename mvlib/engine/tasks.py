@@ -1,5 +1,6 @@
 """The executors' half of the Spark engine: what runs inside a task."""
 
+import errno
 import gc
 import json
 import sys
@@ -97,6 +98,8 @@ def _task() -> Iterator[None]:
     try:
         yield
     except (MvlibError, OSError) as error:
+        if getattr(error, "errno", None) == errno.ENOSPC:  # ours name their file, and have none
+            raise
         raise RuntimeError(USER_ERROR + json.dumps(str(error))) from None
     finally:
         _shorten_worker_turnaround()

@@ -49,7 +49,7 @@ def _try_storage(
     try:
         for file in inputs:
             attempt = f"read {file}"
-            with file.filesystem.open_input_file(file.path) as stream:
+            with file.open() as stream:
                 stream.read(1)
         attempt = f"read what the driver wrote to {out}"
         (scratch / "driver").read_bytes()

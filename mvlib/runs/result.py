@@ -52,6 +52,11 @@ def is_result(folder: Location) -> bool:
     )
 
 
+def first_file_among(folder: Location, names: list[str]) -> str | None:
+    """Return the first of a folder's children that is not the mere marker of an emptied folder."""
+    return next((name for name in names if (folder / name).exists()), None)
+
+
 def part_of(table: Location, number: int) -> Location:
     return table / f"part-{number:05}.parquet"
 
@@ -61,11 +66,15 @@ def swap_in_replacement(out: Location) -> None:
     new = out / REPLACEMENT
     if not (new / MANIFEST).is_file():
         return
+    contents = set((new / MANIFEST).read_json()["contents"])
     if not (new / CLEARED).is_file():
+        if missing := contents - set(new.children()):
+            (new / MANIFEST).delete()
+            raise MvlibError(f"{new} lacks {min(missing)}, so the old result stays. Run again.")
         for name in MANIFEST, *(out / CLAIM).read_json():
             (out / name).delete()
         (new / CLEARED).write_bytes(b"")
-    for name in set(new.children()).intersection((new / MANIFEST).read_json()["contents"]):
+    for name in contents.intersection(new.children()):
         (new / name).move_to(out / name)
     (new / MANIFEST).move_to(out / MANIFEST)
     new.delete()
@@ -81,9 +90,9 @@ class ResultFolder:
         if out.is_file():
             raise MvlibError(f"{out} is a file. Give --out a new or empty folder.")
         found = [name for name in out.children() if not name.startswith(".")]
-        if found and not is_result(out):
+        if not is_result(out) and (stray := first_file_among(out, found)):
             raise MvlibError(
-                f"{out} holds files that mvlib did not write, such as {found[0]}. "
+                f"{out} holds files that mvlib did not write, such as {stray}. "
                 "Give --out a new or empty folder."
             )
         self._replacing = MANIFEST in found
@@ -103,7 +112,7 @@ class ResultFolder:
 
     def place(self, name: str) -> Location:
         """Where to write the file or folder `name` of the result."""
-        if name in self._foreign:
+        if name in self._foreign and (self.out / name).exists():
             raise MvlibError(f"{self.out / name} was not written by mvlib. Move it away first.")
         if name not in self._contents:
             self._confirm()

@@ -5,15 +5,19 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mvlib.clustering.positions import UNASSIGNED
 from mvlib.corpus.files import files_in
 from mvlib.corpus.gather import scatter
+from mvlib.engine.keys import hash_strings
+from mvlib.ranking import ranks_among_equals
 from mvlib.stages.job import Job
 from mvlib.storage import Location
 
 MAX_MOVES = 100
 SIDES = "before", "after"
+ROW_NUMBER = r":\d+$"  # as in file:row
 
 Groups = dict[int, dict[str, Any]]  # the rows of a table of them, by id
 
@@ -29,13 +33,23 @@ class Layout(NamedTuple):
         return {row[self.id]: row for row in table.read_table().to_pylist()}
 
 
+class Side(NamedTuple):
+    """One of the two results: its table of items, and the pages that those stand for."""
+
+    items: Location
+    pages: Location | None
+
+
 def compare(
-    job: Job, parent: Location, layout: Layout, before: Groups, after: Groups
+    job: Job, sides: tuple[Side, Side], layout: Layout, before: Groups, after: Groups
 ) -> dict[str, Any]:
-    """Between `parent` and the tables that the job has written. The join runs on the executors."""
+    """Compare two results' items, on the executors, and their groups."""
     assert job.engine
-    tables = parent / layout.items, job.result.place(layout.items)
-    parts = [(s, file.location) for s, t in zip(SIDES, tables, strict=True) for file in files_in(t)]
+    parts = [
+        (name, file.location, side.pages and side.pages / file.label)
+        for name, side in zip(SIDES, sides, strict=True)
+        for file in files_in(side.items)
+    ]
     n_blocks = -(-len(parts) // 2)
     joined = job.engine.distribute(parts).regroup(_scatter, _flows, n_blocks, layout.id, n_blocks)
     flows: Counter[tuple[int | None, int | None]] = joined.sum(lambda flows: flows)
@@ -53,18 +67,36 @@ def compare(
     return {"kind": layout.id, "items": dict(items), "groups": groups, "moves": moves[:MAX_MOVES]}
 
 
-def _scatter(part: tuple[str, Location], id: str, n_blocks: int) -> Iterator[tuple[int, Any]]:
-    side, file = part
+def _scatter(
+    part: tuple[str, Location, Location | None], id: str, n_blocks: int
+) -> Iterator[tuple[int, Any]]:
+    side, file, pages = part
     rows = file.read_table(["id", id])
-    table = pa.table({"id": rows["id"].cast(pa.string()), side: rows[id].fill_null(UNASSIGNED)})
-    return scatter(table, n_blocks)
+    identities = _identities(rows["id"].cast(pa.string()), pages)
+    return scatter(pa.table({"id": identities, side: rows[id].fill_null(UNASSIGNED)}), n_blocks)
+
+
+def _identities(ids: pa.ChunkedArray, block: Location | None) -> pa.ChunkedArray:
+    """Know a page by its text if its id is a row's number, which moves when rows are inserted."""
+    is_numbered = pc.match_substring_regex(ids, ROW_NUMBER)
+    if not (pc.any(is_numbered).as_py() and block and block.is_file()):
+        return ids
+    pages = block.read_table(["id", "text"])  # the same block of pages as the items' own
+    digests = pa.array(hash_strings(pages["text"])).cast(pa.string())
+    digests = digests.take(pc.index_in(ids, pages["id"].combine_chunks()))
+    return pc.if_else(is_numbered, pc.coalesce(digests, ids), ids)
 
 
 def _flows(pieces: list[pa.Table]) -> Counter[tuple[int | None, int | None]]:
     """Items by their groups before and after; None where a result lacks the item."""
     schema = pa.schema({"id": pa.string()} | dict.fromkeys(SIDES, pa.int32()))
     rows = pa.concat_tables([schema.empty_table(), *pieces], promote_options="default")
-    items = rows.group_by("id", use_threads=False).aggregate([(side, "max") for side in SIDES])
+    # The nth copy of a text before is taken for its nth copy after.
+    rows = rows.sort_by([(name, "ascending") for name in schema.names])
+    texts = rows["id"].combine_chunks().dictionary_encode().indices.to_numpy()
+    keys = 2 * texts + rows[SIDES[0]].is_null().to_numpy()
+    rows = rows.append_column("copy", [ranks_among_equals(keys)])
+    items = rows.group_by(["id", "copy"], use_threads=False).aggregate([(s, "max") for s in SIDES])
     pairs = items.group_by([f"{side}_max" for side in SIDES]).aggregate([([], "count_all")])
     return Counter({(old, new): n for old, new, n in zip(*pairs.to_pydict().values(), strict=True)})
 

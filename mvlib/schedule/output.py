@@ -1,6 +1,7 @@
 """The output folder of scheduled runs: what is published, and what may be deleted."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -14,10 +15,12 @@ from mvlib.runs.result import (
     MANIFEST,
     SCHEDULED,
     check_format,
+    first_file_among,
     read_manifest,
 )
 from mvlib.storage import Location
 
+INGEST = "ingest"  # the first stage
 RUNS, PARSED, CHECKPOINTS = "runs", "parsed", "checkpoints"
 # A copy of latest.json, put in a run's folder once it is published.
 RECORD = "run.json"
@@ -43,6 +46,9 @@ class Run:
     results: dict[str, Result] = field(default_factory=dict)
     amounts: dict[str, int] = field(default_factory=dict)  # of input
     next_ids: dict[str, int] = field(default_factory=dict)
+    parent: str = ""  # the run that it went on from
+    # Runs from before pages or names were lost, with their numbers of pages. Pruning spares them.
+    fallbacks: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def read(cls, file: Location) -> "Run":
@@ -57,12 +63,20 @@ class Run:
                 results,
                 stored["input"],
                 stored["next_ids"],
+                stored.get("parent", ""),
+                stored.get("fallbacks", {}),
             )
         except MvlibError:
             raise
         except (AttributeError, KeyError, TypeError, ValueError):
             remedy = f"Replace it with the {RECORD} of a folder under {RUNS}/."
             raise MvlibError(f"{file} is damaged. {remedy}") from None
+
+    def fallbacks_after_loss(self) -> dict[str, int]:
+        """Return this run, and the fullest earlier one if the input has not recovered since."""
+        n_pages = self.amounts["pages"]
+        fuller = sorted((n, folder) for folder, n in self.fallbacks.items() if n > n_pages)
+        return {folder: n for n, folder in fuller[-1:]} | {self.folder: n_pages}
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -74,6 +88,8 @@ class Run:
             "input": self.amounts,
             "signature": self.signature,
             "next_ids": self.next_ids,
+            "parent": self.parent,
+            "fallbacks": self.fallbacks,
             "results": {stage: asdict(result) for stage, result in self.results.items()},
         }
 
@@ -87,9 +103,9 @@ class Output:
             raise MvlibError(f"{root} is a file. Set output to a new or empty folder.")
         found = [name for name in root.children() if not name.startswith(".")]
         is_ours = (root / CLAIM).is_file() or {LATEST, RUNS} <= set(found)
-        if MANIFEST in found or (found and not is_ours):
+        if (MANIFEST in found or not is_ours) and (stray := first_file_among(root, found)):
             raise MvlibError(
-                f"{root} holds files that `mvlib run` did not write, such as {found[0]}. "
+                f"{root} holds files that `mvlib run` did not write, such as {stray}. "
                 "Set output to a new or empty folder."
             )
 
@@ -109,6 +125,16 @@ class Output:
             return replace(latest, next_ids=newest.next_ids)
         (self.root / latest.folder / RECORD).write_bytes((self.root / LATEST).read_bytes())
         return latest
+
+    def published(self, folders: Iterable[str]) -> list[Run]:
+        """Read those of these runs that are still there."""
+        return [Run.read(self.root / f / RECORD) for f in folders if f and self._was_published(f)]
+
+    def input_of(self, run: Run) -> dict[str, int]:
+        """Return the size of each file that a run read; nothing if its pages have been deleted."""
+        manifest = self.root / run.results.get(INGEST, Result()).folder / MANIFEST
+        inputs = manifest.read_json()["inputs"] if manifest.is_file() else []
+        return {file["path"]: file["size"] for file in inputs}
 
     def holds(self, result: Result) -> bool:
         folder = self.root / result.folder
@@ -138,9 +164,12 @@ class Output:
                 (self.root / folder).delete()
 
     def prune(self, latest: Run, n_kept: int) -> None:
-        """Delete all but the newest runs and `latest`, sparing whatever they refer to."""
+        """Delete all but the newest runs and those to roll back to, sparing what they refer to."""
         kept = {*list(filter(self._was_published, self._runs()))[-n_kept:], latest.folder}
-        runs = (Run.read(self.root / folder / RECORD) for folder in kept)
+        # After a rollback, the run before this one is not among the newest.
+        spared = [*latest.fallbacks, *([latest.parent] if n_kept > 1 else [])]
+        runs = self.published([*kept, *spared])
+        kept = {run.folder for run in runs}
         needed = {result.folder for run in runs for result in run.results.values()}
         for folder in set(self._runs()) - kept:
             (self.root / folder / RECORD).delete()  # first, so that a half-deleted run is none

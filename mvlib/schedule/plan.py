@@ -16,7 +16,7 @@ from mvlib.settings.facets import FacetSettings
 from mvlib.settings.schedule import OutputSettings
 from mvlib.settings.taxonomy import TaxonomySettings
 from mvlib.settings.terms import LOOKS_LIKE_A_PATH, TermSettings
-from mvlib.storage import Location, split_options
+from mvlib.storage import Location, is_uri, split_options
 
 TOP, INPUT = "", "input"
 # In the order in which they run.
@@ -132,7 +132,7 @@ def _anchored(key: str, value: Any, file: Location) -> Any:
     if not value.strip():
         raise SettingError(f"{key} names an empty path.")
     path = os.path.expanduser(value)
-    if "://" in path or os.path.isabs(path):
+    if is_uri(path) or os.path.isabs(path):
         return path
     address, options = split_options(file.path if file.is_local else file.uri)
     path = posixpath.join(posixpath.dirname(address), path)

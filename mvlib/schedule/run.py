@@ -3,11 +3,12 @@
 import re
 from dataclasses import replace
 
+from mvlib.corpus.files import find_files
 from mvlib.errors import MvlibError
 from mvlib.fingerprints import fingerprint
 from mvlib.progress import log
 from mvlib.runs.lock import Confirm, locked
-from mvlib.schedule import recipes
+from mvlib.schedule import recipes, sources
 from mvlib.schedule.output import Output
 from mvlib.schedule.plan import Plan, places_of, read_plan
 from mvlib.settings.base import EngineSettings
@@ -31,7 +32,9 @@ def reprocess(flags: EngineSettings, settings: RunSettings) -> str:
 
 def _run(plan: Plan, settings: RunSettings, output: Output, confirm: Confirm) -> str:
     output.claim()
-    latest, ingest = output.latest(), recipes.ingest(plan)
+    source = plan.source
+    files, tag_files = find_files(source.paths, source.crawl_prefix), find_files(source.tags)
+    latest, ingest = output.latest(), recipes.ingest(plan, [files, tag_files])
     stages = {name: (recipes.stage(plan, name), recipes.names(plan, name)) for name in plan.stages}
     signature = fingerprint(ingest, stages)
     is_whole = all(output.holds(latest.results[stage]) for stage in latest.stages)
@@ -40,9 +43,12 @@ def _run(plan: Plan, settings: RunSettings, output: Output, confirm: Confirm) ->
     else:
         from mvlib.schedule.draft import Draft  # slow to import
 
+        sizes = sources.sizes_of([*files, *tag_files])
+        if not settings.allow_shrink:
+            sources.check_sources(output.input_of(latest), sizes, [*source.paths, *source.tags])
         attempt = fingerprint(signature, latest.folder, settings.fresh)[:ATTEMPT_DIGITS]
         output.drop_attempts(but=(folder := output.folder_for(attempt)))
-        with Draft(plan, settings, output, latest, folder, confirm) as draft:
+        with Draft(plan, settings, output, latest, folder, sizes, confirm) as draft:
             run, summary = draft.complete(ingest, signature)
         confirm()
         output.publish(run)

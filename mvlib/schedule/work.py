@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from mvlib.corpus.columns import kept_columns
 from mvlib.corpus.pages import Pages
 from mvlib.corpus.parsed import ParsedFiles
 from mvlib.engine import Shards
@@ -78,7 +79,7 @@ class Work:
             read = ["labels"] if settings.supervised else []
         else:
             read = ["tags", "label", *settings.columns]
-        return ["id", "text", *read, *self._plan.source.keep]
+        return ["id", "text", *read, *kept_columns(self._plan.source)]
 
     def _counted(self, job: Job, words: BigramSettings) -> bigrams.Counted:
         if words not in self._bigrams:

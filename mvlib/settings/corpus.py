@@ -10,7 +10,7 @@ from pydantic_core import PydanticCustomError
 
 from mvlib.settings.base import Settings, setting
 
-FormatName = Literal["parquet", "json", "csv", "text", "html", "warc"]
+FormatName = Literal["parquet", "json", "csv", "workbook", "arrow", "text", "html", "warc", "wacz"]
 
 
 def clean_tag(tag: str) -> str | None:
@@ -25,7 +25,7 @@ class InputSettings(Settings):
         help="Files, folders, globs, URIs or an earlier result.", metavar="INPUT", positional=True
     )
     format: FormatName | None = setting(
-        None, help="Read every file as parquet, json, csv, text, html or warc.", metavar="NAME"
+        None, help="Read every file in this format, whatever its name.", metavar="NAME"
     )
     encoding: str | None = setting(
         None, help="Encoding of INPUT's tables and plain text; detected if unset.", metavar="NAME"
@@ -56,13 +56,15 @@ class PageSettings(InputSettings):
     """Input"""
 
     id_column: str | None = setting(
-        None, help="Column that identifies a page; `none` numbers the rows.", metavar="COLUMN"
+        None,
+        help="Column that identifies a page, of which one row is kept; `none` numbers the rows.",
+        metavar="COLUMN",
     )
     tags_column: str | None = setting(
         None, help="Column of tags; `none` ignores the input's own tags.", metavar="COLUMN"
     )
     label_column: str | None = setting(
-        None, help="Column of known classes, for scoring.", metavar="COLUMN"
+        None, help="Column of known classes, for scoring; `folder` for files.", metavar="COLUMN"
     )
     tag_separator: str | None = setting(
         None, help="What separates tags within one cell; found if unset.", metavar="TEXT"

@@ -8,7 +8,9 @@ class RunSettings(Settings):
 
     file: str = setting(help="The output, input and stages.", metavar="FILE.toml", positional=True)
     fresh: bool = setting(False, help="Fit the models from scratch; ids are still matched.")
-    allow_shrink: bool = setting(False, help="Publish even if over half of the input is gone.")
+    allow_shrink: bool = setting(
+        False, help="Publish even if a source or half of the input is gone."
+    )
 
 
 class OutputSettings(Settings):
@@ -19,5 +21,7 @@ class OutputSettings(Settings):
         None, help="A TOML file of your own names for facets, clusters and nodes.", metavar="FILE"
     )
     keep_runs: int | None = setting(
-        None, help="After publishing, delete all but this many runs; all are kept if unset.", ge=1
+        None,
+        help="Delete all but this many runs and those to roll back to; all are kept if unset.",
+        ge=1,
     )

@@ -1,8 +1,7 @@
 """The account of a reading, as the user gets it: metrics, facts, warnings and refusals."""
 
 from mvlib.corpus.columns import Columns
-from mvlib.corpus.ledger import CONFLICT, LOSSES, Ledger, count_skips
-from mvlib.corpus.tags import separator_of
+from mvlib.corpus.ledger import CONFLICT, LOSSES, SURPRISES, Ledger, count_skips
 from mvlib.corpus.usage import columns_used
 from mvlib.errors import MvlibError
 from mvlib.report.content import Table
@@ -23,7 +22,15 @@ def for_records(
     job.metrics |= {"records": ledger.records, "records_kept": n_kept, "set_aside": dict(reasons)}
     rows = [("read", ledger.records), ("kept", n_kept), *reasons]
     job.report.appendix.append(Table("Records", ["What became of them", "Records"], rows))
-    _warn(job, ledger, "--encoding names another")
+    for reason in filter(ledger.set_aside.get, SURPRISES):
+        job.report.facts[reason.capitalize()] = ledger.set_aside[reason]
+    if ledger.n_renamed:
+        job.metrics["pages_with_shared_id"] = ledger.n_renamed
+        job.report.facts["Shared an id, so named ID#HASH"] = ledger.n_renamed
+    if ledger.encodings:
+        job.metrics["encodings"] = ledger.encodings
+        job.report.facts["Encoding"] = _describe_encodings(ledger)
+    _warn_of_losses(job, ledger)
 
 
 def for_columns(job: Job, columns: Columns, ledger: Ledger) -> None:
@@ -46,7 +53,9 @@ def for_tag_files(
     if description := _describe_columns(used, ledger):
         job.report.facts["Tag files' columns"] = description
     job.report.facts["Tagged addresses matched"] = f"{n_matched:,} of {n_listed:,}"
-    _warn(job, ledger, "if that is wrong, save the file as UTF-8")
+    if ledger.encodings.keys() - {"utf-8"}:
+        job.report.facts["Tag files' encoding"] = _describe_encodings(ledger)
+    _warn_of_losses(job, ledger)
 
 
 def check_skips(settings: InputSettings, n_damaged: int) -> None:
@@ -61,17 +70,21 @@ def check_skips(settings: InputSettings, n_damaged: int) -> None:
 def _describe_columns(used: dict[str, list[str]], ledger: Ledger) -> str:
     """Such as `text: Title, Body; id: URL; tags: Keywords (split at spaces)`."""
     roles = "; ".join(f"{role}: {', '.join(names)}" for role, names in used.items() if names)
-    separator = separator_of(ledger.tag_cells)
+    separator = ledger.tag_stats.separator
     return f"{roles} (split at {separator})" if separator else roles
 
 
-def _warn(job: Job, ledger: Ledger, for_encoding: str) -> None:
+def _describe_encodings(ledger: Ledger) -> str:
+    """Such as `utf-8; Windows-1252 (first in old.csv)`."""
+    found = sorted(ledger.encodings.items(), key=lambda item: (item[0] != "utf-8", item))
+    return "; ".join(
+        name if name == "utf-8" else f"{name} (first in {file})" for name, file in found
+    )
+
+
+def _warn_of_losses(job: Job, ledger: Ledger) -> None:
     for reason in filter(ledger.set_aside.get, LOSSES):
-        remedy = " If rows share ids by chance, add --id-column none." if reason == CONFLICT else ""
+        remedy = " If rows share ids by chance, set --id-column none." if reason == CONFLICT else ""
         job.report.warnings.append(
             f"{ledger.set_aside[reason]:,} left out as: {reason}. See the table `rejected`.{remedy}"
-        )
-    for encoding, place in sorted(ledger.guessed_encodings.items()):
-        job.report.warnings.append(
-            f"Read {place}, and any other line that is not UTF-8, as {encoding}; {for_encoding}."
         )

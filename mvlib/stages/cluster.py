@@ -2,17 +2,15 @@
 
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 
 from mvlib.clustering.embeddings import has_kernel
-from mvlib.clustering.model import MODEL_CLASSES, ClusterModel, assign, fit_clustering
+from mvlib.clustering.model import MODEL_CLASSES, ClusterModel, fit_clustering, nearest
 from mvlib.clustering.positions import CHECKPOINT_CLASSES, Placed
 from mvlib.clustering.profiles import clusters_table
 from mvlib.clustering.scores import score_clusters
 from mvlib.corpus.pages import Pages
 from mvlib.engine import Shards
-from mvlib.engine.blocks import Rows
 from mvlib.lineage import NO_LINEAGE, Lineage
 from mvlib.report.clusters import describe_clustering
 from mvlib.runs.models import ModelFile
@@ -79,7 +77,7 @@ def _write_pages(
 ) -> None:
     with job.phase("write", "Writing embeddings"):
         job.result.write_shards("embeddings", placed, _embeddings, model, pages.kept)
-    groups_of = partial(_nearest, centres=model.centres)
+    groups_of = partial(nearest, centres=model.centres)
     by_label = write_assignments(job, pages, placed, model, groups_of, export)
     if by_label is not None:
         job.metrics |= score_clusters(by_label)
@@ -88,7 +86,3 @@ def _write_pages(
 def _embeddings(placed: Placed, model: ClusterModel, kept: list[str]) -> pa.Table:
     pages, positions = placed
     return with_kept(pages, pa.table({"vector": model.vectors(positions)}), kept)
-
-
-def _nearest(positions: Rows, centres: np.ndarray) -> np.ndarray:
-    return assign(positions, centres).cluster

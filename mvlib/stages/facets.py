@@ -11,7 +11,8 @@ from mvlib.corpus.pages import Pages
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
 from mvlib.errors import MvlibError
-from mvlib.lineage import NO_LINEAGE, Lineage, Numbered, Overlap
+from mvlib.history import member_sampler
+from mvlib.lineage import NO_LINEAGE, Lineage, Numbered, Overlap, Roll
 from mvlib.mpca import measures
 from mvlib.mpca.estep import MEMBER_WEIGHT, Batch
 from mvlib.mpca.fit import Fit, Pass, State, count_facets, fit, take_census
@@ -94,9 +95,7 @@ def find_facets(
     with job.phase("describe", "Describing facets"):
         assigned = items.about.zip(items.rows).map(assign, model)
         profiles = _profile(fitted, items, assigned, labels)
-        # A label's facet goes by the label, whatever else has changed.
-        heritage = replace(lineage, terms={}) if labels else lineage
-        ids, names = heritage.hand_down(profiles, overlap)
+        ids, names = _hand_down(lineage, profiles, overlap, items, assigned, labels)
         profiles = renumbered(profiles, ids.tolist(), names)
         job.metrics |= _metrics(fitted, profiles)
         if settings.holdout:
@@ -172,12 +171,32 @@ def _fit(
     fitted = fit(training, census, n_facets, settings, seed, start, lineage.checkpoints)
 
     overlap = None
-    if parent and labels:
-        same = np.equal.outer(np.array(parent.names), np.array(labels))
-        overlap = Overlap(same, np.ones(len(same)), np.ones(n_facets))
-    elif old:
+    if old and not labels:
         overlap = facet_overlap(training, census.n_items, old, fitted.model, seed)
     return fitted, overlap
+
+
+def _hand_down(
+    lineage: Lineage[SavedFacets],
+    profiles: list[Profile],
+    overlap: Overlap | None,
+    items: Items,
+    assigned: Shards[Assigned],
+    labels: list[str] | None,
+) -> Roll:
+    if not labels:
+        blocks = (items.pages.shards if items.pages else items.about).zip(assigned)
+        return lineage.hand_down(profiles, overlap, member_sampler(blocks, _leading, len(profiles)))
+    # A label's facet goes by the label, whatever else has changed.
+    old = lineage.parent.legend.to_pylist() if lineage.parent else []
+    by_label = replace(lineage, terms={facet["facet"]: [facet["name"]] for facet in old})
+    return by_label.hand_down(
+        [profile._replace(terms=[profile.name]) for profile in profiles], None
+    )
+
+
+def _leading(block: Assigned) -> np.ndarray:
+    return np.where(block.lengths > 0, block.memberships.argmax(axis=1), -1)
 
 
 def _profile(

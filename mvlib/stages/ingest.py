@@ -2,8 +2,9 @@
 
 import pyarrow as pa
 
-from mvlib.corpus.files import files_in, local_bytes
-from mvlib.corpus.pages import Pages, kept_columns
+from mvlib.corpus.columns import kept_columns
+from mvlib.corpus.files import files_in
+from mvlib.corpus.pages import Pages
 from mvlib.runs.result import METRICS
 from mvlib.settings.corpus import PageSettings
 from mvlib.stages.job import Job
@@ -24,9 +25,9 @@ def write(job: Job, pages: Pages) -> None:
 
 def load(job: Job, result: Location, settings: PageSettings) -> Pages:
     """The pages that `write` wrote with these settings. Each file is a block, so none is moved."""
-    parts, metrics = list(files_in(result / "pages")), (result / METRICS).read_json()
+    parts, metrics = files_in(result / "pages"), (result / METRICS).read_json()
     locations = [part.location for part in parts]
-    engine = job.start(local_bytes(parts), locations)
+    engine = job.start(metrics["text_bytes"] if result.is_local else None, locations)
     with job.phase("read", "Reading pages"):
         shards = engine.distribute(locations).map(Location.read_table)
     return Pages(shards, metrics["pages"], metrics["tagged_pages"], kept_columns(settings))

@@ -6,9 +6,10 @@ from functools import partial
 
 from mvlib.arrow import is_list
 from mvlib.corpus import ngrams, pages, tagging, uci
-from mvlib.corpus.columns import Columns
+from mvlib.corpus.bundles import check_bundles
+from mvlib.corpus.columns import Columns, kept_columns
 from mvlib.corpus.counts import Counts, counts_from_bigrams
-from mvlib.corpus.files import InputFile, files_in, find_files, local_bytes, result_holding
+from mvlib.corpus.files import InputFile, files_in, find_files, result_holding
 from mvlib.corpus.gather import (
     Convert,
     Gathered,
@@ -16,6 +17,7 @@ from mvlib.corpus.gather import (
     account_of,
     converted,
     gather,
+    regather,
     rejections_of,
 )
 from mvlib.corpus.ledger import count_skips, rejection_table
@@ -24,6 +26,7 @@ from mvlib.corpus.parsed import ParsedFiles
 from mvlib.corpus.reader import FILES_TRIED_EARLY, Reader
 from mvlib.corpus.records import records_of
 from mvlib.corpus.repeats import settle_repeats
+from mvlib.corpus.sizes import unpacked_bytes
 from mvlib.corpus.splits import Split, plan_splits
 from mvlib.corpus.texts import TextReader, Texts
 from mvlib.engine import Engine, Shards
@@ -34,9 +37,6 @@ from mvlib.settings.corpus import InputSettings, PageSettings
 from mvlib.stages import account
 from mvlib.stages.job import Job
 from mvlib.storage import Location
-
-# A guess at text bytes per file byte. A wrong one costs a second shuffle, and changes no result.
-EXPANSION = 2
 
 
 def read_pages(
@@ -69,8 +69,13 @@ def read_pages(
     with job.phase("read", "Reading pages"):
         convert = partial(records_of, settings.tag_separator)
         splits, read = _records(engine, files, reader, convert, parsed)
-        gathered = gather(splits, read, _guess_blocks(files), settle_repeats)
+        settle = partial(settle_repeats, bool(settings.id_column))
+        gathered = gather(splits, read, _guess_blocks(files), settle)
         census = gathered.sum(pages.take_census)
+        if census.ledger.n_renamed:
+            gathered = regather(gathered, count_blocks(census.text_bytes), settle)
+            census = gathered.sum(pages.take_census)
+        check_bundles(census.ledger.bundles, census.n_pages, census.text_bytes)
         account.for_records(job, settings, census.ledger, census.n_pages)
         account.for_columns(job, wanted, census.ledger)
         if tag_files:
@@ -84,7 +89,7 @@ def read_pages(
         job.report.warnings.append(f"{census.n_blank:,} of {census.n_pages:,} pages have no text.")
     job.metrics |= {"pages": census.n_pages, "tagged_pages": census.n_tagged}
     job.metrics["text_bytes"] = census.text_bytes
-    kept = pages.kept_columns(settings)
+    kept = kept_columns(settings)
     origin = None if parsed else Origin(splits, reader)
     return Pages(shards, census.n_pages, census.n_tagged, kept, origin)
 
@@ -133,7 +138,9 @@ def _start(job: Job, files: Sequence[InputFile], may_replace_input: bool = False
     if not may_replace_input:
         job.check_spares("the input", [file.location for file in files])
     job.inputs += [{"path": str(f), "size": f.size, "modified": f.modified} for f in files]
-    return job.start(local_bytes(files), [file.location for file in files])
+    locations = [file.location for file in files]
+    is_local = all(location.is_local for location in locations)
+    return job.start(unpacked_bytes(files) if is_local else None, locations)
 
 
 def _records(
@@ -149,7 +156,8 @@ def _records(
 
 
 def _guess_blocks(files: Sequence[InputFile]) -> int:
-    return count_blocks(EXPANSION * sum(file.size for file in files))
+    """A wrong guess costs a second shuffle, and changes no result."""
+    return count_blocks(unpacked_bytes(files))
 
 
 def _hold_bigrams(files: Sequence[InputFile], settings: InputSettings) -> bool:
@@ -164,7 +172,7 @@ def _read_counted(job: Job, result: Location, words: BigramSettings) -> Counts:
     vocabulary = (result / "vocabulary").read_table()
     if "vocab_size" in words.model_fields_set:
         vocabulary = vocabulary[: words.vocab_size]
-    files = list(files_in(result / "bigrams"))
+    files = files_in(result / "bigrams")
     engine = _start(job, files)
     with job.phase("read", "Reading counts"):
         tables = engine.distribute([file.location for file in files]).map(Location.read_table)
@@ -192,7 +200,7 @@ def _join_tags(
     account.check_skips(
         settings, count_skips(ledger.set_aside) + count_skips(job.metrics["set_aside"])
     )
-    joined = tagging.join_tags(gathered, listed, ledger.tag_cells)
+    joined = tagging.join_tags(gathered, listed, ledger.tag_stats.separator)
     n_listed, n_matched = joined.sum(tagging.count_matches)
     if not n_listed:
         raise MvlibError(f"{', '.join(settings.tags)} holds no tags. Check it, or drop --tags.")

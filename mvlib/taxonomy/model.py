@@ -26,6 +26,7 @@ from mvlib.clustering.succession import inherited_groups, one_hot
 from mvlib.clustering.views import TagView, TextView
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
+from mvlib.history import member_sampler
 from mvlib.lineage import NO_LINEAGE, Lineage, Numbered, Overlap
 from mvlib.settings.cluster import ClusterSettings, ViewSettings
 from mvlib.settings.taxonomy import TaxonomySettings
@@ -100,7 +101,8 @@ def fit_taxonomy(
     census = corpus.examples.sum(_census, tree, text, phrases, tags)
     sizes = corpus.placed.sum(_sizes, tree)
     nodes = describe_nodes(tree, census, sizes, Wording(text.names, phrases, tags.names))
-    ids, names = lineage.hand_down(nodes, overlap)
+    members = member_sampler(corpus.examples, partial(_routes, tree=tree), len(tree))
+    ids, names = lineage.hand_down(nodes, overlap, members)
     model = TaxonomyModel(corpus.space, tree, names, settings.leaves_per_page, ids)
     return FittedTaxonomy(model, renumbered(nodes, ids.tolist(), names), corpus)
 
@@ -127,6 +129,10 @@ def _grow(
         new = tree.routes(tree.descend(sample))
         overlap = Overlap.of(_visits(old, len(parent.tree)), _visits(new, len(tree)))
     return tree, overlap
+
+
+def _routes(positions: Rows, tree: Tree) -> np.ndarray:
+    return tree.routes(best_leaves(positions, tree))
 
 
 def _visits(routes: np.ndarray, n_nodes: int) -> sparse.csr_array:

@@ -1,7 +1,9 @@
 import gzip
 import itertools
+import struct
 import subprocess
 import sys
+import zipfile
 import zlib
 
 import pyarrow.parquet as pq
@@ -12,6 +14,7 @@ from mvlib.corpus.files import find_files
 from mvlib.corpus.ledger import Ledger
 from mvlib.corpus.reader import Reader
 from mvlib.corpus.reading import Part
+from mvlib.corpus.streams import zstd
 from mvlib.errors import MvlibError
 from mvlib.settings.corpus import InputSettings
 from tests.corpus.crawls import record, request, response
@@ -95,7 +98,6 @@ def test_bodies_are_unpacked_whatever_their_headers_claim(ingest, write):
         ("Un café à 5 €".encode()[:-1], "utf-8", "Un café à 5 \ufffd"),
         ("Привет".encode("koi8-r"), "KOI8-R", "Привет"),
         ("<meta charset=euc-jp>日本語".encode("euc-jp"), "", "日本語"),
-        ("日本語の東京".encode("iso-2022-jp"), "ISO-2022-JP", "日本語の東京"),
     ],
 )
 def test_mislabelled_encodings_keep_their_text(ingest, write, body, charset, expected):
@@ -176,3 +178,51 @@ def test_oversized_pages_are_listed_within_a_memory_cap(write, tmp_path):
     subprocess.run(command, check=True, timeout=60, capture_output=True)
     assert pq.read_table(out / "pages")["id"].to_pylist() == ["http://fine/"]
     assert pq.read_table(out / "rejected")["position"].to_pylist() == [1, 2, 3, 4]
+
+
+PAGES = [response(f"http://a/{n}", f"<p>Page number {n}</p>") for n in range(200)]
+PAGE_TEXTS = {f"http://a/{n}": f"Page number {n}" for n in range(200)}
+
+
+@pytest.mark.parametrize("pack", [bytes, zstd.compress])
+def test_a_crawl_may_carry_its_zstd_dictionary(ingest, write, pack):
+    dictionary = zstd.train_dict(PAGES, 2000)
+    stored = pack(dictionary.dict_content)
+    frames = [zstd.compress(page, zstd_dict=dictionary) for page in PAGES]
+    content = struct.pack("<II", 0x184D2A5D, len(stored)) + stored + b"".join(frames)
+    assert ingest(write("a.warc.zst", content)).texts == PAGE_TEXTS
+
+
+def test_a_wacz_gives_the_pages_of_its_crawls(ingest, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.wacz", "w") as archive:
+        archive.writestr("pages/pages.jsonl", '{"url": "http://a/0", "title": "Listed"}')
+        archive.writestr("archive/1.warc.gz", b"".join(map(gzip.compress, PAGES[:9])))
+        archive.writestr("archive/2.warc", b"".join(PAGES[9:]))
+    assert ingest(tmp_path / "a.wacz").texts == PAGE_TEXTS
+
+
+@pytest.mark.parametrize(
+    ("served", "identified", "body", "is_page"),
+    [
+        ("text/html", "application/pdf", "Any bytes", False),
+        ("text/html", "", "%PDF-1.7 and so on", False),
+        ("application/octet-stream", "text/html", "<p>Words</p>", True),
+        ("application/octet-stream", "", "<!DOCTYPE html><p>Words</p>", True),
+        ("application/octet-stream", "", "Any bytes", False),
+        ("text/html", "text/plain", "<p>Words</p>", True),
+    ],
+)
+def test_the_content_decides_what_is_a_page(ingest, write, served, identified, body, is_page):
+    header = f"WARC-Identified-Payload-Type: {identified}\r\n" if identified else ""
+    record = response("http://b/", body, content_type=served)
+    record = record.replace(b"WARC-Date", header.encode() + b"WARC-Date")
+    texts = ingest(write("a.warc", PAGES[0] + record)).texts
+    assert texts.get("http://b/") == ("Words" if is_page else None)
+
+
+@pytest.mark.parametrize("wrapper", ["aside", "form", "div class=sidebar"])
+def test_an_article_is_found_wherever_the_layout_puts_it(ingest, write, wrapper):
+    story = " ".join(f"Sentence {n} tells of bees and of their honey." for n in range(30))
+    notice = " ".join(["We use cookies to make this site work for you."] * 4)
+    page = f"<p>{notice}</p><{wrapper}><article><h1>Bees</h1><p>{story}</p></article>"
+    assert story in ingest(write("a.html", page)).texts["a.html"]

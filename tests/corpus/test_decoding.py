@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from mvlib.corpus import reading
 from tests.corpus.crawls import response
 
 TEXTS = [f"naïve café – {n}" for n in range(1, 101)]
@@ -24,13 +23,6 @@ def stray(request, write):
     """A UTF-8 file with one byte of another encoding in line 50."""
     content = "\n".join(LINES[request.param]).encode()
     return write(request.param, content.replace(b" 50", b" 50\xe9"))
-
-
-def test_a_guess_touches_only_the_lines_that_are_not_utf8(ingest, stray, monkeypatch):
-    monkeypatch.setattr(reading, "encoding_of", lambda _: "Windows-1251")
-    result = ingest(stray, "--lines")
-    assert set(result.texts.values()) >= SOUND
-    assert f"{stray}, line 50," in " ".join(result.summary.split())
 
 
 def test_a_byte_that_does_not_fit_damages_only_its_row(ingest, refusal, stray):

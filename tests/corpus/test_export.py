@@ -62,7 +62,7 @@ def test_a_table_keeps_its_columns_beside_documents(export, write, lines, id):
 
 
 def test_a_row_that_lost_its_id_to_another_gets_no_results(export, write):
-    assert export(write("a.csv", "id,text\n1,a\n2,b\n1,longer\n")) == [
+    assert export(write("a.csv", "id,text\n1,a\n2,b\n1,longer\n"), id_column="id") == [
         ["id", "text", "size", "status"],
         ["1", "a", "", "left out: repeated id"],
         ["2", "b", "1", ""],
@@ -111,3 +111,14 @@ def test_one_large_file_reaches_the_driver_in_equal_parts(export, write, monkeyp
     monkeypatch.setattr(Location, "read_bytes", measured)
     assert [row[0] for row in export(file)[1:]] == list(map(str, range(1000, 2000)))
     assert max(sizes) < sum(sizes) / 6
+
+
+@pytest.mark.parametrize("content", ["id,text\n3,other rows", None])
+def test_input_that_changes_before_the_export_is_named(write, tmp_path, content):
+    file, job = write("a.csv", "id,text\n1,a\n2,b"), job_on(ThreadEngine(), tmp_path / "out")
+    pages = read_pages(job, PageSettings(paths=[str(file)], skip_bad=5))
+    file.write_text(content) if content else file.unlink()
+    settings = ExportSettings(export=str(tmp_path / "rows.csv"))
+    with pytest.raises(MvlibError, match="The input changed"):
+        write_export(job, settings, pages.shards, with_lengths, pages=pages)
+    assert not (tmp_path / "rows.csv").exists()

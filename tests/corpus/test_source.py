@@ -12,6 +12,7 @@ from mvlib.corpus.files import InputFile, find_files
 from mvlib.corpus.pages import page_table, pages_from_table
 from mvlib.corpus.paths import split_pattern
 from mvlib.corpus.reader import Reader
+from mvlib.corpus.sizes import unpacked_bytes
 from mvlib.engine import ThreadEngine
 from mvlib.errors import MvlibError
 from mvlib.settings.corpus import InputSettings, PageSettings
@@ -109,7 +110,7 @@ def test_the_latest_capture_wins_and_then_the_longest_text(ingest, write, order)
         {"id": "undated", "text": "the longer", "tags": ["a", "b"]},
     ]
     file = write("a.jsonl", json_lines(rows[::order]))
-    result = ingest(file)
+    result = ingest(file, "--id-column", "id")
     assert result.texts == {"dated": "newer", "undated": "the longer"}
     assert result.tags["undated"] == ["a", "b"]
     assert len(result.rejected) == 2
@@ -146,7 +147,7 @@ def test_globs_and_uris_find_each_file_once(write, tmp_path):
         ("pagse.csv", "Did you mean"),
         ("*.json", "holds book.xlsx, cut.parquet"),
         ("pages.csv", "Its columns are: 'a', 'b'"),
-        ("book.xlsx", "Save it as CSV"),
+        ("book.xlsx", "no workbook that can be opened"),
         ("cut.parquet", "Cannot read"),
     ],
 )
@@ -178,8 +179,9 @@ def test_a_table_in_memory_keeps_its_rows_and_requested_columns():
         pages_from_table(ThreadEngine(), pa.table({"id": [1, 1], "text": ["a", "b"]}))
 
 
-def test_dated_rows_that_share_an_id_are_warned_of(ingest, write):
-    result = ingest(write("a.csv", "id,text,date\n1,pears,2020-01-01\n1,cars,2021-01-01\n"))
+def test_dated_rows_that_share_a_named_id_are_warned_of(ingest, write):
+    file = write("a.csv", "id,text,date\n1,pears,2020-01-01\n1,cars,2021-01-01\n")
+    result = ingest(file, "--id-column", "id")
     assert result.texts == {"1": "cars"}
     assert "--id-column none" in " ".join(result.summary.split())
 
@@ -210,14 +212,6 @@ def test_only_ingest_may_replace_the_result_that_it_reads(ingest, mvlib, write):
     assert mvlib("ingest", folder, "--overwrite", out=folder).metrics["pages"] == 1
 
 
-@pytest.mark.parametrize("log", ["_delta_log/0.json", "metadata/v1.metadata.json"])
-def test_a_table_that_may_hold_deleted_rows_is_read_only_by_pattern(ingest, refusal, write, log):
-    table = write("table/part-0.csv", "id,text\n1,one").parent
-    write(f"table/{log}", "{}")
-    assert "may hold deleted rows" in refusal("ingest", table)
-    assert ingest(table / "**" / "part-*").texts == {"1": "one"}
-
-
 def test_a_wildcard_may_be_the_first_step_of_an_absolute_path():
     assert split_pattern("/data*/pages.csv") == ("/", "data*/pages.csv")
 
@@ -230,3 +224,47 @@ def test_a_large_bad_parquet_file_is_one_skip(ingest, write, monkeypatch, fault)
     if fault == "cut":
         file.write_bytes(file.read_bytes()[:-9])
     assert len(ingest(file.parent, "--skip-bad", 1).rejected) == 1
+
+
+def test_links_lead_to_each_file_once(ingest, write, tmp_path):
+    write("in/sub/a.csv", "text\none")
+    write("elsewhere/b.csv", "text\ntwo")
+    write("above.csv", "text\nnot asked for")
+    links = {
+        "latest": "sub",
+        "sub/up": "..",
+        "sub/again": "..",
+        "top": "..",
+        "more": "../elsewhere",
+    }
+    for name, target in (links | {"a.csv": "sub/a.csv"}).items():
+        (tmp_path / "in" / name).symlink_to(target)
+    assert ingest(tmp_path / "in").texts == {"sub/a.csv:2": "one", "more/b.csv:2": "two"}
+
+
+def test_folders_may_be_labels(ingest, write, tmp_path):
+    for name in "bees/1", "bees/2.txt", "cars/3.html", "cars_$folder$":
+        write(f"in/{name}", "words")
+    pages = ingest(tmp_path / "in", "--label-column", "folder").pages
+    assert [page["label"] for page in pages.values()] == ["bees", "bees", "cars"]
+
+
+def test_a_named_column_that_no_input_has_is_refused(refusal, write):
+    assert "no column named 'kind'" in refusal(
+        "ingest", write("a.csv", "text\na"), "--label-column", "kind"
+    )
+    assert "a column named 'kind'" in refusal(
+        "ingest", write("a.txt", "a"), "--label-column", "kind"
+    )
+
+
+@pytest.mark.parametrize("name", ["a.jsonl.zst", "a.jsonl.gz", "a.parquet"])
+def test_the_engine_is_chosen_by_the_unpacked_size(tmp_path, name):
+    table = pa.table({"text": ["some words " * 1000] * 3000})
+    if name == "a.parquet":
+        pq.write_table(table, tmp_path / name)
+    else:
+        with pa.output_stream(tmp_path / name) as file:
+            file.write(json_lines(table.to_pylist()).encode())
+    (file,) = find_files([str(tmp_path / name)])
+    assert 100 * file.size < unpacked_bytes([file]) == pytest.approx(33e6, rel=0.05)

@@ -3,6 +3,7 @@ import csv
 import gzip
 import io
 import json
+import lzma
 import random
 
 import pandas as pd
@@ -12,6 +13,7 @@ import pytest
 
 from mvlib.corpus import reading
 from mvlib.corpus.formats import json as json_format
+from mvlib.corpus.streams import zstd
 
 TEXTS = {"1": "Café “au” lait, s’il vous plaît", "2": "two\nlines", "3": "Müller; größer"}
 ROWS = [{"id": id, "text": text} for id, text in TEXTS.items()]
@@ -59,6 +61,7 @@ SAVED = {
     ),
     "unpacked.jsonl.gz": JSON_LINES,
     "lines.jsonl.zst": pa.compress(JSON_LINES.encode(), "zstd", asbytes=True),
+    "sheet.csv.xz": lzma.compress(sheet().encode()),
     "sheet.csv.bz2": bz2.compress(sheet().encode()),
 }
 
@@ -183,8 +186,9 @@ def test_bytes_that_do_not_fit_the_encoding_are_shown(refusal, write):
     assert "--encoding" in message
 
 
-def test_a_guessed_encoding_is_named(mvlib, write):
-    assert "as Windows-125" in mvlib("ingest", write("a.csv", sheet().encode("cp1252"))).summary
+def test_the_summary_names_the_encoding(mvlib, write):
+    result = mvlib("ingest", file := write("a.csv", sheet().encode("cp1252")))
+    assert f"Windows-1252 (first in {file})" in result.summary
 
 
 def test_an_array_streams_across_chunks(ingest, write, monkeypatch):
@@ -264,3 +268,40 @@ def test_kept_columns_share_one_type_across_formats(ingest, write, tmp_path):
 def test_a_result_reads_back_unchanged(ingest, write):
     first = ingest(write("a.csv", 'url,title,body,tags\nu,Head,Body,"a b, c"\n'), "--keep", "title")
     assert ingest(first.folder, "--keep", "title").pages == first.pages
+
+
+def test_stray_quotes_in_two_rows_of_a_tsv_do_not_swallow_those_between(ingest, write):
+    texts = {str(n): f"row {n}" for n in range(20)} | {"3": '"An opening', "9": 'a disk of 3.5"'}
+    content = "id\ttext\tyear\n" + "".join(f"{id}\t{text}\t2020\n" for id, text in texts.items())
+    assert ingest(write("a.tsv", content)).texts == texts
+
+
+def test_stray_quotes_in_two_rows_of_a_csv_are_named(refusal, write):
+    assert "line 2: a quote opens" in refusal(
+        "ingest", write("a.csv", 'id,text\n1,"a\n2,b\n3,c"\n')
+    )
+
+
+def test_a_bibliographic_export_gives_titles_abstracts_and_keywords(ingest, write):
+    scopus = "Title,Abstract,Author Keywords\nBees,On bees,honey bee; wax"
+    (page,) = ingest(write("scopus.csv", scopus)).pages.values()
+    assert (page["text"], page["tags"]) == ("Bees\nOn bees", ["honey bee", "wax"])
+    rows = "".join(f"J\tTitle {n}\tSAME; WORDS\tAbstract {n}\n" for n in range(9))
+    assert len(ingest(write("savedrecs.txt", "PT\tTI\tID\tAB\n" + rows)).pages) == 9
+
+
+@pytest.mark.parametrize("n_further", [0, 1, 2])
+def test_further_header_rows_are_not_pages(ingest, write, n_further):
+    further = [
+        ["Start Date", "Duration (in seconds)", "What do you think?"],
+        ['{"ImportId":"x"}'] * 3,
+    ]
+    rows = [[f"2024-01-{n + 1:02}", n, f"answer {n}"] for n in range(15)]
+    content = as_csv([["StartDate", "Duration", "Comment"], *further[:n_further], *rows])
+    assert set(ingest(write("a.csv", content)).texts.values()) == {row[2] for row in rows}
+
+
+def test_zstd_with_the_longest_window_is_read(ingest, write):
+    packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
+    content = packer.compress(JSON_LINES.encode()) + packer.flush()
+    assert ingest(write("RC_2020-01.zst", content)).texts == TEXTS

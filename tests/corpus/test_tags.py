@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import pandas as pd
@@ -122,11 +123,26 @@ def test_a_tag_table_joins_on_the_column_that_names_the_page(ingest, write, key)
 
 
 def test_the_tags_of_a_row_that_loses_its_id_are_split_like_the_others(ingest, write):
-    file = write("a.csv", "url,text,tags,date\nu,old,python web,2024-01-01\nu,new,,2024-02-01\n")
+    file = write(
+        "a.csv", "url,text,tags,crawl_date\nu,old,python web,2024-01-01\nu,new,,2024-02-01\n"
+    )
     assert ingest(file).tags == {"u": ["python", "web"]}
 
 
 def test_a_list_of_tags_is_not_split_for_the_row_that_it_replaces(ingest, write):
-    write("in/a.csv", "url,text,tags,date\nu,old,python web,2024-01-01\n")
-    newer = '{"url": "u", "text": "new", "tags": ["deep learning"], "date": "2024-02-01"}'
+    write("in/a.csv", "url,text,tags,crawl_date\nu,old,python web,2024-01-01\n")
+    newer = '{"url": "u", "text": "new", "tags": ["deep learning"], "crawl_date": "2024-02-01"}'
     assert ingest(write("in/b.jsonl", newer).parent).tags == {"u": ["deep learning"]}
+
+
+@pytest.mark.parametrize("last", ["road bikes|gear", "road bikes"])
+def test_tags_of_several_words_stay_whole_though_most_rows_have_one(ingest, write, last):
+    cells = [*["home and garden", "machine learning", "new york", "baking"] * 20, last]
+    file = write("a.csv", "id,text,tags\n" + "".join(f"{n},a,{c}\n" for n, c in enumerate(cells)))
+    assert ingest(file).tags["0"] == ["home and garden"]
+
+
+def test_words_that_recombine_are_separate_tags(ingest, write):
+    cells = [" ".join(pair) for pair in itertools.permutations(["web", "python", "css"], 2)] * 20
+    file = write("a.csv", "id,text,tags\n" + "".join(f"{n},a,{c}\n" for n, c in enumerate(cells)))
+    assert ingest(file).tags["0"] == ["web", "python"]

@@ -1,3 +1,4 @@
+import errno
 import gc
 import os
 from collections import Counter
@@ -149,3 +150,20 @@ def test_a_sum_that_would_crowd_the_heap_arrives_in_small_slices(spark, monkeypa
     monkeypatch.setattr("mvlib.engine.spark.join", arrived.extend)
     spread(engine, 2).sum(lambda block: np.full(size, block + 1.0))
     assert [part.sum() for part in arrived] == [3 * size / 4] * 4
+
+
+@pytest.mark.spark
+def test_blocks_line_up_after_executors_have_come_or_gone(spark):
+    before, after = (spread(SparkEngine(spark.sparkContext, n), 7) for n in (2, 5))
+    for first, second in (before, after), (after, before):
+        assert first.zip(second).collect(tuple) == [(n, n) for n in range(7)]
+
+
+@pytest.mark.spark
+def test_a_full_scratch_disk_is_named(spark):
+    def fill(block):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    scratch = spark.sparkContext.getConf().get("spark.local.dir")
+    with pytest.raises(MvlibError, match=f"Spark cannot write to {scratch}: No space"):
+        spread(SparkEngine(spark.sparkContext), 1).sum(fill)

@@ -161,7 +161,7 @@ def test_what_cannot_be_done_is_refused_with_the_way_out(mvlib, refusal, pages, 
     counted = mvlib("bigrams", bigram_text).folder
     assert re.search(r"GB.*Lower -k to \d", refusal("facets", pages, "-k", 10**10))
     assert "Drop -k" in refusal("facets", pages, "--supervised", "-k", 3)
-    assert "--label-column" in refusal("facets", bigram_text, "--supervised")
+    assert "--label-column" in refusal("facets", bigram_text, "--supervised", "--lines")
     assert "--of words" in refusal("facets", counted, "--of", "pages")
     assert "--facets-per-item should be" in refusal("facets", pages, "--facets-per-item", "few")
     assert "saves no model" in refusal("apply", counted, pages)

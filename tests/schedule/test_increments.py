@@ -70,7 +70,10 @@ def test_a_stage_is_redone_only_for_its_own_settings_and_columns(site, monkeypat
     assert site.redone() == ["bigrams"]
     monkeypatch.setattr(recipes, "ALGORITHM_VERSION", -1)
     site.run()
-    assert site.redone() == ["ingest", "bigrams", "cluster"]
+    assert site.redone() == ["bigrams", "cluster"]
+    monkeypatch.setattr(recipes, "READER_VERSION", -1)
+    site.run()
+    assert site.redone() == ["ingest"]
 
 
 def test_an_edited_list_of_stop_words_counts_as_a_setting(site):

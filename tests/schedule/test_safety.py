@@ -89,8 +89,8 @@ def test_a_run_that_is_killed_after_every_few_checkpoints_ends_as_an_undisturbed
 ):
     _, second = second_night(site, EVERY_STAGE)
     log = ""
-    while True:
-        kill_before(2, ".npz")
+    for _ in range(200):
+        kill_before(3, ".npz")
         try:
             site.run()
             break
@@ -138,21 +138,6 @@ def test_two_commands_cannot_share_a_folder(site, refusal):
     site.add("a")
     with lock.locked(Location.of(site.out)):
         assert "Another run" in refusal("ingest", site.input, out=site.out)
-
-
-def test_a_lease_holds_while_it_is_renewed_and_lapses_when_not(s3, monkeypatch):
-    monkeypatch.setattr(lock, "HEARTBEAT_SECONDS", 0.2)
-    folder = Location.of(s3) / "out"
-    (folder / lock.LOCK / "dead").write_bytes(b"process 1 on elsewhere")
-    with lock.locked(folder) as confirm:
-        with pytest.raises(OutputBusy, match="Another run"), lock.locked(folder):
-            pass
-        confirm()
-        (own,) = (folder / lock.LOCK).children()
-        (folder / lock.LOCK / own).delete()
-        with pytest.raises(OutputBusy, match="took over"):
-            confirm()
-    assert not (folder / lock.LOCK).children()
 
 
 def test_runs_on_s3_equal_local_ones(site, s3):

@@ -1,54 +1,102 @@
 """Bookmark exports. Each file is one user's, and a bookmark's title and note are its text."""
 
+import html
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from mvlib.corpus.decoding import fault_in
 from mvlib.corpus.reading import MAX_RECORD_CHARACTERS, TOO_LONG, Damage, Reading, Row
 from mvlib.corpus.records import DOCUMENT, DOCUMENT_ID
 
-NETSCAPE = re.compile(rb"<!DOCTYPE\s+NETSCAPE-Bookmark-file", re.IGNORECASE)
 NOT_A_PAGE = "bookmark of a script or a search"
+SIGNATURE = re.compile(
+    rb"(?i)<!DOCTYPE\s+NETSCAPE-Bookmark-file|<title>(Pocket|Instapaper):? Export"
+    rb"|<(dt|li)>\s*<(a|h3)\s[^>]*\s(add_date|time_added|tags)="
+)
+# Services leave markup in titles and notes unescaped, so an HTML parser would obey a <script>.
+ENTRY = {tag: re.compile(rf"(?i)<{tag}>\s*(?=<a\s|<h3[\s>])") for tag in ("dt", "li")}
+LINK = re.compile(r"""(?is)<a\s((?:[^>"']|"[^"]*"|'[^']*')*+)>(.*)""")
+ATTRIBUTE = re.compile(r"""([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"']+))""")
+NOTE = re.compile(r"(?i)</a>\s*(?:</dt>\s*)?<dd>")
+# The closing of a note or a list, or the opening of the next list, up to the entry's end.
+AFTER_NOTE = re.compile(r"(?i)(?:</?(?:dl|dd|dt|p|hr|body|html)>\s*)+")
+ENTITY = re.compile(r"&#?\w+;")  # without its semicolon, &copy is part of a URL
+FIREFOX_FOLDER = "text/x-moz-place-container"
+
+
+class Bookmark(NamedTuple):
+    url: Any
+    title: Any
+    note: Any
+    tags: Any
+
+    def cells(self, reading: Reading) -> dict[str, Any] | None:
+        """Return the bookmark as a record, or count it and return None if it is no page."""
+        if str(self.url).startswith(("place:", "javascript:")):
+            reading.pass_over(NOT_A_PAGE)
+            return None
+        pieces = (str(piece or "").strip() for piece in (self.title, self.note))
+        text, user = "\n".join(filter(None, pieces)), str(reading.file)
+        return {DOCUMENT_ID: self.url, DOCUMENT: text, "tags": self.tags, "user": user}
 
 
 def read(reading: Reading) -> Iterator[Row]:
-    """Netscape's format, which every browser and service exports."""
-    from resiliparse.parse.html import HTMLTree
-
+    """Read Netscape's format, which most browsers and services export, or Pocket's list."""
     with reading.text() as text:
-        html = text.read(MAX_RECORD_CHARACTERS)
-    if len(html) >= MAX_RECORD_CHARACTERS:
+        page = text.read(MAX_RECORD_CHARACTERS)
+    if len(page) >= MAX_RECORD_CHARACTERS:
         raise Damage(TOO_LONG)
-    if fault := fault_in(html, 1):
+    if fault := fault_in(page, 1):
         raise Damage(fault.cause, fault.line)
-    document: Any = HTMLTree.parse(html).document
-    # Iterating over the collection itself would build all of its nodes at each step.
-    for number, link in enumerate(document.query_selector_all("a[href]").values(), 1):
-        url = link.get_attribute("href").strip()
-        if not url or url.startswith(("place:", "javascript:")):
-            reading.pass_over(NOT_A_PAGE)
-            continue
-        note = _note_after(link.parent) or link.get_attribute("description")
-        tags = (link.get_attribute("tags") or "").split(",")
-        cells = _bookmark(url, link.text, note, tags, reading)
-        yield Row(number, cells, len(cells[DOCUMENT]))
+    entries = ENTRY["dt"].split(page)[1:] or ENTRY["li"].split(page)[1:]
+    for number, link in enumerate(filter(None, map(LINK.match, entries)), 1):
+        if cells := _of_link(*link.groups()).cells(reading):
+            yield Row(number, cells, len(cells[DOCUMENT]))
 
 
-def pin(post: dict[str, Any], reading: Reading) -> dict[str, Any]:
-    """A post of Pinboard's JSON export, where `description` is the title."""
-    tags = post.get("tags")
-    tags = tags.split() if isinstance(tags, str) else tags
-    return post | _bookmark(post["href"], post.get("description"), post["extended"], tags, reading)
+def of_record(record: dict[str, Any]) -> Bookmark | None:
+    """Recognise a JSON record of Pinboard, where `description` is the title, or of Karakeep."""
+    tags, content = record.get("tags"), record.get("content")
+    if "href" in record and "extended" in record:
+        tags = tags.split() if isinstance(tags, str) else tags
+        return Bookmark(record["href"], record.get("description"), record["extended"], tags)
+    if "createdAt" in record and "note" in record and isinstance(content, dict):
+        note = "\n".join(map(str, filter(None, [content.get("text"), record["note"]])))
+        return Bookmark(content.get("url"), record.get("title"), note, tags)
+    return None
 
 
-def _note_after(term: Any) -> str:
-    note = term.next_element_sibling
-    if note is None or note.tag != "dd":
-        return ""
-    return "".join(node.text or "\n" for node in note.child_nodes if node.tag != "dl")
+def of_tree(whole: dict[str, Any]) -> list[Bookmark] | None:
+    """Recognise a JSON backup of Firefox or Chrome, whose folders nest to any depth."""
+    if whole.get("type") == FIREFOX_FOLDER:
+        return list(_below([whole]))
+    if isinstance(roots := whole.get("roots"), dict) and "bookmark_bar" in roots:
+        return list(_below(list(roots.values())))
+    return None
 
 
-def _bookmark(url: str, title: Any, note: Any, tags: Any, reading: Reading) -> dict[str, Any]:
-    text = "\n".join(filter(None, (str(piece or "").strip() for piece in (title, note))))
-    return {DOCUMENT_ID: url, DOCUMENT: text, "tags": tags, "user": str(reading.file)}
+def _below(nodes: list[Any]) -> Iterator[Bookmark]:
+    for node in nodes:
+        if isinstance(node, dict):
+            if url := node.get("uri") or node.get("url"):
+                title, tags = node.get("title") or node.get("name"), str(node.get("tags") or "")
+                yield Bookmark(url, title, None, tags.split(","))
+            yield from _below(node.get("children") or [])
+
+
+def _of_link(attributes: str, rest: str) -> Bookmark:
+    found = ATTRIBUTE.findall(attributes)
+    given = {name.lower(): _unescaped("".join(value)) for name, *value in found}
+    title, *notes = NOTE.split(rest, maxsplit=1)
+    if not notes:
+        title = "</a>".join(re.split("(?i)</a>", title)[:-1]) or re.sub("(?is)</a>.*", "", title)
+    note = "".join(notes).strip()
+    end = next((end.start() for end in AFTER_NOTE.finditer(note) if end.end() == len(note)), None)
+    note = _unescaped(note[:end]) or given.get("description", "")
+    url, tags = given.get("href", "").strip(), given.get("tags", "").split(",")
+    return Bookmark(url or None, _unescaped(title), note, tags)
+
+
+def _unescaped(text: str) -> str:
+    return ENTITY.sub(lambda entity: html.unescape(entity[0]), text)

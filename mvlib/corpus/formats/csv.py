@@ -4,22 +4,26 @@ import csv
 import io
 import itertools
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from mvlib.corpus.cells import empty_to_null
-from mvlib.corpus.columns import BODY, Columns, canonical
 from mvlib.corpus.decoding import fault_in
-from mvlib.corpus.ledger import ABOVE_HEADER
+from mvlib.corpus.formats.headers import (
+    HEADER_LINES,
+    Header,
+    count_filled,
+    count_further_headers,
+    find_header,
+)
+from mvlib.corpus.ledger import ABOVE_HEADER, FURTHER_HEADER
 from mvlib.corpus.reading import MAX_RECORD_CHARACTERS, Batch, Damage, Reading, Row, batched
 
 SEPARATORS = ",\t;|"
 NO_SEPARATOR = "\x1f"  # for a table of one column
-HEADER_LINES = 50  # how far down the header may be
 REPEATED_HEADER = "repeated header"
 # The rows of small files share a batch. A long file fills its own, at less cost a row.
 ROWS_SINGLY = 1000
@@ -32,27 +36,13 @@ Parsed = tuple[int, list[str], int]  # a row's first line, its cells, and their 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
 
 
-class Header(NamedTuple):
-    cells: list[str]
-    separator: str
-    start: int  # how many lines are above it
-    n_lines: int  # up to its end, titles included
-
-    @property
-    def names(self) -> list[str]:
-        """A distinct name for each column, up to the last that has one."""
-        cells = [cell.strip() for cell in self.cells]
-        width = max(place for place, cell in enumerate(cells, 1) if cell)
-        return [
-            cell if cell and cell not in cells[:place] else f"{cell} (column {place + 1})".strip()
-            for place, cell in enumerate(cells[:width])
-        ]
-
-
 def read(reading: Reading) -> Iterator[Row | Batch]:
-    lines = reading.lines()
+    return read_table(reading.lines(), reading, SEPARATORS)
+
+
+def read_table(lines: Iterator[Line], reading: Reading, separators: str) -> Iterator[Row | Batch]:
     head = list(itertools.islice(lines, HEADER_LINES))
-    header = _find_header([line for _, line in head], reading.columns)
+    header = find_header([line for _, line in head], reading.columns, separators)
     if header is None:
         return
     if fault := fault_in("".join(header.cells), header.start + 1):
@@ -64,6 +54,11 @@ def read(reading: Reading) -> Iterator[Row | Batch]:
     below = head[header.n_lines :]
     separator = NO_SEPARATOR if _is_one_column(header, below) else header.separator
     rows = _rows(itertools.chain(below, lines), separator, header, reading)
+    first_rows = csv.reader((line for _, line in below), delimiter=separator)
+    for number, *_ in itertools.islice(
+        rows, count_further_headers(list(filter(count_filled, first_rows)))
+    ):
+        reading.reject(number, FURTHER_HEADER)
     for number, cells, size in itertools.islice(rows, ROWS_SINGLY):
         yield Row(number, {name: cells[place] or None for place, name in wanted}, size)
     for parsed in batched(rows, lambda row: row[2] + BYTES_PER_CELL * len(names)):
@@ -78,8 +73,8 @@ def read(reading: Reading) -> Iterator[Row | Batch]:
 def _account_for_titles(lines: list[Line], header: Header, reading: Reading) -> None:
     """A line that is as full as the header may be a row, so it is listed."""
     for number, line in lines:
-        width = _width(next(csv.reader([line], delimiter=header.separator)))
-        if width >= max(_width(header.cells), 2):
+        width = count_filled(next(csv.reader([line], delimiter=header.separator)))
+        if width >= max(count_filled(header.cells), 2):
             reading.reject(number, ABOVE_HEADER)
         elif width:
             reading.pass_over(TITLE)
@@ -91,39 +86,6 @@ def _is_one_column(header: Header, below: list[Line]) -> bool:
     widths = [len(cells) for cells in rows if cells]
     is_table = len(widths) > 1 and min(widths) == max(widths) > 1
     return len(header.cells) == 1 and not is_table
-
-
-def _find_header(lines: list[str], columns: Columns) -> Header | None:
-    """The row that names most of the wanted columns. None if the file is blank."""
-
-    def merit(header: Header) -> tuple[bool, int, int]:
-        if columns.lacking(header.cells):
-            return False, -header.n_lines, len(header.names)
-        # A row such as `Title,My export` names a column too, so a body counts for more.
-        has_body = any(canonical(cell) in BODY for cell in header.cells)
-        return True, has_body + sum(map(columns.knows, header.cells)), len(header.names)
-
-    lines = ["\n" if line.lstrip('"').startswith("sep=") else line for line in lines]  # for Excel
-    candidates = (row for mark in SEPARATORS for row in _possible_headers(lines, mark, columns))
-    return max(candidates, key=merit, default=None)
-
-
-def _possible_headers(lines: list[str], separator: str, columns: Columns) -> Iterator[Header]:
-    """Any row down to the first full one. Lower down, a "comment" is most likely a value."""
-    parser = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows: list[Header] = []
-    for cells in parser:
-        rows.append(Header(cells, separator, rows[-1].n_lines if rows else 0, parser.line_num))
-    widths = [_width(row.cells) for row in rows]
-    cells_by_width = Counter(width for width in widths for _ in range(width))
-    n_full, has_header = 0, False  # of the rows above
-    for row, width, width_above in zip(rows, widths, [0, *widths], strict=False):
-        signs = (not width_above, sum(map(columns.knows, row.cells)) > 1, n_full == 1)
-        if width and (not n_full or (sum(signs) > 1 and not (has_header and width_above))):
-            yield row
-        if width and width >= cells_by_width.most_common(1)[0][0]:
-            has_header = has_header if n_full else not columns.lacking(row.cells)
-            n_full += 1
 
 
 def _rows(
@@ -146,10 +108,12 @@ def _rows(
                 continue
             fault = "a quote is never closed, or has text after it; within quotes write it twice"
         number, line = feed.taken[0]
-        if fault or (separator == "\t" and _are_rows(feed.taken, width)):
+        if not fault and _are_rows(feed.taken, separator, width):
+            fault = "a quote opens here and takes in the rows below; within quotes write it twice"
+        if fault:
             feed.put_back(feed.taken[1:])  # the quote may have swallowed good rows
             cells = line.rstrip("\n").split(separator)
-            if fault and (not may_be_unquoted or _misfit(cells, width)):
+            if not may_be_unquoted or _misfit(cells, width):
                 reading.damaged(number, fault)
                 continue
         if cells == header.cells:  # files joined end to end
@@ -165,16 +129,16 @@ def _without_padding(lines: list[Line], separator: str) -> list[Line] | None:
     return list(enumerate(io.StringIO(mended), lines[0][0])) if mended != row else None
 
 
-def _are_rows(lines: list[Line], width: int) -> bool:
-    """Whether what parsed as one row of TSV is several, between two stray quotes."""
+def _are_rows(lines: list[Line], separator: str, width: int) -> bool:
+    """Whether what parsed as one row is several, between two stray quotes."""
     if len(lines) == 1 or width == 1:
         return False
-    rows = [line.split("\t") for _, line in lines]
-    return all(len(row) == width and row[0].isdigit() == rows[0][0].isdigit() for row in rows)
-
-
-def _width(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    rows = [line.split(separator) for _, line in lines if line.strip()]
+    fits = [not _misfit(row, width) for row in rows]
+    are_numbered = {row[0].isdigit() for row in rows}
+    if separator == "\t":  # which hardly any cell holds
+        return fits[0] and fits[-1] and (width > 2 or (all(fits) and len(are_numbered) == 1))
+    return len(rows) > 2 and all(fits) and are_numbered == {True}
 
 
 def _misfit(cells: list[str], width: int) -> str | None:

@@ -1,7 +1,9 @@
 """HTML: a page's title and main content."""
 
+import itertools
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from resiliparse.extract.html2text import extract_plain_text
@@ -9,8 +11,9 @@ from resiliparse.parse.encoding import bytes_to_str, detect_encoding, map_encodi
 from resiliparse.parse.html import HTMLTree
 from resiliparse.parse.html.exception import HTMLParserException
 
+from mvlib.corpus.detect import BINARY
 from mvlib.corpus.formats import bookmarks
-from mvlib.corpus.ledger import OVERSIZED
+from mvlib.corpus.ledger import OTHER_TYPE, OVERSIZED
 from mvlib.corpus.reading import Reading, Row
 from mvlib.corpus.records import DOCUMENT
 
@@ -24,6 +27,7 @@ MAX_TAGS_TIMES_DEPTH = {BLOCKS: 2**26, INLINE: 2**32}
 HEAD_BYTES = 4096
 # Main content this short, of a page that long, means that extraction missed it.
 FEW_WORDS, MANY_WORDS = 20, 100
+ARTICLE, MAX_ARTICLES = "article, main, h1", 8
 
 
 class Oversized(Exception):
@@ -33,8 +37,12 @@ class Oversized(Exception):
 def read(reading: Reading) -> Iterator[Row]:
     with reading.bytes() as stream:
         content = stream.read(MAX_PAGE_BYTES + 1)
-    if bookmarks.NETSCAPE.search(content[:HEAD_BYTES].replace(b"\0", b"")):
+    is_for_tags = not reading.columns.text
+    if is_for_tags or bookmarks.SIGNATURE.search(content[:HEAD_BYTES].replace(b"\0", b"")):
         yield from bookmarks.read(reading)
+        return
+    if BINARY.match(content):
+        reading.reject(None, OTHER_TYPE)
         return
     try:
         text = text_of(decode(content), reading.settings.all_text)
@@ -48,11 +56,10 @@ def decode(content: bytes, charset: str = "") -> str:
     """`charset` is what the server declared."""
     if len(content) > MAX_PAGE_BYTES:
         raise Oversized(f"over {MAX_PAGE_BYTES >> 20} MiB")
-    detected = (str(detect_encoding(content, from_html_meta=meta)) for meta in (True, False))
-    others = [str(map_encoding_to_html5(charset)), *detected]
-    # Servers declare anything, but of other encodings only this one passes for UTF-8.
-    first = "iso2022_jp" if "iso2022_jp" in others else "utf-8"
-    return bytes_to_str(content, first, errors="replace", fallback_encodings=others)
+    detected = (detect_encoding(content, from_html_meta=meta) for meta in (True, False))
+    others: Any = itertools.chain([map_encoding_to_html5(charset)], detected)
+    # Servers declare anything, but text in other encodings is hardly ever valid UTF-8.
+    return bytes_to_str(content, "utf-8", "replace", others)
 
 
 def text_of(html: str, all_text: bool) -> str:
@@ -62,12 +69,28 @@ def text_of(html: str, all_text: bool) -> str:
     except HTMLParserException:  # any text is valid HTML, so this is a failed allocation
         raise Oversized("its tree does not fit in memory") from None
     text = _extract(tree, main_content=not all_text)
+    if not all_text:
+        text = max(text, _missed_article(tree, len(text.split())), key=len)
     if not all_text and len(text.split(maxsplit=FEW_WORDS)) < FEW_WORDS:
         everything = _extract(tree, main_content=False)
         if not text or len(everything.split(maxsplit=MANY_WORDS)) >= MANY_WORDS:
             text = everything
     title = (tree.title or "").strip()
     return text if text.partition("\n")[0] == title else f"{title}\n{text}".strip()
+
+
+def _missed_article(tree: Any, n_words_found: int) -> str:
+    """Extract by itself an article that outweighs all that was found, as one inside <aside> may."""
+    nodes = [
+        node.parent if node.tag == "h1" else node
+        for node in tree.document.query_selector_all(ARTICLE).values()[:MAX_ARTICLES]
+    ]
+    texts = {node.text: node for node in nodes if node.tag != "body"}
+    longest = max(texts, key=len, default="")
+    if len(longest.split()) <= n_words_found + FEW_WORDS:
+        return ""
+    inside = "".join(child.html for child in texts[longest].child_nodes)
+    return _extract(HTMLTree.parse(inside), main_content=True)
 
 
 def _extract(tree: HTMLTree, main_content: bool) -> str:

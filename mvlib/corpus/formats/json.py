@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json as arrow_json
 
-from mvlib.corpus.columns import FULL_TEXT, Columns, canonical
+from mvlib.corpus.bundles import MIN_RECORDS, RECORDS
+from mvlib.corpus.columns import BODY, FULL_TEXT, Columns, Names, canonical
 from mvlib.corpus.decoding import fault_in
 from mvlib.corpus.formats import bookmarks
 from mvlib.corpus.reading import (
@@ -34,7 +35,6 @@ RECORDS_SEARCHED = 1000
 LINES_PER_SAMPLED = 32
 # Arrow makes a column of every key, so objects that are keyed by words or ids are left to Python.
 MAX_SCHEMA_CHARACTERS = 4000
-PINBOARD = {"href", "extended"}
 # An object that fills a line with more below, or two lines in a row that each open one.
 JSON_LINES = re.compile(r"^\{.*(\} *\n\s*\S|\n+\{)", re.MULTILINE)
 NESTED = re.compile(r"\s*(\[|\{(.*[\[{])? *\n)")  # the first line opens a longer value
@@ -76,9 +76,14 @@ def _records(reading: Reading) -> Iterator[Row | Batch]:
 
 def _rows(values: Iterator[Value], reading: Reading) -> Iterator[Row]:
     for position, line, value, size in values:
-        if isinstance(value, dict):
-            is_pinboard = value.keys() >= PINBOARD
-            yield Row(position, bookmarks.pin(value, reading) if is_pinboard else value, size)
+        if isinstance(value, bookmarks.Bookmark):
+            if cells := value.cells(reading):
+                yield Row(position, cells, size)
+        elif isinstance(value, dict):
+            if not (bookmark := bookmarks.of_record(value)):
+                yield Row(position, value, size)
+            elif cells := bookmark.cells(reading):
+                yield Row(position, value | cells, size)
         elif isinstance(value, str):
             yield Row(position, {DOCUMENT: value}, size)
         else:
@@ -101,9 +106,9 @@ def _uniform_records(lines: pa.Array, reading: Reading) -> pa.RecordBatch | None
     if not pc.all(pc.and_(pc.starts_with(lines, "{"), pc.ends_with(lines, "}"))).as_py():
         return None
     with suppress(ValueError, RecursionError, pa.ArrowException):
-        sample = map(DECODER.decode, lines[::LINES_PER_SAMPLED].to_pylist())
-        schema = pa.schema(pa.infer_type(list(sample)))
-        if not _suits_arrow(schema, reading):
+        sample = list(map(DECODER.decode, lines[::LINES_PER_SAMPLED].to_pylist()))
+        schema = pa.schema(pa.infer_type(sample))
+        if any(map(bookmarks.of_record, sample)) or not _suits_arrow(schema, reading):
             return None
         data, offsets = string_buffers(lines)  # objects need no newline between them
         source = pa.py_buffer(data[offsets[0] : offsets[-1]])
@@ -125,7 +130,6 @@ def _suits_arrow(schema: pa.Schema, reading: Reading) -> bool:
     return not (
         sum(len(str(field)) for field in schema) > MAX_SCHEMA_CHARACTERS
         or any("double" in kind for kind in wanted)  # Arrow takes NaN for a value
-        or names >= PINBOARD
         or names & reading.file.partition.keys()
         or reading.columns.lacking(names, every_named=False)
     )
@@ -149,6 +153,8 @@ def _values(scanner: "_Scanner", reading: Reading) -> Iterator[Value]:
                 if fault := fault_in(source, line):
                     raise Damage(fault.cause, fault.line)
                 records = _unwrap(value, reading.columns)
+                if records == [value] and _hides_records(value):
+                    reading.note_bundle(RECORDS, len(source))
                 for record in records:
                     yield next(numbers), line, record, len(source) // len(records)
             else:
@@ -161,6 +167,8 @@ def _values(scanner: "_Scanner", reading: Reading) -> Iterator[Value]:
 def _unwrap(whole: dict[str, Any], columns: Columns) -> list[Any]:
     """The records of a file that is one object: an API's answer, a DataFrame, or one page."""
     values = list(whole.values())
+    if (tree := bookmarks.of_tree(whole)) is not None:
+        return tree
     if _is_list_of(str | int, whole.get("columns")) and _is_list_of(list, whole.get("data")):
         return [dict(zip(map(str, whole["columns"]), row, strict=False)) for row in whole["data"]]
     if records := list(_wrapped_records(whole, columns)):
@@ -182,15 +190,30 @@ def _is_list_of(kind: Any, value: Any) -> bool:
 
 def _wrapped_records(outer: dict[str, Any], columns: Columns) -> Iterator[Any]:
     """The items of its lists of records with text. A wrapper may have a title or a message."""
-    if any(canonical(name) in FULL_TEXT and isinstance(outer[name], str) for name in outer):
+    if _has_text(outer, FULL_TEXT):
         return  # a page, with its comments or sections
     for name, value in outer.items():
         if isinstance(value, dict) and columns.lacking(value, every_named=False):
             yield from _wrapped_records(value, columns)
         elif isinstance(value, list) and not columns.has_role(name):
             first = (item for item in value[:RECORDS_SEARCHED] if isinstance(item, dict))
-            if any(not columns.lacking(item, every_named=False) for item in first):
+            if any(bookmarks.of_record(i) or not columns.lacking(i, False) for i in first):
                 yield from value
+
+
+def _has_text(record: dict[str, Any], names: Names) -> bool:
+    return any(canonical(name) in names and isinstance(record[name], str) for name in record)
+
+
+def _hides_records(whole: dict[str, Any]) -> bool:
+    """Whether an object with a mere title has many texts nested in it."""
+
+    def count(value: Any) -> int:
+        if isinstance(value, dict):
+            return (not Columns().lacking(value)) + count(list(value.values()))
+        return sum(map(count, value)) if isinstance(value, list) else 0
+
+    return not _has_text(whole, BODY) and count(whole) > MIN_RECORDS
 
 
 def _cause(fault: Exception) -> str:

@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from mvlib.corpus.cells import with_timestamps
+from mvlib.corpus.formats.class_labels import with_class_names
 from mvlib.corpus.reading import Batch, Damage, Reading
 
 BATCH_BYTES = 2**23
@@ -17,17 +19,22 @@ MAX_BATCH_ROWS = 8192
 def read(reading: Reading) -> Iterator[Batch]:
     """The row groups whose middle, as a share of all rows, lies in the part's share of the file."""
     file, part = reading.file, reading.part
-    with file.location.filesystem.open_input_file(file.location.path) as stream:
+    with file.location.open() as stream:
         try:
             parquet = pq.ParquetFile(
-                stream, buffer_size=BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
+                stream,
+                buffer_size=max(BUFFER_BYTES, file.location.store.buffer_bytes),
+                pre_buffer=False,
+                page_checksum_verification=True,
+                coerce_int96_timestamp_unit="us",  # nanoseconds would wrap after the year 2262
             )
             reading.check_columns(names := parquet.schema_arrow.names)
         except (pa.ArrowInvalid, Damage):
             if part.start:
                 return  # a fault of the whole file, which its first part reports
             raise
-        wanted = list(filter(reading.columns.wants, names))
+        wanted = list(filter(reading.columns.wants, dict.fromkeys(names)))
+        instants = _int96_columns(parquet)
         end = 0
         for number in range(parquet.num_row_groups):
             group = parquet.metadata.row_group(number)
@@ -38,5 +45,20 @@ def read(reading: Reading) -> Iterator[Batch]:
             n_rows = 1 + BATCH_BYTES * group.num_rows // (group.total_byte_size + 1)
             n_rows = min(n_rows, MAX_BATCH_ROWS)
             for batch in parquet.iter_batches(n_rows, [number], wanted, use_threads=False):
+                batch = with_class_names(_in_utc(batch, instants), parquet.schema_arrow)
                 yield Batch(done + 1 + np.arange(len(batch)), batch)
                 done += len(batch)
+
+
+def _int96_columns(parquet: pq.ParquetFile) -> set[str]:
+    """Name the columns with Spark's and Hive's timestamps, which are in UTC without saying so."""
+    leaves = (parquet.schema.column(number) for number in range(len(parquet.schema)))
+    return {leaf.path.partition(".")[0] for leaf in leaves if leaf.physical_type == "INT96"}
+
+
+def _in_utc(batch: pa.RecordBatch, names: set[str]) -> pa.RecordBatch:
+    for place, field in enumerate(batch.schema):
+        if field.name in names:
+            kind = with_timestamps(field.type, lambda kind: pa.timestamp(kind.unit, "UTC"))
+            batch = batch.set_column(place, field.name, batch[place].cast(kind))
+    return batch

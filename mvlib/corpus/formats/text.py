@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from mvlib.corpus.bundles import kind_of_bundle
 from mvlib.corpus.formats import csv
 from mvlib.corpus.reading import (
     BYTE_ORDER_MARK,
@@ -26,11 +27,14 @@ def read(reading: Reading) -> Iterator[Row | Batch]:
         return
     with reading.text() as stream:
         text = stream.read(MAX_RECORD_CHARACTERS)
+    text_length, text = len(text), text.lstrip(BYTE_ORDER_MARK)
     if _is_table(text, reading):
         yield from csv.read(reading)
-    elif len(text) < MAX_RECORD_CHARACTERS:
+    elif text_length < MAX_RECORD_CHARACTERS:
         if reading.is_decoded(text, 1):
-            yield Row(None, {DOCUMENT: text.lstrip(BYTE_ORDER_MARK).strip()}, len(text))
+            if kind := kind_of_bundle(text := text.strip()):
+                reading.note_bundle(kind, len(text.encode()))
+            yield Row(None, {DOCUMENT: text}, len(text))
     elif not reading.columns.roles:  # only words are wanted, and no bigram spans two lines
         yield from _read_lines(reading)
     else:

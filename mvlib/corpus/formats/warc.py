@@ -11,7 +11,7 @@ from typing import Literal
 
 from fastwarc.warc import HeaderMap, WarcRecord, WarcRecordType
 
-from mvlib.corpus.detect import REFUSED, SIGNATURES
+from mvlib.corpus.detect import BINARY, REFUSED, SIGNATURES
 from mvlib.corpus.formats import html
 from mvlib.corpus.ledger import OVERSIZED, UNDECODABLE
 from mvlib.corpus.reading import Damage, Reading, Row
@@ -26,6 +26,8 @@ CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 LINE_ENDS = (b"\r\n", b"\n")
 WITH_CONTENT = (WarcRecordType.response, WarcRecordType.resource, WarcRecordType.conversion)
 HTML_TYPES = ("text/html", "application/xhtml+xml")
+UNKNOWN_TYPES = ("", "application/octet-stream", "binary/octet-stream")
+NOT_TEXT = "neither HTML nor text"
 # Crawlers' logs and screenshots, and what sites say to crawlers.
 ABOUT_THE_CRAWL = re.compile(r"^(metadata|urn|dns):|/robots\.txt$")
 
@@ -35,31 +37,35 @@ class NoPage(Exception):
 
 
 def read(reading: Reading) -> Iterator[Row]:
-    reading.unit = "record"
     with reading.bytes() as stream:
-        if stream.peek().startswith(SIGNATURES["arc"]):
-            raise MvlibError(f"{reading.file} {REFUSED['arc']}")
-        for number, raw in _frames(stream):
-            record = _parse(raw)
-            url = _field(record.headers, "WARC-Target-URI").strip("<>")  # wget adds the brackets
-            try:
-                text = _text_of(record, url, raw, reading.settings.all_text)
-            except NoPage as reason:
-                reading.pass_over(str(reason))
-            except html.Oversized as fault:
-                reading.reject(number, OVERSIZED, f"{url}, {fault}")
-            except (OSError, ValueError) as fault:
-                reading.reject(number, UNDECODABLE, f"{url}, {fault}")
-            else:
-                captured = record.headers.get("WARC-Date")
-                yield Row(
-                    number, {DOCUMENT_ID: url, DOCUMENT: text, "warc_date": captured}, len(text)
-                )
+        yield from read_records(stream, reading, itertools.count(1))
 
 
-def _frames(stream: io.BufferedReader) -> Iterator[tuple[int, bytes]]:
+def read_records(
+    stream: io.BufferedReader, reading: Reading, numbers: Iterator[int]
+) -> Iterator[Row]:
+    reading.unit = "record"
+    if stream.peek().startswith(SIGNATURES["arc"]):
+        raise MvlibError(f"{reading.file} {REFUSED['arc']}")
+    for number, raw in _frames(stream, numbers):
+        record = _parse(raw)
+        url = _field(record.headers, "WARC-Target-URI").strip("<>")  # wget adds the brackets
+        try:
+            text = _text_of(record, url, raw, reading.settings.all_text)
+        except NoPage as reason:
+            reading.pass_over(str(reason))
+        except html.Oversized as fault:
+            reading.reject(number, OVERSIZED, f"{url}, {fault}")
+        except (OSError, ValueError) as fault:
+            reading.reject(number, UNDECODABLE, f"{url}, {fault}")
+        else:
+            captured = record.headers.get("WARC-Date")
+            yield Row(number, {DOCUMENT_ID: url, DOCUMENT: text, "warc_date": captured}, len(text))
+
+
+def _frames(stream: io.BufferedReader, numbers: Iterator[int]) -> Iterator[tuple[int, bytes]]:
     """(number, header and block) of each record. Only the start of an oversized block is kept."""
-    for number in itertools.count(1):
+    for number in numbers:
         while (line := stream.readline(MAX_HEADER_BYTES)) in LINE_ENDS:
             pass
         if not line:
@@ -99,18 +105,32 @@ def _text_of(record: WarcRecord, url: str, raw: bytes, all_text: bool) -> str:
         if status // 100 != 2 or status == 204:
             raise NoPage(f"HTTP status {status}")
         content_type = _field(record.http_headers, "Content-Type")
-    content_type = content_type or _field(record.headers, "WARC-Identified-Payload-Type")
-    media_type = content_type.partition(";")[0].strip().lower()
-    if media_type not in (*HTML_TYPES, "text/plain", ""):
-        raise NoPage("neither HTML nor text")
+    media_type = _media_type(content_type, _field(record.headers, "WARC-Identified-Payload-Type"))
+    if media_type not in (*HTML_TYPES, "text/plain", *UNKNOWN_TYPES):
+        raise NoPage(NOT_TEXT)
+    if media_type in UNKNOWN_TYPES and record.content_length > MAX_BLOCK_BYTES:
+        raise NoPage(NOT_TEXT)
     if record.content_length > MAX_BLOCK_BYTES:
         raise html.Oversized(f"{record.content_length:,} bytes")
-    body = _body_of(record, raw) if is_http else record.reader.read()
-    if not media_type and not re.match(SIGNATURES["html"], body[:1024]):
-        raise NoPage("neither HTML nor text")
+    try:
+        body = _body_of(record, raw) if is_http else record.reader.read()
+    except ValueError:
+        if media_type not in UNKNOWN_TYPES:
+            raise
+        body = b""
+    is_unknown = media_type in UNKNOWN_TYPES and not re.match(SIGNATURES["html"], body[:1024])
+    if is_unknown or BINARY.match(body):
+        raise NoPage(NOT_TEXT)
     charset = CHARSET.search(content_type)
     content = html.decode(body, charset[1] if charset else "")
     return content.strip() if media_type == "text/plain" else html.text_of(content, all_text)
+
+
+def _media_type(served: str, identified: str) -> str:
+    """Prefer what the crawler found in the content. It may take a scrap of HTML for other text."""
+    served, identified = (kind.partition(";")[0].strip().lower() for kind in (served, identified))
+    is_vague = not identified or (served in HTML_TYPES and identified[:5] == "text/")
+    return served if is_vague else identified
 
 
 def _body_of(record: WarcRecord, raw: bytes) -> bytes:

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import pandas as pd
 import pytest
-from pyarrow import fs
 
 from mvlib import cli
 from mvlib.corpus.files import find_files
@@ -25,14 +24,6 @@ def s3_in_full(s3, s3_endpoint, monkeypatch):
         monkeypatch.delenv(name)
     bucket, host = s3.removeprefix("s3://"), s3_endpoint.removeprefix("http://")
     return f"s3a://someone:{SECRET}@{bucket}?endpoint_override={host}&scheme=http"
-
-
-@pytest.fixture(params=["disk", "like_hdfs", "s3", "s3_in_full"])
-def root(request, tmp_path):
-    if request.param == "like_hdfs":  # not local, yet a file shows while it is being written
-        return Location(fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem()), "top", "top")
-    on_disk = request.param == "disk"
-    return Location.of(tmp_path if on_disk else request.getfixturevalue(request.param)) / "top"
 
 
 def test_files_are_written_listed_moved_and_deleted(root):
@@ -94,7 +85,7 @@ def test_patterns_and_mistyped_names_work_beside_options(s3_in_full):
         with pytest.raises(MvlibError, match=advice) as raised:
             find_files([(folder / name).uri])
         assert "hush" not in str(raised.value)
-    with pytest.raises(MvlibError, match="name of the bucket"):
+    with pytest.raises(OSError, match="name of the bucket"):
         find_files([folder.uri.replace("@bucket-", "@absent-")])
 
 
@@ -105,16 +96,22 @@ def test_a_bad_uri_is_refused_without_its_keys(s3_in_full):
 
 
 @pytest.mark.parametrize(
-    ("engine", "naming"),
-    [("threads", "s3_in_full"), pytest.param("spark", "s3", marks=pytest.mark.spark)],
+    ("engine", "service"),
+    [
+        *(("threads", service) for service in ("s3_in_full", "gcs", "azure")),
+        pytest.param("spark", "s3", marks=pytest.mark.spark),
+    ],
     indirect=["engine"],
 )
-def test_commands_read_and_write_an_object_store(engine, naming, request, mvlib, tmp_path, capsys):
+def test_commands_read_and_write_an_object_store(
+    engine, service, connect, request, mvlib, tmp_path, capsys
+):
     def run(*arguments):
         typed = [word.uri if isinstance(word, Location) else word for word in arguments]
         cli.main([*typed, "--engine", engine.name])
 
-    bucket = Location.of(request.getfixturevalue(naming))
+    in_full = service == "s3_in_full"
+    bucket = Location.of(request.getfixturevalue(service)) if in_full else connect(service).root
     pages = planted_pages()
     pages.to_parquet(tmp_path / "pages.parquet")
     (bucket / "pages.parquet").write_bytes((tmp_path / "pages.parquet").read_bytes())
@@ -124,15 +121,14 @@ def test_commands_read_and_write_an_object_store(engine, naming, request, mvlib,
     run("ingest", bucket / "crawl", "--out", bucket / "new")
     fit = ["cluster", bucket / "pages.parquet", "--out", bucket / "model"]
     run(*fit, "-k", "2")
+    run(*fit, "-k", "3", "--overwrite")
     run(*fit, "-k", "4", "--overwrite", "--export", bucket / "rows.csv")
     run("apply", bucket / "model", bucket / "new", "--out", bucket / "applied")
 
     assert "hush" not in "".join(capsys.readouterr())
     assert b"hush" not in (bucket / "model" / "report.html").read_bytes()
     assert "hush" not in json.dumps((bucket / "model" / "manifest.json").read_json()["inputs"])
-    hidden = {name for name in (bucket / "model").children() if name.startswith(".")}
-    assert hidden <= {".lock"}  # Arrow leaves a marker for the emptied folder
-    assert not (bucket / "model" / ".lock").children()
+    assert not [name for name in (bucket / "model").children() if name.startswith(".")]
     assert (bucket / "rows.csv").read_bytes().count(b"\n") == 1 + len(pages)
     on_disk = mvlib("cluster", tmp_path / "pages.parquet", "-k", 4).table("assignments")
     fitted = (bucket / "model" / "assignments").read_table().to_pandas()
@@ -153,7 +149,6 @@ def test_a_misplaced_argument_is_shown_without_its_keys(refusal):
     assert "hush" not in refusal("cluster", "a.csv", "-k", 2, f"s3://someone:{SECRET}@bucket/x")
 
 
-@pytest.mark.parametrize("root", ["disk", "s3"], indirect=True)
 def test_a_kill_at_any_step_of_a_replacement_leaves_one_result_whole(root, monkeypatch):
     def publish(names, text):
         result = ResultFolder(root, overwrite=True)
@@ -169,7 +164,7 @@ def test_a_kill_at_any_step_of_a_replacement_leaves_one_result_whole(root, monke
 
         return method
 
-    stride = 1 if root.is_local else 3  # the S3 server is slow
+    stride = 3 if root.store.has_conditional_writes else 1  # servers are slow
     for last_step in itertools.count(0, stride):
         root.delete()
         publish("ab", b"old")
@@ -185,3 +180,38 @@ def test_a_kill_at_any_step_of_a_replacement_leaves_one_result_whole(root, monke
         if next(steps) <= last_step:
             break
     assert root.children() == ["b", "c", "manifest.json"]
+
+
+@pytest.mark.parametrize("prefix", ["file:", "file://", "file://localhost", "FILE://"])
+def test_a_file_uri_names_the_local_place(prefix, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.txt").write_text("one page")
+    cli.main(["ingest", f"{prefix}{tmp_path}/a.txt", "--out", f"{prefix}{tmp_path}/new%20one"])
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.txt", "new one"]
+
+
+@pytest.mark.parametrize(
+    ("out", "advice"),
+    [
+        ("dbfs:/x", "write it as /dbfs/x"),
+        ("dbfs:/Volumes/a/b", "write it as /Volumes/a/b"),
+        ("s3:/bucket/x", "Start it with s3://NAME/"),
+        ("wasbs://box@account/x", "knows no wasbs: places"),
+        ("C:/Users/x", "knows no c: places"),
+        ("file://tmp/x", "three slashes"),
+    ],
+)
+def test_a_place_that_cannot_be_reached_does_not_become_a_local_folder(
+    out, advice, refusal, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.txt").write_text("one page")
+    assert advice in refusal("ingest", "a.txt", out=out)
+    assert [path.name for path in tmp_path.iterdir()] == ["a.txt"]
+
+
+@pytest.mark.parametrize("uri", ["hdfs:///data/x", "hdfs:/data/x"])
+def test_hdfs_without_a_host_is_the_clusters_default(uri, monkeypatch):
+    monkeypatch.setattr("pyarrow.fs.HadoopFileSystem", lambda host, port: host)
+    place = Location.of(uri)
+    assert (place.store.filesystem, place.path) == ("default", "/data/x")

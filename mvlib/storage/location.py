@@ -1,0 +1,195 @@
+"""A file or folder on any store."""
+
+import json
+import os
+import posixpath
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote, unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mvlib.errors import MvlibError
+from mvlib.storage.disk import Disk
+from mvlib.storage.store import FileInfo, FolderFilter, Pieces, Store, StoreError
+from mvlib.storage.uris import Uri, is_uri, redacted, split_options
+
+HADOOP_SCHEMES, WEB_SCHEMES = ("hdfs", "viewfs"), ("https", "http")
+KNOWN_PLACES = "Give a local path, or a URI of s3://, gs://, abfs://, hdfs:// or https://"
+
+
+@dataclass(frozen=True)
+class Location:
+    """A file or folder.
+
+    `name` is how users know it, and is safe to show or store. `uri` keeps any credentials: pass
+    that, not the name, to whatever will call `Location.of` again.
+    """
+
+    store: Store
+    path: str
+    name: str
+    uri: str = field(default="", repr=False, compare=False)
+
+    @classmethod
+    def of(cls, name: str | os.PathLike[str]) -> "Location":
+        name = os.fspath(name)
+        if is_uri(name) and (uri := Uri.parse(name)).scheme == "file":
+            if uri.host not in ("", "localhost"):
+                raise MvlibError(f"{name} names a host. Write file:/// with three slashes.")
+            name = "/" + unquote(uri.path)
+        if not is_uri(name):
+            return cls(Disk(), os.path.abspath(os.path.expanduser(name)), name, name)
+        try:
+            return cls(*_connect(uri), redacted(name), name)
+        except (pa.ArrowException, OSError, ImportError, ValueError) as error:
+            cause = redacted(str(error).splitlines()[0]).rstrip(".")
+            raise MvlibError(f"Cannot reach {redacted(name)}: {cause}.") from None
+
+    def __truediv__(self, child: str) -> "Location":
+        def joined(name: str) -> str:
+            folder, options = split_options(name)
+            return posixpath.join(folder, quote(child) if self._is_on_web else child) + options
+
+        path = posixpath.join(self.path, child)
+        return Location(self.store, path, joined(self.name), joined(self.uri or self.name))
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def parent(self) -> "Location":
+        """The folder that holds this. At the top of a store, that is the top itself."""
+
+        def shortened(name: str) -> str:
+            address, options = split_options(name)
+            return address.rstrip("/").rpartition("/")[0] + options
+
+        path = posixpath.dirname(self.path)
+        if self.is_local:
+            return Location.of(path)
+        if path == self.path:
+            return self
+        return Location(self.store, path, shortened(self.name), shortened(self.uri or self.name))
+
+    @property
+    def base_name(self) -> str:
+        return posixpath.basename(self.path)
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.store, Disk)
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """A value that is equal for all the names of one file, links included."""
+        if self.is_local:
+            return "", os.path.realpath(self.path)
+        uri = Uri.parse(self.name)
+        return uri.host, f"{self.path}?{uri.query}" if self._is_on_web else self.path
+
+    @property
+    def _is_on_web(self) -> bool:
+        return not self.is_local and self.name.partition(":")[0].lower() in WEB_SCHEMES
+
+    def stat(self) -> FileInfo | None:
+        return self.store.stat(self.path)
+
+    def is_file(self) -> bool:
+        return self.stat() is not None
+
+    def is_folder(self) -> bool:
+        return self.store.is_folder(self.path)
+
+    def exists(self) -> bool:
+        return self.is_file() or self.is_folder()
+
+    def children(self) -> list[str]:
+        """List the names directly inside a folder, in order; none if it does not exist."""
+        return sorted(self.store.children(self.path))
+
+    def walk(self, enters: FolderFilter = lambda folder: True) -> Iterator[tuple[str, FileInfo]]:
+        """Yield each file at any depth, with its path below this folder."""
+        for info in self.store.walk(self.path, enters):
+            yield info.path.removeprefix(self.path).lstrip("/"), info
+
+    def open(self) -> pa.NativeFile:
+        return self.store.open(self.path)
+
+    def read_bytes(self) -> bytes:
+        with self.open() as file:
+            return file.read()
+
+    def write_bytes(self, content: bytes | pa.Buffer) -> None:
+        """Write a whole file or none of it, even if a retried task writes it at the same time."""
+        self.write_pieces([content])
+
+    def write_pieces(self, pieces: Pieces) -> None:
+        """Do as `write_bytes` does, for a file that is too large to hold."""
+        try:
+            self.store.write(self.path, pieces)
+        except OSError as error:
+            raise self.write_error(error) if error.errno else error from None
+
+    def write_error(self, error: OSError) -> StoreError:
+        """Name this place in the error. The system's own message for a full disk names none."""
+        return StoreError(f"Cannot write {self}: {os.strerror(error.errno or 0)}.")
+
+    def read_json(self) -> Any:
+        return json.loads(self.read_bytes())
+
+    def write_json(self, value: Any) -> None:
+        self.write_bytes(json.dumps(value, indent=2, allow_nan=False).encode() + b"\n")
+
+    def read_table(self, columns: list[str] | None = None) -> pa.Table:
+        """Read a Parquet file, or a folder of them."""
+        if self.path.endswith(".parquet"):
+            with self.open() as file:
+                return pq.ParquetFile(file).read(columns)
+        parts = [self / name for name in self.children() if name.endswith(".parquet")]
+        if not parts:
+            raise FileNotFoundError(f"{self} holds no table.")
+        return pa.concat_tables(part.read_table(columns) for part in parts)
+
+    def write_table(self, table: pa.Table) -> None:
+        content = pa.BufferOutputStream()
+        pq.write_table(table, content)
+        self.write_bytes(content.getvalue())
+
+    def delete(self) -> None:
+        """Remove a file or a whole folder, if it is there."""
+        self.store.delete(self.path)
+
+    def move_to(self, target: "Location") -> None:
+        self.store.move(self.path, target.path)
+
+
+def _connect(uri: Uri) -> tuple[Store, str]:
+    """Return a URI's store and its path there. The imports wait, since local runs need neither."""
+    if uri.scheme in HADOOP_SCHEMES:
+        from mvlib.storage.hdfs import Hdfs
+
+        return Hdfs.at(uri), f"/{uri.path}"
+
+    from obstore.exceptions import BaseError
+
+    from mvlib.storage.clients import SERVICES, Endpoint
+    from mvlib.storage.objects import Bucket, WebServer
+
+    if uri.scheme == "dbfs":
+        mount = "" if uri.path.startswith("Volumes/") else "/dbfs"
+        raise ValueError(f"on Databricks, write it as {mount}/{uri.path}")
+    if uri.scheme not in SERVICES:
+        raise ValueError(f"mvlib knows no {uri.scheme}: places. {KNOWN_PLACES}")
+    if not uri.host:
+        raise ValueError(f"it names no bucket or host. Start it with {uri.scheme}://NAME/")
+    endpoint = Endpoint.of(uri)
+    try:
+        endpoint.client  # noqa: B018 (this checks the options)
+    except BaseError as error:
+        raise ValueError(error) from None
+    if uri.scheme in WEB_SCHEMES:
+        return WebServer(endpoint), unquote(uri.path)
+    return Bucket(endpoint), uri.path

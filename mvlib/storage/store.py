@@ -1,0 +1,76 @@
+"""The operations that every kind of storage offers."""
+
+import os
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeAlias
+
+import pyarrow as pa
+
+Pieces: TypeAlias = Iterable[bytes | pa.Buffer]
+# Says whether a walk enters a folder, given its path below the walk's start.
+FolderFilter: TypeAlias = Callable[[str], bool]
+
+
+class StoreError(OSError):
+    """The storage failed. That says nothing about the file, so it never counts as damage."""
+
+
+class AccessDenied(StoreError):
+    """A server refused the credentials, or the request."""
+
+
+class FileInfo(NamedTuple):
+    path: str
+    size: int
+    modified: str | None = None  # in ISO 8601
+    revision: str | int | None = None  # changes with any write, even if size and time do not
+
+
+class Store(ABC):
+    """A file system or a bucket. It can be pickled, and its paths have no trailing slash."""
+
+    buffer_bytes = 2**23  # the size of a read that is worth its round trip
+    has_conditional_writes = False
+
+    @abstractmethod
+    def stat(self, path: str) -> FileInfo | None:
+        """Describe a file. Return None for a folder, or if nothing is there."""
+
+    @abstractmethod
+    def is_folder(self, path: str) -> bool: ...
+
+    @abstractmethod
+    def children(self, path: str) -> list[str]:
+        """List the names directly inside a folder; none if it does not exist."""
+
+    @abstractmethod
+    def walk(self, path: str, enters: FolderFilter) -> Iterator[FileInfo]:
+        """Yield the files at any depth. `enters` only saves work, so a store may ignore it."""
+
+    @abstractmethod
+    def open(self, path: str) -> pa.NativeFile:
+        """Open a file for reading at any offset, or raise FileNotFoundError."""
+
+    @abstractmethod
+    def write(self, path: str, pieces: Pieces) -> None:
+        """Write a whole file or none of it, even if a retried task writes it at the same time."""
+
+    def create(self, path: str, content: bytes) -> None:
+        """Write a new file. With conditional writes, one that is there already stays as it is."""
+        self.write(path, [content])
+
+    @abstractmethod
+    def delete(self, path: str) -> None:
+        """Remove a file or a whole folder, if it is there."""
+
+    @abstractmethod
+    def move(self, path: str, target: str) -> None:
+        """Rename a file or a folder. After an interruption, another call finishes the move."""
+
+
+def draft_path(path: str) -> str:
+    """Return a hidden, unique name beside `path`, under which a file is built."""
+    folder, name = posixpath.split(path)
+    return posixpath.join(folder, f".{name[:40]}.{os.urandom(6).hex()}")
