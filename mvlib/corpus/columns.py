@@ -46,8 +46,7 @@ CRAWLED = _names("warc_date crawl_date crawled_at fetched_at fetch_time")
 DATED = _names("updated_at updated last_modified modified timestamp date time")
 PAGE_COLUMNS = ["id", "text", "tags", "label", "labels"]
 KEPT_PREFIX = "input_"  # for a kept column whose name mvlib has another use for
-# How `distinct_names` and pandas mark the second column of one name.
-TWIN = re.compile(r"(_\(column_\d+\)|\.\d)$")
+TWIN = re.compile(r"_\(column_\d+\)$")  # how `distinct_names` marks a further column of one name
 
 
 @lru_cache(maxsize=4096)
@@ -60,6 +59,10 @@ def canonical(name: str) -> str:
 def heading_of(name: str) -> str:
     """Return the canonical name that a column had before it was told apart from its twin."""
     return TWIN.sub("", canonical(name))
+
+
+def is_twin(name: str) -> bool:
+    return heading_of(name) != canonical(name)
 
 
 def distinct_names(headings: Sequence[str]) -> list[str]:
@@ -186,9 +189,9 @@ def find(table: pa.RecordBatch, names: Iterable[str]) -> list[tuple[str, pa.Arra
     """(the table's spelling, column) for each of `names` it has; `meta.url` looks in `meta`."""
     present = list(zip(table.schema.names, table.columns, strict=True))
     found = []
-    for name in map(canonical, names):
-        outer, _, inner = name.partition(".")
-        for spelt, column in present:
+    for asked in names:
+        outer, _, inner = (name := canonical(asked)).partition(".")
+        for spelt, column in sorted(present, key=lambda column: column[0] != asked):
             if name in (canonical(spelt), heading_of(spelt)):
                 found.append((spelt, column))
             elif canonical(spelt) == outer:

@@ -12,6 +12,8 @@ ENCODINGS = (
     *("cp874", "cp932", "cp949", "euc-jp", "gb18030", "big5hkscs"),
 )
 ASCII_LINES = re.compile(rb"(?:[\x01-\x7f]*\n)?")  # they fit every code page alike
+# More tells code pages apart no better, and one stray byte among them rules out UTF-8.
+BYTES_JUDGED = 4096
 
 
 class Fault(NamedTuple):
@@ -23,7 +25,8 @@ class Fault(NamedTuple):
 def encoding_of(sample: bytes) -> str:
     import chardet  # slow to import, and Parquet has no use for it
 
-    guess = chardet.detect(ASCII_LINES.sub(b"", sample, 1), include_encodings=ENCODINGS)
+    telling = ASCII_LINES.sub(b"", sample, 1)
+    guess = chardet.detect(telling, max_bytes=BYTES_JUDGED, include_encodings=ENCODINGS)
     # A file that starts in plain ASCII may go on in UTF-8.
     return "utf-8" if guess["encoding"] in (None, "ascii", "UTF-8-SIG") else guess["encoding"]
 

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mvlib.arrow import is_string
 from mvlib.corpus.cells import (
     as_flags,
     as_lists,
@@ -32,10 +31,11 @@ from mvlib.corpus.columns import (
     Names,
     canonical,
     find,
+    is_twin,
     sources_of,
 )
 from mvlib.corpus.ledger import Ledger
-from mvlib.corpus.tags import TAG_LIST, TagCells, exploded, split_cell, tag_lists
+from mvlib.corpus.tags import TAG_LIST, TagCells, exploded, extended, split_cell, tag_lists
 from mvlib.errors import MvlibError
 from mvlib.strings import map_distinct
 
@@ -82,8 +82,9 @@ def text_of(batch: pa.RecordBatch, columns: Columns) -> pa.Array:
 
 
 def _first_text(batch: pa.RecordBatch, names: Names) -> pa.Array | None:
-    twins = ([as_text(_unwrapped(cells)) for _, cells in find(batch, [name])] for name in names)
-    found = [functools.reduce(_join_lines, texts) for texts in twins if texts]
+    found = []
+    for twins in _find_twins(batch, names):
+        found.append(functools.reduce(_join_lines, (as_text(_unwrapped(c)) for _, c in twins)))
     return pc.coalesce(*map(empty_to_null, found)) if len(found) > 1 else next(iter(found), None)
 
 
@@ -164,6 +165,8 @@ def _carried(batch: pa.RecordBatch, name: str) -> pa.Array | None:
     if len(columns) < 2:
         return next(iter(columns), None)
     if np.max(sum(as_flags(cells.is_valid()) for cells in columns)) > 1:
+        if found[0][0] == name and not any(is_twin(spelt) for spelt, _ in found):
+            return columns[0]
         names = " and ".join(repr(spelt) for spelt, _ in found)
         raise MvlibError(f"{batch[SOURCE][0]} has the columns {names}. Rename all but one.")
     schema = pa.schema({name: common_type([cells.type for cells in columns])})
@@ -171,14 +174,21 @@ def _carried(batch: pa.RecordBatch, name: str) -> pa.Array | None:
     return pc.coalesce(*twins).combine_chunks()
 
 
+def _find_twins(batch: pa.RecordBatch, names: Names) -> Iterator[list[tuple[str, pa.Array]]]:
+    """Do as `find` does, but put together the columns that one header gave the same name."""
+    for found in (find(batch, [name]) for name in names):
+        are_twins = any(is_twin(spelt) for spelt, _ in found)
+        yield from [found] if are_twins else ([column] for column in found)
+
+
 def _find_lists(batch: pa.RecordBatch, names: Names) -> Iterator[tuple[str, pa.Array]]:
-    """Do as `find` does, but join columns of one name, as Jira writes one for each label."""
-    for name in names:
-        found = find(batch, [name])
-        if len(found) > 1 and all(is_string(cells.type) for _, cells in found):
-            texts = (as_text(cells) for _, cells in found)
-            found = [(name, functools.reduce(_join_lines, texts))]
-        yield from found
+    """Do as `find` does, but make one list of twins, as Jira writes a column for each label."""
+    for twins in _find_twins(batch, names):
+        if len(twins) == 1:
+            yield twins[0]
+        else:
+            lists = (map_distinct(_split_labels, as_text(c, ","), TAG_LIST) for _, c in twins)
+            yield twins[0][0], functools.reduce(extended, lists)
 
 
 def _labels_of(batch: pa.RecordBatch, names: Names) -> dict[str, pa.Array]:
@@ -187,7 +197,7 @@ def _labels_of(batch: pa.RecordBatch, names: Names) -> dict[str, pa.Array]:
         if is_flat_list(cells.type):
             rows, items = exploded(as_lists(cells).cast(TAG_LIST))
             several.append(tag_lists(rows, _composed(items), len(batch)))
-        elif canonical(name) in LABELS or len(find(batch, [name])) > 1:
+        elif canonical(name) in LABELS:
             several.append(map_distinct(_split_labels, _composed(as_names(cells)), TAG_LIST))
         else:
             single.append(_composed(as_names(cells)))

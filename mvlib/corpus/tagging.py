@@ -97,10 +97,19 @@ def _scatter_addresses(block: Gathered, n_blocks: int) -> Iterator[tuple[int, pa
     """Yield each page under its URL, under its id, and under the id that it shared, if any."""
     if (pages := block.records) is not None:
         shared = shared_ids(pages["id"])
-        was_shared = pc.if_else(pc.equal(shared, pages["id"]), None, shared)
-        for urls in pages["id"], was_shared, pages[records.URL]:
-            ids = pages["id"].filter(urls.is_valid())
-            yield from scatter(pa.table(_addresses(urls.drop_null()) | {"page": ids}), n_blocks)
+        is_renamed = pc.not_equal(shared, pages["id"])
+        ways = (
+            (shared, False),
+            (pages[records.URL], False),
+            (pc.if_else(is_renamed, pages["id"], None), True),
+        )
+        for urls, is_made_up in ways:
+            found = pa.table(
+                _addresses(urls.drop_null()) | {"page": pages["id"].filter(urls.is_valid())}
+            )
+            yield from scatter(
+                found.append_column("is_made_up", pa.repeat(is_made_up, len(found))), n_blocks
+            )
 
 
 def _join(pair: tuple[pa.Table | None, Gathered], tag_separator: str | None) -> Joined:
@@ -126,16 +135,17 @@ def _uses(rows: pa.Table, tag_separator: str | None) -> pa.Table:
 def _match(uses: pa.Table, addresses: pa.Table) -> pa.Table:
     """Add the `page` of each use. A fragment counts only where it tells pages apart."""
 
-    def grouped(keys: list[str], *aggregates: tuple[str, str]) -> pa.Table:
-        return addresses.group_by(keys, use_threads=False).aggregate(list(aggregates))
+    def grouped(rows: pa.Table, keys: list[str], *aggregates: tuple[str, str]) -> pa.Table:
+        return rows.group_by(keys, use_threads=False).aggregate(list(aggregates))
 
     def joined(left: pa.Table, right: pa.Table, keys: Any, kind: str = "inner") -> pa.Table:
         return left.join(right, keys, join_type=kind, use_threads=False)
 
-    addresses, whole = grouped(["id", "fragment", "page"]), ["id", "fragment"]
+    real = addresses.filter(~pc.field("is_made_up"))
+    addresses, whole = grouped(addresses, ["id", "fragment", "page"]), ["id", "fragment"]
     others = joined(uses, addresses, whole, "left anti").drop_columns("fragment")
     # They go to the address's only fragment, or else to the page without one, which sorts first.
-    first = grouped(["id"], ("fragment", "min"), ("fragment", "count_distinct"))
+    first = grouped(real, ["id"], ("fragment", "min"), ("fragment", "count_distinct"))
     first = first.filter(
         (pc.field("fragment_count_distinct") == 1) | (pc.field("fragment_min") == "")
     )

@@ -28,6 +28,7 @@ BARS, MIN_SHARE_WITH_BARS = "bars", 0.01  # few slip in one of those
 # Cells are phrases if a few recur often, and their words mostly keep to one phrase each.
 MIN_PHRASES, MAX_PHRASES, MIN_PHRASE_CELLS, MIN_USES_PER_PHRASE = 3, 2000, 50, 3
 MAX_SHARE_RECOMBINED = 2 / 3
+JOINING_WORD = re.compile(r"(^| )(and|of|the|to|for) | & ")  # which nobody gives as a tag
 # The items of a list as Python, NumPy, JSON or PostgreSQL print one.
 PRINTED_ITEM = re.compile(r"""'([^']*)'(?=[\s,]|$)|"([^"]*)"|([^,\s][^,]*)""")
 # As R, SQL and pandas write it.
@@ -75,6 +76,9 @@ class TagStats:
 
     def _are_phrases(self) -> bool:
         phrases = [cell.split() for cell in self.cells if " " in cell]
+        n_joined = sum(self.cells[cell] for cell in self.cells if JOINING_WORD.search(cell))
+        if n_joined >= MIN_SHARE_WITH_MARKS * self.signs[SPACES]:
+            return True
         least_uses = max(MIN_PHRASE_CELLS, MIN_USES_PER_PHRASE * len(phrases))
         if len(phrases) < MIN_PHRASES or len(self.cells) > MAX_PHRASES:
             return False

@@ -47,7 +47,8 @@ class Work:
         self._bigrams: dict[BigramSettings, bigrams.Counted] = {}
 
     def ingest(self, job: Job, parsed: ParsedFiles) -> None:
-        self._pages = read_pages(job, self._plan.source, self._plan.columns, parsed=parsed)
+        plan, is_fit = self._plan, bool(self._plan.stages.keys() - {"bigrams", "word_facets"})
+        self._pages = read_pages(job, plan.source, plan.columns, is_fit=is_fit, parsed=parsed)
         ingest.write(job, self._pages)
         job.metrics |= {
             "files_parsed": parsed.n_parsed,

@@ -28,7 +28,7 @@ GroupsOf = Callable[[Rows], np.ndarray]  # from positions, each page's place in 
 
 
 def place_new_pages(job: Job, source: PageSettings, model: Model) -> tuple[Pages, Shards[Placed]]:
-    pages = read_pages(job, source, *model.space.needed_and_optional)
+    pages = read_pages(job, source, *model.space.needed_and_optional, is_fit=False)
     with job.phase("assign", "Assigning pages"):
         return pages, pages.shards.zip(pages.shards.map(place, model.space))
 

@@ -133,7 +133,7 @@ def apply(job: Job, model_folder: Location, source: PageSettings, export: Export
     words = BigramSettings(alphabet=saved.alphabet)
     if saved.vocab_size != words.vocab_size:  # left unset, it takes a `bigrams` result whole
         words = words.model_copy(update={"vocab_size": saved.vocab_size})
-    new = read_input(job, source, saved.of, words)
+    new = read_input(job, source, saved.of, words, is_fit=False)
     items = count_known_terms(job, new, saved.spellings, saved.site_lines)
     names = list(saved.names)
     with job.phase("assign", "Assigning facets"):

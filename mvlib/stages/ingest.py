@@ -13,7 +13,7 @@ from mvlib.storage import Location
 
 
 def run(job: Job, settings: PageSettings) -> None:
-    write(job, read_pages(job, settings, may_replace_input=True))
+    write(job, read_pages(job, settings, is_fit=False, may_replace_input=True))
 
 
 def write(job: Job, pages: Pages) -> None:

@@ -58,12 +58,12 @@ class Items:
 
 
 def read_input(
-    job: Job, source: PageSettings, of: str | None, words: BigramSettings
+    job: Job, source: PageSettings, of: str | None, words: BigramSettings, is_fit: bool = True
 ) -> Pages | Counts:
     """Counts if the input holds them; otherwise its pages, or their bigrams for `of` words."""
     counts = read_counts(job, source, words)
     if counts is None and of != "words":
-        return read_pages(job, source)
+        return read_pages(job, source, is_fit=is_fit)
     of_pages = PageSettings.model_fields.keys() - InputSettings.model_fields
     job.warn_of_unused(source, of_pages, "words and counts have no columns or tags")
     if counts is None:

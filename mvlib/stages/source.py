@@ -45,14 +45,16 @@ def read_pages(
     columns: Sequence[str] = (),
     optional_columns: Sequence[str] = (),
     *,
+    is_fit: bool = True,
     may_replace_input: bool = False,
     parsed: ParsedFiles | None = None,
 ) -> Pages:
     """One page per id, with its tags.
 
     `columns` are further input columns that a model wants, and `optional_columns` are all null if
-    the input lacks them. Only a result that holds the pages again `may_replace_input`. Files
-    that are among the `parsed` are not opened, and the others join them.
+    the input lacks them. A few long documents will not do if the work `is_fit`. Only a result that
+    holds the pages again `may_replace_input`. Files that are among the `parsed` are not opened,
+    and the others join them.
     """
     files = find_files(settings.paths, settings.crawl_prefix)
     wanted = Columns.of_pages(settings, columns, optional_columns)
@@ -75,7 +77,7 @@ def read_pages(
         if census.ledger.n_renamed:
             gathered = regather(gathered, count_blocks(census.text_bytes), settle)
             census = gathered.sum(pages.take_census)
-        check_bundles(census.ledger.bundles, census.n_pages, census.text_bytes)
+        check_bundles(census.ledger.bundles, census.n_pages, census.text_bytes, is_fit)
         account.for_records(job, settings, census.ledger, census.n_pages)
         account.for_columns(job, wanted, census.ledger)
         if tag_files:

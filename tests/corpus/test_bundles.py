@@ -1,6 +1,10 @@
 """Files of many records in formats that mvlib does not read."""
 
+import textwrap
+
 import pytest
+
+from tests.clustering.planted import planted_pages
 
 TEXTS = [f"Some words about subject number {n}" for n in range(80)]
 FORMS = {
@@ -42,3 +46,18 @@ def test_ordinary_documents_pass(ingest, write):
     files = [write(f"in/{n}.txt", bundle("lines.txt")) for n in range(30)]
     write("in/list.txt", bundle("mallet.txt"))
     assert len(ingest(files[0].parent).pages) == 31
+
+
+@pytest.mark.parametrize(
+    "text", ["\n\n".join(TEXTS), "% Encoding: UTF-8\n" + bundle("library.bib")]
+)
+def test_no_model_is_fitted_to_one_long_text_whatever_its_form(refusal, write, text):
+    assert "holds a long text" in refusal("cluster", write("a.txt", text))
+
+
+@pytest.mark.parametrize("command", ["cluster", "facets"])
+def test_one_long_document_can_be_placed(mvlib, write, tmp_path, command):
+    (pages := planted_pages(100)).to_parquet(tmp_path / "pages.parquet")
+    model = mvlib(command, tmp_path / "pages.parquet", "-k", 4).folder
+    document = write("a.txt", textwrap.fill(" ".join(pages.text[::4])))
+    assert mvlib("apply", model, document).metrics["pages"] == 1

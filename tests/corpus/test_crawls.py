@@ -220,9 +220,17 @@ def test_the_content_decides_what_is_a_page(ingest, write, served, identified, b
     assert texts.get("http://b/") == ("Words" if is_page else None)
 
 
-@pytest.mark.parametrize("wrapper", ["aside", "form", "div class=sidebar"])
+@pytest.mark.parametrize("wrapper", ["aside", "form", "aside class=sidebar><div"])
 def test_an_article_is_found_wherever_the_layout_puts_it(ingest, write, wrapper):
     story = " ".join(f"Sentence {n} tells of bees and of their honey." for n in range(30))
     notice = " ".join(["We use cookies to make this site work for you."] * 4)
     page = f"<p>{notice}</p><{wrapper}><article><h1>Bees</h1><p>{story}</p></article>"
     assert story in ingest(write("a.html", page)).texts["a.html"]
+
+
+@pytest.mark.parametrize("wrapper", ["div hidden", "footer", "aside"])
+def test_a_short_article_is_not_displaced_by_longer_boilerplate(ingest, write, wrapper):
+    story = " ".join(f"Sentence {n} tells of bees and of their honey." for n in range(5))
+    notice = " ".join(["We value your privacy, and so do our partners."] * 9)
+    page = f"<p>{story}</p><{wrapper}><article><h1>About</h1><p>{notice}</p></article>"
+    assert ingest(write("a.html", page)).texts["a.html"] == story

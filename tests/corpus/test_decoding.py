@@ -54,3 +54,8 @@ def test_a_page_is_decoded_as_its_server_declared(ingest, write):
         response(name, body, content_type=f"text/html; charset={name}") for name, body in pages
     )
     assert list(ingest(write("a.warc", b"".join(crawl))).texts.values()) == ["Łódź"] * 2
+
+
+def test_a_stray_byte_far_down_a_utf8_file_is_named(refusal, write):
+    content = ("text\n" + "Съешь ещё этих булок\n" * 300).encode() + b"caf\xe9 noir\n"
+    assert "line 302: a byte near" in refusal("ingest", write("a.csv", content))

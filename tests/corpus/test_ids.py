@@ -79,7 +79,7 @@ def test_each_distinct_row_is_one_page_however_rows_are_filed(ingest, write, tmp
 @pytest.mark.usefixtures("many_blocks")
 def test_rows_that_shared_an_id_get_their_tags_and_their_own_results(mvlib, ingest, write):
     rows = [
-        (f"http://shop/{n % 2}", ["pears plums", "cars vans"][n % 4 // 2] + f" {n}")
+        (f"http://shop/{n % 2}#reviews", ["pears plums", "cars vans"][n % 4 // 2] + f" {n}")
         for n in range(40)
     ]
     file, tags = write("a.csv", table("url,review", rows)), write("t.csv", "url,tag\nshop/1,odd")

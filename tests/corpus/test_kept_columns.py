@@ -85,3 +85,20 @@ def test_columns_of_one_name_are_all_read_or_refused(ingest, refusal, write):
     result = ingest(file)
     assert (result.texts, result.tags) == ({"1": "first\nsecond"}, {"1": ["a", "b"]})
     assert "Rename all but one" in refusal("ingest", file, "--keep", "x")
+
+
+def test_an_exact_name_picks_its_column_among_like_ones(ingest, write):
+    file = write("a.csv", "Q1,Q1.1,Date,date,Label,label\nfirst,second,a,b,c,d")
+    flags = "--text-column", "Q1", "--label-column", "label", "--keep", "Q1.1", "date"
+    (page,) = ingest(file, *flags).pages.values()
+    assert [page[name] for name in ("text", "Q1.1", "date", "label")] == [
+        "first",
+        "second",
+        "b",
+        "d",
+    ]
+
+
+def test_tags_in_columns_of_one_name_are_parsed_apart(ingest, write):
+    file = write("a.csv", "id,text,tags,tags\n1,a,\"['a', 'b']\",['c']\n2,b,NA,NA")
+    assert ingest(file).tags == {"1": ["a", "b", "c"], "2": None}

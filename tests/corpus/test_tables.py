@@ -276,9 +276,10 @@ def test_stray_quotes_in_two_rows_of_a_tsv_do_not_swallow_those_between(ingest, 
     assert ingest(write("a.tsv", content)).texts == texts
 
 
-def test_stray_quotes_in_two_rows_of_a_csv_are_named(refusal, write):
+@pytest.mark.parametrize("key", ["", "http://a/"])
+def test_stray_quotes_in_two_rows_of_a_csv_are_named(refusal, write, key):
     assert "line 2: a quote opens" in refusal(
-        "ingest", write("a.csv", 'id,text\n1,"a\n2,b\n3,c"\n')
+        "ingest", write("a.csv", f'id,text\n{key}1,"a\n{key}2,b"\n')
     )
 
 
@@ -305,3 +306,16 @@ def test_zstd_with_the_longest_window_is_read(ingest, write):
     packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
     content = packer.compress(JSON_LINES.encode()) + packer.flush()
     assert ingest(write("RC_2020-01.zst", content)).texts == TEXTS
+
+
+@pytest.mark.parametrize("separator", ",\t")
+def test_quoted_cells_may_hold_tables_and_indented_code(ingest, write, separator):
+    texts = {"1": "code:\n\t\treturn x", "2": "Data:\n1,a,b\n2,c,d", "3": "Data:\n1\ta\tb\n2\tc\td"}
+    rows = [["id", "label", "text"], *([id, "x", text] for id, text in texts.items())]
+    assert ingest(write("a.csv", as_csv(rows, delimiter=separator))).texts == texts
+
+
+def test_a_row_with_words_for_missing_numbers_is_no_header(ingest, write):
+    rows = [[n, n, f"answer {n}"] for n in range(20)]
+    rows[0][:2] = rows[1][:2] = ["Not Available"] * 2
+    assert len(ingest(write("a.csv", as_csv([["a", "b", "text"], *rows]))).pages) == 20

@@ -137,9 +137,14 @@ def test_a_list_of_tags_is_not_split_for_the_row_that_it_replaces(ingest, write)
 
 @pytest.mark.parametrize("last", ["road bikes|gear", "road bikes"])
 def test_tags_of_several_words_stay_whole_though_most_rows_have_one(ingest, write, last):
-    cells = [*["home and garden", "machine learning", "new york", "baking"] * 20, last]
+    cells = [*["home garden", "machine learning", "new york", "baking"] * 20, last]
     file = write("a.csv", "id,text,tags\n" + "".join(f"{n},a,{c}\n" for n, c in enumerate(cells)))
-    assert ingest(file).tags["0"] == ["home and garden"]
+    assert ingest(file).tags["0"] == ["home garden"]
+
+
+def test_a_joining_word_shows_phrases_in_a_small_file(ingest, write):
+    file = write("a.csv", "id,text,tags\n1,a,home and garden\n2,b,road bikes\n3,c,food")
+    assert ingest(file).tags == {"1": ["home and garden"], "2": ["road bikes"], "3": ["food"]}
 
 
 def test_words_that_recombine_are_separate_tags(ingest, write):

@@ -63,6 +63,20 @@ def test_a_workbook_without_pages_is_a_mistake_only_if_it_was_named(ingest, refu
     assert [row["source"] for row in ingest(file.parent).rejected] == [str(file)]
 
 
+def test_a_codebook_is_not_taken_for_the_answers(refusal, tmp_path):
+    answers = [["What did you think?"], *[["It was a good day for all of us"]] * 20]
+    file = workbook(
+        tmp_path / "a.xlsx", answers=answers, codes=[["Field", "Description"], [1, "a"]]
+    )
+    for path in file, tmp_path:
+        assert "'What did you think?'. Name it with --text-column" in refusal("ingest", path)
+
+
+def test_a_note_beside_the_table_is_no_fault(ingest, tmp_path):
+    file = workbook(tmp_path / "a.xlsx", a=[["id", "text"], [1, "a"], [2, "b", None, "check this"]])
+    assert ingest(file).texts == {"1": "a", "2": "b"}
+
+
 def labels(result):
     return {page["text"]: page["label"] for page in result.pages.values()}
 

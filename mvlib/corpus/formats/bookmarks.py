@@ -12,11 +12,11 @@ from mvlib.corpus.records import DOCUMENT, DOCUMENT_ID
 NOT_A_PAGE = "bookmark of a script or a search"
 SIGNATURE = re.compile(
     rb"(?i)<!DOCTYPE\s+NETSCAPE-Bookmark-file|<title>(Pocket|Instapaper):? Export"
-    rb"|<(dt|li)>\s*<(a|h3)\s[^>]*\s(add_date|time_added|tags)="
+    rb"|<dt>\s*<(a|h3)\s[^>]*\s(add_date|tags)=|<li>\s*<a\s[^>]*\stime_added="
 )
 # Services leave markup in titles and notes unescaped, so an HTML parser would obey a <script>.
 ENTRY = {tag: re.compile(rf"(?i)<{tag}>\s*(?=<a\s|<h3[\s>])") for tag in ("dt", "li")}
-LINK = re.compile(r"""(?is)<a\s((?:[^>"']|"[^"]*"|'[^']*')*+)>(.*)""")
+LINK = re.compile(r"""(?is)<a\s((?:[^>"']|"[^"]*"|'[^']*')*+|[^>]*)>(.*)""")
 ATTRIBUTE = re.compile(r"""([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"']+))""")
 NOTE = re.compile(r"(?i)</a>\s*(?:</dt>\s*)?<dd>")
 # The closing of a note or a list, or the opening of the next list, up to the entry's end.

@@ -29,6 +29,7 @@ REPEATED_HEADER = "repeated header"
 ROWS_SINGLY = 1000
 BYTES_PER_CELL = 60  # what Python spends beside its text
 TITLE = "title above the header"
+KEY = re.compile(r"(?P<number>\d+)|(?P<url>\w+://\S+)|(?P<code>\S*\d\S*)")
 
 Line = tuple[int, str]
 Parsed = tuple[int, list[str], int]  # a row's first line, its cells, and their characters
@@ -95,6 +96,7 @@ def _rows(
     feed, width = _Feed(lines), len(header.names)
     parser = csv.reader(feed, delimiter=separator, skipinitialspace=True, strict=True)
     may_be_unquoted = separator in ("\t", NO_SEPARATOR)  # so that quotes are mere text
+    quotes_properly = False  # as far as the rows above show
     while True:
         feed.taken.clear()
         try:
@@ -108,8 +110,13 @@ def _rows(
                 continue
             fault = "a quote is never closed, or has text after it; within quotes write it twice"
         number, line = feed.taken[0]
-        if not fault and _are_rows(feed.taken, separator, width):
-            fault = "a quote opens here and takes in the rows below; within quotes write it twice"
+        if not (fault or quotes_properly) and '"' in line:
+            if _are_rows(feed.taken, separator, width):
+                fault = (
+                    "a quote opens here and takes in the rows below; within quotes write it twice"
+                )
+            else:
+                quotes_properly = any(separator in cell or "\n" in cell for cell in cells or [])
         if fault:
             feed.put_back(feed.taken[1:])  # the quote may have swallowed good rows
             cells = line.rstrip("\n").split(separator)
@@ -131,14 +138,16 @@ def _without_padding(lines: list[Line], separator: str) -> list[Line] | None:
 
 def _are_rows(lines: list[Line], separator: str, width: int) -> bool:
     """Whether what parsed as one row is several, between two stray quotes."""
-    if len(lines) == 1 or width == 1:
+    rows = [line.split(separator) for _, line in lines]
+    if (
+        len(rows) == 1
+        or width == 1
+        or any(_misfit(row, width) or not row[0].strip() for row in rows)
+    ):
         return False
-    rows = [line.split(separator) for _, line in lines if line.strip()]
-    fits = [not _misfit(row, width) for row in rows]
-    are_numbered = {row[0].isdigit() for row in rows}
-    if separator == "\t":  # which hardly any cell holds
-        return fits[0] and fits[-1] and (width > 2 or (all(fits) and len(are_numbered) == 1))
-    return len(rows) > 2 and all(fits) and are_numbered == {True}
+    # Hardly any cell holds a tab. Commas are common, so the rows must also start alike.
+    starts = {start and start.lastgroup for start in (KEY.fullmatch(row[0]) for row in rows)}
+    return (separator == "\t" and width > 2) or (len(starts) == 1 and None not in starts)
 
 
 def _misfit(cells: list[str], width: int) -> str | None:

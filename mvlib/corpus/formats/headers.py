@@ -1,6 +1,7 @@
 """Finding a table's header among the titles above it and the further headings below it."""
 
 import csv
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -76,10 +77,12 @@ def count_further_headers(rows: list[list[str]]) -> int:
     def is_header(row: list[str]) -> bool:
         cells = [row[place] for place in typed if place < len(row)]
         has_words = all(map(str.strip, cells)) and any(map(WORDS.fullmatch, cells))
-        is_untyped = len(cells) >= MIN_TYPED_COLUMNS and not any(map(NUMBER_OR_DATE.match, cells))
-        return (has_words and is_untyped) or any(map(SURVEY_HEADING.fullmatch, row))
+        # Headings differ, where "Not available" would repeat.
+        are_headings = has_words and len(set(cells)) == len(cells) >= MIN_TYPED_COLUMNS
+        return are_headings and not any(map(NUMBER_OR_DATE.match, cells))
 
-    return max((number for number, row in enumerate(first, 1) if is_header(row)), default=0)
+    marked = (n for n, row in enumerate(first, 1) if any(map(SURVEY_HEADING.fullmatch, row)))
+    return max([len([*itertools.takewhile(is_header, first)]), *marked])
 
 
 def count_filled(cells: list[str]) -> int:

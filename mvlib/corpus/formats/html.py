@@ -27,7 +27,9 @@ MAX_TAGS_TIMES_DEPTH = {BLOCKS: 2**26, INLINE: 2**32}
 HEAD_BYTES = 4096
 # Main content this short, of a page that long, means that extraction missed it.
 FEW_WORDS, MANY_WORDS = 20, 100
-ARTICLE, MAX_ARTICLES = "article, main, h1", 8
+# Extraction leaves these out. One with this many times the text that was found holds the article.
+SIDE_PARTS, ARTICLE_RATIO = "aside, form", 3
+SIDE_TAG = re.compile(rf"(?<=<)(/?)(?:{SIDE_PARTS.replace(', ', '|')})\b[^<>]*", re.IGNORECASE)
 
 
 class Oversized(Exception):
@@ -70,7 +72,7 @@ def text_of(html: str, all_text: bool) -> str:
         raise Oversized("its tree does not fit in memory") from None
     text = _extract(tree, main_content=not all_text)
     if not all_text:
-        text = max(text, _missed_article(tree, len(text.split())), key=len)
+        text = _with_side_parts(tree, text)
     if not all_text and len(text.split(maxsplit=FEW_WORDS)) < FEW_WORDS:
         everything = _extract(tree, main_content=False)
         if not text or len(everything.split(maxsplit=MANY_WORDS)) >= MANY_WORDS:
@@ -79,18 +81,14 @@ def text_of(html: str, all_text: bool) -> str:
     return text if text.partition("\n")[0] == title else f"{title}\n{text}".strip()
 
 
-def _missed_article(tree: Any, n_words_found: int) -> str:
-    """Extract by itself an article that outweighs all that was found, as one inside <aside> may."""
-    nodes = [
-        node.parent if node.tag == "h1" else node
-        for node in tree.document.query_selector_all(ARTICLE).values()[:MAX_ARTICLES]
-    ]
-    texts = {node.text: node for node in nodes if node.tag != "body"}
-    longest = max(texts, key=len, default="")
-    if len(longest.split()) <= n_words_found + FEW_WORDS:
-        return ""
-    inside = "".join(child.html for child in texts[longest].child_nodes)
-    return _extract(HTMLTree.parse(inside), main_content=True)
+def _with_side_parts(tree: Any, text: str) -> str:
+    """Extract again with <aside> and <form> as plain blocks, if they hold most of the prose."""
+    least = ARTICLE_RATIO * len(text)
+    parts = tree.document.query_selector_all(f":is({SIDE_PARTS}):not([hidden]) p")
+    if sum(len(part.text) for part in parts) <= least:
+        return text
+    whole = _extract(HTMLTree.parse(SIDE_TAG.sub(r"\1div", tree.document.html)), main_content=True)
+    return whole if len(whole) > least else text
 
 
 def _extract(tree: HTMLTree, main_content: bool) -> str:

@@ -2,54 +2,69 @@
 
 import io
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from mvlib.corpus.cells import spell
 from mvlib.corpus.formats import csv
 from mvlib.corpus.formats.headers import HEADER_LINES, find_header
-from mvlib.corpus.ledger import OTHER_SHEET, OTHER_TYPE
+from mvlib.corpus.ledger import OTHER_SHEET
 from mvlib.corpus.reading import Batch, Damage, Reading, Row
+
+MIN_WORDS, MIN_PROSE_CELLS = 5, 10
+
+
+class Sheet(NamedTuple):
+    name: str
+    lines: list[csv.Line]
+    columns: list[str]
+    n_prose_cells: int
+    is_visible: bool
 
 
 def read(reading: Reading) -> Iterator[Row | Batch]:
     """Read each visible sheet that has the needed columns, and list the others that hold cells."""
     reading.unit = "row"
-    sheets, others = {}, {}
-    for name, lines, is_visible in _sheets(reading):
-        header = find_header([line for _, line in lines[:HEADER_LINES]], reading.columns, ",")
-        if header and is_visible and not reading.complaint(header.names):
-            sheets[name] = lines
-        elif header:
-            others[name] = header.names
-    if others and not sheets:
-        if not reading.file.named:  # such as a budget among a folder's documents
-            reading.reject(None, OTHER_TYPE)
-            return
-        reading.check_columns(next(iter(others.values())))
-    for name in others:
-        reading.reject(None, OTHER_SHEET, name)
-    for number, (name, lines) in enumerate(sheets.items()):
-        reading.label = f"{reading.file.label}:{name}" if number else reading.file.label
-        yield from csv.read_table(iter(lines), reading, ",")
+    sheets = list(_sheets(reading))
+    usable = [s for s in sheets if s.is_visible and not reading.complaint(s.columns)]
+    others = [sheet for sheet in sheets if sheet not in usable]
+    # A budget among documents, or a sheet of totals, is left out. The bulk of the prose is not.
+    least = max(MIN_PROSE_CELLS, sum(sheet.n_prose_cells for sheet in usable))
+    for sheet in sorted(others, key=lambda sheet: -sheet.n_prose_cells):
+        if sheet.is_visible and (
+            sheet.n_prose_cells >= least or (reading.file.named and not usable)
+        ):
+            reading.check_columns(sheet.columns)
+    for sheet in others:
+        reading.reject(None, OTHER_SHEET, sheet.name)
+    for number, sheet in enumerate(usable):
+        reading.label = f"{reading.file.label}:{sheet.name}" if number else reading.file.label
+        yield from csv.read_table(iter(sheet.lines), reading, ",")
 
 
-def _sheets(reading: Reading) -> Iterator[tuple[str, list[csv.Line], bool]]:
+def _sheets(reading: Reading) -> Iterator[Sheet]:
     with reading.bytes() as stream:
         content = io.BytesIO(stream.read())
     try:
         book = CalamineWorkbook.from_filelike(content)
         for about in book.sheets_metadata:
-            sheet = book.get_sheet_by_name(about.name)
-            first = sheet.start[0] + 1 if sheet.start else 1
-            rows = enumerate(sheet.to_python(), first)
-            lines = [(number, ",".join(map(_quoted, row)) + "\n") for number, row in rows]
-            yield about.name, lines, about.visible == SheetVisibleEnum.Visible
+            cells = book.get_sheet_by_name(about.name, load_merged_cells=False)
+            rows, first = cells.to_python(), cells.start[0] + 1 if cells.start else 1
+            lines = list(map(_as_line, rows))
+            if header := find_header(lines[:HEADER_LINES], reading.columns, ","):
+                if not header.cells[-1].strip():  # or a note beside the table would not fit it
+                    named = [*header.cells[:-1], f"(column {len(header.cells)})"]
+                    lines[header.start] = _as_line(named)
+                n_prose = sum(str(cell).count(" ") >= MIN_WORDS for row in rows for cell in row)
+                is_visible = about.visible == SheetVisibleEnum.Visible
+                yield Sheet(
+                    about.name, [*enumerate(lines, first)], header.names, n_prose, is_visible
+                )
     except CalamineError as fault:
         raise Damage(f"it is no workbook that can be opened ({fault})") from None
 
 
-def _quoted(cell: Any) -> str:
-    text = (spell(cell) or "").replace("\r\n", "\n").replace('"', '""')
-    return f'"{text}"'
+def _as_line(cells: list[Any]) -> str:
+    texts = ((spell(cell) or "").replace("\r\n", "\n").replace('"', '""') for cell in cells)
+    return ",".join(f'"{text}"' for text in texts) + "\n"
