@@ -29,6 +29,8 @@ REPEATED_HEADER = "repeated header"
 ROWS_SINGLY = 1000
 BYTES_PER_CELL = 60  # what Python spends beside its text
 TITLE = "title above the header"
+# Fewer lines may fit the header by chance, so they must also start with like keys.
+MANY_ROWS = 8
 KEY = re.compile(r"(?P<number>\d+)|(?P<url>\w+://\S+)|(?P<code>\S*\d\S*)")
 
 Line = tuple[int, str]
@@ -145,9 +147,10 @@ def _are_rows(lines: list[Line], separator: str, width: int) -> bool:
         or any(_misfit(row, width) or not row[0].strip() for row in rows)
     ):
         return False
-    # Hardly any cell holds a tab. Commas are common, so the rows must also start alike.
+    if len(rows) >= MANY_ROWS or (separator == "\t" and width > 2):  # hardly any cell holds tabs
+        return True
     starts = {start and start.lastgroup for start in (KEY.fullmatch(row[0]) for row in rows)}
-    return (separator == "\t" and width > 2) or (len(starts) == 1 and None not in starts)
+    return len(starts) == 1 and None not in starts
 
 
 def _misfit(cells: list[str], width: int) -> str | None:
