@@ -22,13 +22,19 @@ def split_pattern(path: str) -> tuple[str, str]:
 
 def covers(path: str, target: Location) -> bool:
     """Whether a path is the target, a folder above it, or a pattern that matches it."""
-    if is_uri(path) and not path.startswith("file:"):
-        # By name alone: this runs once per input file, and must not open a connection.
-        path, file = (_without_scheme(name) for name in (redacted(path), target.name))
-    else:
-        path, file = os.path.realpath(Location.of(path).path), os.path.realpath(target.path)
-    is_within = f"{file}/".startswith(f"{path.rstrip('/')}/")
-    return is_within or matches(file.split("/"), path.rstrip("/").split("/"))
+    if _is_remote(path):
+        return covers_name(path, target.name)
+    return covers_name(*(os.path.realpath(place.path) for place in (Location.of(path), target)))
+
+
+def covers_name(path: str, name: str) -> bool:
+    """Do as `covers` does, but follow no link and open no connection."""
+    path, name = (
+        _without_scheme(redacted(text)) if _is_remote(text) else Location.of(text).path
+        for text in (path, name)
+    )
+    is_within = f"{name}/".startswith(f"{path.rstrip('/')}/")
+    return is_within or matches(name.split("/"), path.rstrip("/").split("/"))
 
 
 def matches(steps: list[str], pattern: list[str]) -> bool:
@@ -67,6 +73,10 @@ def hint_at_contents(folder: Location) -> str:
     names = folder.children()
     shown = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
     return f"The folder {folder} holds {shown or 'nothing'}."
+
+
+def _is_remote(path: str) -> bool:
+    return is_uri(path) and not path.lower().startswith("file:")
 
 
 def _without_scheme(uri: str) -> str:

@@ -22,7 +22,7 @@ from mvlib.runs.result import MANIFEST, METRICS, read_manifest
 from mvlib.schedule import changes, recipes
 from mvlib.schedule.output import CHECKPOINTS, INGEST, PARSED, Output, Result, Run
 from mvlib.schedule.plan import Plan
-from mvlib.schedule.sources import Sizes, likeness
+from mvlib.schedule.sources import Sizes, has_returned, likeness
 from mvlib.schedule.work import MODELS, Work
 from mvlib.settings.base import JobSettings
 from mvlib.settings.schedule import RunSettings
@@ -97,8 +97,10 @@ class Draft(ExitStack):
 
     def _closest_run(self, input_sizes: Sizes) -> Run:
         """Choose the run whose models to start from: the last, unless lost input has returned."""
-        runs = [self._latest, *self._output.published(self._latest.fallbacks)]
-        return max(runs, key=lambda run: likeness(self._output.input_of(run), input_sizes))
+        input_of, fallbacks = self._output.input_of, self._output.published(self._latest.fallbacks)
+        last = input_of(self._latest)
+        runs = [run for run in fallbacks if has_returned(input_of(run), last, input_sizes)]
+        return max([self._latest, *runs], key=lambda run: likeness(input_of(run), input_sizes))
 
     def _has_lost(self, amounts: dict[str, int]) -> bool:
         """Whether this run lacks some of the last one's input, or a group that the user named."""

@@ -1,20 +1,20 @@
-"""The input's files and folders from one run to the next, by their sizes alone."""
+"""Sources that vanish from the input or return to it, judged by the names and sizes of files."""
 
 import posixpath
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from mvlib.corpus.files import InputFile
-from mvlib.corpus.paths import covers
+from mvlib.corpus.paths import covers_name
 from mvlib.errors import InputShrank
-from mvlib.storage import Location, split_options
+from mvlib.storage import split_options
 
-Sizes = dict[str, int]  # in bytes, by the file's name
+Sizes = dict[str, int]  # in bytes, by the name of a file or of the folder that directly holds it
 
-# A file or folder with this share of the input is a source. It has vanished if little is left.
-MIN_SOURCE_SHARE, LITTLE = 0.02, 0.1
-# New folders beside it take its place, as in a rolling window, if they are this much of its size.
-MIN_SUCCESSOR_SHARE = 0.5
+LITTLE = 0.1  # a file or folder has vanished if less than this share of it is left
+MAX_VANISHED_SHARE = 0.05  # of the input
+MIN_REPLACED_SHARE = 0.5  # of what vanished, for it to count as moved or renamed
 
 
 def sizes_of(files: Iterable[InputFile]) -> Sizes:
@@ -27,39 +27,67 @@ def likeness(ours: Sizes, theirs: Sizes) -> float:
     return (first & second).total() / max((first | second).total(), 1)
 
 
+def has_returned(earlier: Sizes, last: Sizes, now: Sizes) -> bool:
+    """Whether a file or folder that an earlier run had, and the last one lacked, is back."""
+    by_folder = _by_folder(earlier), _by_folder(last), _by_folder(now)
+    views = (earlier, last, now), by_folder
+    return any(_vanished(a, b).keys() - _vanished(a, c).keys() for a, b, c in views)
+
+
 def check_sources(before: Sizes, now: Sizes, paths: Sequence[str]) -> None:
-    """Refuse input that has lost a folder, or has an emptied file, that `paths` still ask for.
+    """Refuse input that has lost folders, or has emptied files, that `paths` still ask for.
 
     A file that is removed from among others is an ordinary change.
     """
-    old, new = _with_folders(before), _with_folders(now)
-    least = MIN_SOURCE_SHARE * (total := sum(before.values()))
-    for source in sorted(source for source, size in old.items() if size >= least):
-        if new[source] >= LITTLE * old[source] or (source in before and source not in now):
-            continue
-        beside = (s for s in new if s not in old and _parent(s) == _parent(source))
-        if sum(new[s] for s in beside if s not in now) >= MIN_SUCCESSOR_SHARE * old[source]:
-            continue
-        example = Location.of(next(file for file in before if source in _with_parents(file)))
-        if any(covers(path, example) for path in paths):
-            raise InputShrank(
-                f"{source} was {old[source] / total:.0%} of the input and is now empty or gone, so "
-                "the published run stays. If that is right, run once with --allow-shrink."
-            )
+    total = sum(before.values())
+    before = {
+        name: size
+        for name, size in before.items()
+        if name in now or any(covers_name(path, name) for path in paths)
+    }
+    old, new = _by_folder(before), _by_folder(now)
+    lost = _vanished(old, new)
+    emptied = _vanished({name: size for name, size in before.items() if name in now}, now)
+    lost |= {name: size for name, size in emptied.items() if _folder(name) not in lost}
+    # In a rolling window, as many folders of a series come as go.
+    turnover = Counter(map(_series, new.keys() - old.keys()))
+    turnover.subtract(map(_series, lost))
+    lost = {name: size for name, size in lost.items() if turnover[_series(name)] < 0}
+
+    known_series, rotated = set(map(_series, old)), set(map(_folder, emptied))
+    moved_sizes = {before[name] for name in before.keys() - now.keys()}
+    n_replaced = sum(
+        now[name]
+        for name in now.keys() - before.keys()
+        if _series(_folder(name)) not in known_series
+        or _folder(name) in rotated
+        or now[name] in moved_sizes
+    )
+    n_lost = sum(lost.values())
+    if n_lost >= MAX_VANISHED_SHARE * total and n_replaced < MIN_REPLACED_SHARE * n_lost:
+        others = f" and {len(lost) - 1:,} more" if len(lost) > 1 else ""
+        raise InputShrank(
+            f"{n_lost / total:.0%} of the input is now empty or gone: "
+            f"{max(lost, key=lost.__getitem__)}{others}. So the published run stays. "
+            "If that is right, run once with --allow-shrink."
+        )
 
 
-def _with_folders(sizes: Sizes) -> Counter[str]:
+def _vanished(before: Sizes, now: Sizes) -> Sizes:
+    return {name: size for name, size in before.items() if now.get(name, 0) < LITTLE * size}
+
+
+def _by_folder(sizes: Sizes) -> Sizes:
     totals: Counter[str] = Counter()
-    for file, size in sizes.items():
-        totals.update(dict.fromkeys(_with_parents(file), size))
+    for name, size in sizes.items():
+        totals[_folder(name)] += size
     return totals
 
 
-def _with_parents(name: str) -> Iterator[str]:
-    yield name
-    while (parent := _parent(name)) != name:
-        yield (name := parent)
-
-
-def _parent(name: str) -> str:
+def _folder(name: str) -> str:
     return posixpath.dirname(split_options(name)[0])
+
+
+def _series(name: str) -> str:
+    """Return what folders that differ only in numbers, such as dates, have in common."""
+    return re.sub(r"\d+", "0", name)

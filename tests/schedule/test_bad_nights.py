@@ -1,10 +1,13 @@
 """Sources that vanish and return, and the ids and names of their groups."""
 
 import shutil
+from contextlib import nullcontext
 
 import pandas as pd
 import pytest
 
+from mvlib.errors import InputShrank
+from mvlib.schedule.sources import check_sources
 from tests.clustering.planted import planted_pages
 from tests.schedule.site import CLUSTER
 from tests.schedule.test_lineage import STAGES, ids_by_subject, pages_about
@@ -38,13 +41,53 @@ def test_a_vanished_source_stops_the_run(site, how):
     add_source(site, "small", planted_pages(40, seed=1))
     site.run()
     published, file = site.latest, site.input / "small/pages.jsonl"
-    {"emptied": file.unlink, "removed": lambda: shutil.rmtree(file.parent)}.get(
-        how, lambda: file.write_text("")
-    )()
-    assert "in/small was 9% of the input" in site.refusal(status=3)
+    if how == "truncated":
+        file.write_text("")
+    elif how == "emptied":
+        file.unlink()
+    else:
+        shutil.rmtree(file.parent)
+    add_source(site, "large/2027", planted_pages(8, seed=2))
+    assert f"9% of the input is now empty or gone: {file.parent}" in site.refusal(status=3)
     assert site.latest == published
     site.run("--allow-shrink")
-    assert len(site.table("ingest", "pages")) == 400
+    assert len(site.table("ingest", "pages")) == 408
+
+
+DAYS = {f"/in/2026/12/{day}/part": 1000 + day for day in range(25, 32)}
+SITES = {f"/in/site-{a}{b}/pages": 100 for a in "abcdefghij" for b in "abcdefghij"}
+LOGS = {"/in/old": 900, "/in/current": 300, "/in/new/b": 200, "/in/archive/a": 100}
+
+
+@pytest.mark.parametrize(
+    ("before", "n_removed", "changes", "stops"),
+    [
+        (DAYS, 1, {"/in/2027/01/01/part": 300}, False),
+        (DAYS, 3, {"/in/2027/01/01/part": 2000}, True),
+        (DAYS, 7, {"/in/renamed/part": 7000}, False),
+        (SITES, 40, {}, True),
+        (SITES, 2, {}, False),
+        (LOGS, 0, {"/in/current": 0}, True),
+        (LOGS, 0, {"/in/current": 0, "/in/monday": 330}, False),
+        (LOGS, 0, {"/in/new/b": None, "/in/archive/b": 200}, False),
+        (LOGS | DAYS, 0, {"/in/old": 0, "/in/2027/01/01/part": 1000}, True),
+    ],
+)
+def test_losses_add_up_and_moves_are_none(before, n_removed, changes, stops):
+    now = dict([*before.items()][n_removed:]) | changes
+    with pytest.raises(InputShrank) if stops else nullcontext():
+        check_sources(before, {name: n for name, n in now.items() if n is not None}, ["/in"])
+
+
+def test_a_linked_source_whose_disk_is_empty_stops_the_run(site):
+    site.configure("")
+    site.add("a")
+    (mount := site.folder / "mount").mkdir()
+    (site.input / "linked").symlink_to(mount)
+    add_source(site, "linked", planted_pages(100, seed=1))
+    site.run()
+    take_away(site, "linked")
+    assert "in/linked" in site.refusal(status=3)
 
 
 def test_a_rolling_window_and_a_source_that_is_no_longer_asked_for_pass(site):
