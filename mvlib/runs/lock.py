@@ -90,6 +90,7 @@ class _Lease:
         self._folder, self._beats = folder, folder / LEASE
         self._content = _holder() + b"\n" + os.urandom(8).hex().encode()
         self._mutex = threading.RLock()
+        self._has_conditional_writes = True  # until the store says otherwise
 
     @contextmanager
     def held(self) -> Iterator[Confirm]:
@@ -120,17 +121,26 @@ class _Lease:
 
     def _replace(self, old: list[str]) -> None:
         """Add the heartbeat that follows the `old` ones, and remove those."""
-        store = self._beats.store
-        name = fingerprint(old, store.has_conditional_writes or self._content.hex())
-        try:
-            store.create((self._beats / name).path, self._content)
-        except OSError:
-            if not self._is_own(name):  # or only the answer was lost
-                raise
+        name = self._add(fingerprint(old))
         if set(self._names()) - set(old) != {name} or not self._is_own(name):
             raise _busy(self._folder)
         for name in old:
             (self._beats / name).delete()
+
+    def _add(self, name: str) -> str:
+        """Write a heartbeat, and return the name that it got."""
+        if self._has_conditional_writes:
+            try:
+                self._beats.store.create((self._beats / name).path, self._content)
+            except NotImplementedError:
+                self._has_conditional_writes = False
+            except OSError:
+                if not self._is_own(name):  # or only the answer was lost
+                    raise
+        if not self._has_conditional_writes:
+            name = fingerprint(name, self._content.hex())
+            (self._beats / name).write_bytes(self._content)
+        return name
 
     def _renew_until(self, ended: threading.Event) -> None:
         with suppress(OutputBusy):

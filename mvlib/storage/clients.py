@@ -27,6 +27,7 @@ ENDPOINT_VARIABLES = {
 }
 REGION_VARIABLES = "AWS_REGION", "AWS_DEFAULT_REGION"
 CREDENTIAL_PREFIXES = "AWS_", "AZURE_", "GOOGLE_"
+GOOGLE_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 # The pauses between tries are random, and grow from 0.1 s to 15 s.
 RETRIES: Any = {"max_retries": 20, "retry_timeout": timedelta(minutes=3)}
 REQUEST_TIMEOUT = timedelta(minutes=2)
@@ -36,7 +37,7 @@ REQUEST_TIMEOUT = timedelta(minutes=2)
 class Endpoint:
     """All that a process needs, beside its own credentials, to reach a bucket or a web server."""
 
-    uri: Uri  # without a path
+    uri: Uri  # without a path, unless it is for one file on the web
     options: tuple[tuple[str, str], ...] = ()  # in obstore's terms
 
     @classmethod
@@ -72,22 +73,31 @@ def _connect(endpoint: Endpoint, variables: tuple[tuple[str, str], ...]) -> Any:
     http: dict[str, Any] = {"allow_http": is_plain, "timeout": REQUEST_TIMEOUT}
     options |= {"client_options": http, "retry_config": RETRIES}
     if service == S3:
+        if "endpoint" in options:  # under this key too, or AWS_ENDPOINT_URL_S3 would outrank it
+            options["aws_endpoint_url_s3"] = options["endpoint"]
+        options = {"disable_bulk_delete": True} | options  # not every imitation has it
         return S3Store(uri.host, **_aws_credentials(uri.login, options) | options)
     if service == AZURE:
         return AzureStore.from_url(f"{uri.scheme}://{uri.host}", **options)
     if service == GCS:
         if url := options.pop("endpoint", None):  # an emulator, which must not get real tokens
             options = {"base_url": url, "bearer_token": "none"} | options
+        elif "skip_signature" not in options:
+            options |= _google_credentials()
         return GCSStore(uri.host, **options)
     if uri.login:
         login = base64.b64encode(":".join(uri.login).encode()).decode()
         http["default_headers"] = {"Authorization": f"Basic {login}"}
-    return HTTPStore(f"{uri.scheme}://{uri.host}/?{uri.query}".removesuffix("?"), **options)
+    return HTTPStore(
+        f"{uri.scheme}://{uri.host}/{uri.path}?{uri.query}".removesuffix("?"), **options
+    )
 
 
 def _aws_credentials(login: tuple[str, ...], options: dict[str, Any]) -> dict[str, Any]:
     if login:
-        return dict(zip(["access_key_id", "secret_access_key"], login, strict=True))
+        # As plain options, they would be sent with the environment's session token.
+        keys = {"access_key_id": login[0], "secret_access_key": login[1], "expires_at": None}
+        return {"credential_provider": lambda: keys}
     if "AWS_ACCESS_KEY_ID" in os.environ or options.keys() & {"access_key_id", "skip_signature"}:
         return {}
     # obstore reads no profiles. boto3 is slow to import, and knows all of AWS's sources.
@@ -102,6 +112,20 @@ def _aws_credentials(login: tuple[str, ...], options: dict[str, Any]) -> dict[st
         raise ValueError(error) from None
     # boto3 hands out keys with as little as ten minutes left.
     return {"credential_provider": Boto3CredentialProvider(session, ttl=timedelta(minutes=10))}
+
+
+def _google_credentials() -> dict[str, Any]:
+    # obstore alone knows neither federated nor impersonated accounts.
+    from google.auth import default
+    from google.auth.exceptions import DefaultCredentialsError
+    from obstore.auth.google import GoogleCredentialProvider
+
+    try:
+        return {"credential_provider": GoogleCredentialProvider(default(GOOGLE_SCOPES)[0])}
+    except DefaultCredentialsError as error:
+        if "GOOGLE_APPLICATION_CREDENTIALS" in os.environ:
+            raise ValueError(error) from None
+        return {"skip_signature": True}  # for public buckets
 
 
 @lru_cache

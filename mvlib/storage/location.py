@@ -49,9 +49,11 @@ class Location:
             raise MvlibError(f"Cannot reach {redacted(name)}: {cause}.") from None
 
     def __truediv__(self, child: str) -> "Location":
+        child = quote(child) if self._is_on_web else child
+
         def joined(name: str) -> str:
             folder, options = split_options(name)
-            return posixpath.join(folder, quote(child) if self._is_on_web else child) + options
+            return posixpath.join(folder, child) + options
 
         path = posixpath.join(self.path, child)
         return Location(self.store, path, joined(self.name), joined(self.uri or self.name))
@@ -185,11 +187,17 @@ def _connect(uri: Uri) -> tuple[Store, str]:
         raise ValueError(f"mvlib knows no {uri.scheme}: places. {KNOWN_PLACES}")
     if not uri.host:
         raise ValueError(f"it names no bucket or host. Start it with {uri.scheme}://NAME/")
+    if (
+        uri.host.endswith(".core.windows.net")
+        and "@" not in uri.host
+        and uri.scheme not in WEB_SCHEMES
+    ):
+        raise ValueError(f"write it as {uri.scheme}://CONTAINER@{uri.host}/PATH")
     endpoint = Endpoint.of(uri)
     try:
         endpoint.client  # noqa: B018 (this checks the options)
     except BaseError as error:
         raise ValueError(error) from None
     if uri.scheme in WEB_SCHEMES:
-        return WebServer(endpoint), unquote(uri.path)
-    return Bucket(endpoint), uri.path
+        return WebServer(endpoint), uri.path
+    return Bucket(endpoint), posixpath.normpath(f"/{uri.path}").lstrip("/")

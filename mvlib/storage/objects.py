@@ -8,7 +8,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -22,6 +22,7 @@ from mvlib.storage.uris import redacted
 
 STATUS = re.compile(r"status code: (\d{3}[\w ]*)")
 ERROR_CODE = re.compile(r"<Code>(\w+)</Code>")
+PLAIN_PATH = re.compile(r"(?:\w[\w.=-]*/)*\w[\w.=-]*", re.ASCII)
 # An upload has at most 10,000 parts, so this allows files of 160 GB.
 UPLOAD_PART_BYTES, PARTS_AT_ONCE = 2**24, 4
 MIN_READ_BYTES, MAX_READ_BYTES = 2**19, 2**24
@@ -49,11 +50,11 @@ def _repeated_if_cut(method: Method) -> Method:
 @dataclass(frozen=True)
 class Bucket(Store):
     endpoint: Endpoint
-    has_conditional_writes = True
 
     def stat(self, path: str) -> FileInfo | None:
         with suppress(FileNotFoundError), self._client("reach", path) as client:
-            return _described(client.head(path)) if path else None
+            if path and ((info := _described(client.head(path))).size or not self.is_folder(path)):
+                return info  # on Azure, an empty blob may mark the folder of its name
         return None
 
     @_repeated_if_cut
@@ -72,16 +73,14 @@ class Bucket(Store):
         return iter([*self._files(path)])
 
     def open(self, path: str) -> pa.NativeFile:
-        with self._client("read", path) as client:
-            response = client.get(path)  # its body comes only on demand
-            if (info := _described(response.meta)).size <= self.buffer_bytes:
+        with self._get(path) as response:
+            if (info := self._version(path, response)).size <= self.buffer_bytes:
                 return pa.BufferReader(pa.py_buffer(response.bytes()))
         return pa.PythonFile(_RangeReader(self, info), mode="r")
 
     def read_range(self, file: FileInfo, start: int, stop: int) -> bytes:
-        with self._client("read", file.path) as client:
-            response = client.get(file.path, options={"range": (start, stop)})
-            if self._version(_described(response.meta)) != self._version(file):
+        with self._get(file.path, range=(start, stop)) as response:
+            if self._version(file.path, response) != file:
                 raise StoreError(f"{self._name(file.path)} changed while it was being read.")
             return bytes(response.bytes())
 
@@ -97,8 +96,13 @@ class Bucket(Store):
             upload.close()  # only now does the file appear
 
     def create(self, path: str, content: bytes) -> None:
-        with self._client("write", path) as client, suppress(AlreadyExistsError):
-            client.put(path, content, mode="create")
+        try:
+            with self._client("write", path) as client, suppress(AlreadyExistsError):
+                client.put(path, content, mode="create")
+        except StoreError as error:
+            if "501 Not Implemented" in str(error):  # as some of S3's imitations answer
+                raise NotImplementedError from None
+            raise
 
     @_repeated_if_cut
     def delete(self, path: str) -> None:
@@ -130,18 +134,34 @@ class Bucket(Store):
             yield self.endpoint.client
         except FileNotFoundError:
             raise FileNotFoundError(f"{self._name(path)} does not exist.") from None
-        except BaseError as error:
+        except (BaseError, ValueError) as error:  # the latter for a name that obstore refuses
             raise _explained(f"Cannot {verb} {self._name(path)}", str(error)) from None
 
-    def _version(self, file: FileInfo) -> FileInfo:
-        return file
+    @contextmanager
+    def _get(self, path: str, **options: Any) -> Iterator[Any]:
+        """Yield the answer to a GET, whose body comes only on demand."""
+        with self._client("read", path) as client:
+            yield client.get(path, options=options)
+
+    def _version(self, path: str, response: Any) -> FileInfo:
+        return _described(response.meta)
 
     def _name(self, path: str) -> str:
         return f"{self.endpoint.uri.scheme}://{self.endpoint.uri.host}/{path}"
 
 
 class WebServer(Bucket):
-    """A server that gives out files by name, and neither lists nor takes any."""
+    """A server that gives out files, and neither lists nor takes any. Its paths stay escaped."""
+
+    def stat(self, path: str) -> FileInfo | None:
+        with suppress(AccessDenied):
+            if PLAIN_PATH.fullmatch(path) and (info := super().stat(path)):
+                return info
+        with suppress(FileNotFoundError):  # a signed address, for one, allows GET but not HEAD
+            if path:
+                with self._get(path) as response:
+                    return _described(response.meta)._replace(path=path)
+        return None
 
     def children(self, path: str) -> list[str]:
         return []
@@ -150,13 +170,22 @@ class WebServer(Bucket):
         raise StoreError(f"Cannot write {self._name(path)}: a web address serves only as input.")
 
     def create(self, path: str, content: bytes) -> None:
-        self.write(path, [content])
+        raise NotImplementedError
 
     def _files(self, path: str) -> Iterator[FileInfo]:
         return iter([])
 
-    def _version(self, file: FileInfo) -> FileInfo:
-        return file._replace(revision=None)  # each machine behind a site may have its own ETags
+    @contextmanager
+    def _get(self, path: str, **options: Any) -> Iterator[Any]:
+        with self._client("read", path) as client:
+            if not PLAIN_PATH.fullmatch(path):  # obstore would escape it in its own way
+                whole = replace(self.endpoint, uri=self.endpoint.uri._replace(path=path))
+                client, path = whole.client, ""
+            yield client.get(path, options=options)
+
+    def _version(self, path: str, response: Any) -> FileInfo:
+        # Each machine behind a site may have ETags of its own.
+        return _described(response.meta)._replace(path=path, revision=None)
 
 
 class _RangeReader(io.RawIOBase):
@@ -198,8 +227,8 @@ def _described(meta: dict[str, Any]) -> FileInfo:
 
 def _explained(failure: str, message: str) -> StoreError:
     message = redacted(message.partition("\n\nDebug source")[0])
-    if "Range request not supported" in message:
-        return StoreError(f"{failure}: the server cannot send a part of it. Download it first.")
+    if "Range request not supported" in message or "Content-Length Header missing" in message:
+        return StoreError(f"{failure}: the server gives no size or no parts. Download it first.")
     if not (status := STATUS.search(message)):
         kind = _CutShort if "response body" in message else StoreError
         return kind(f"{failure}: {' '.join(message.split())}.")

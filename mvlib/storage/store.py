@@ -32,7 +32,6 @@ class Store(ABC):
     """A file system or a bucket. It can be pickled, and its paths have no trailing slash."""
 
     buffer_bytes = 2**23  # the size of a read that is worth its round trip
-    has_conditional_writes = False
 
     @abstractmethod
     def stat(self, path: str) -> FileInfo | None:
@@ -58,8 +57,8 @@ class Store(ABC):
         """Write a whole file or none of it, even if a retried task writes it at the same time."""
 
     def create(self, path: str, content: bytes) -> None:
-        """Write a new file. With conditional writes, one that is there already stays as it is."""
-        self.write(path, [content])
+        """Write a file unless one is there already, in one step. Not every store can."""
+        raise NotImplementedError
 
     @abstractmethod
     def delete(self, path: str) -> None:

@@ -11,11 +11,12 @@ CREDENTIALS = re.compile(
     r"(?:(?<=s3://)|(?<=s3[an]://)|(?<=://)(?![^\s/:@]*:\d{2,5}/))"
     r"([^\s/:@]*):([^\s@]*(?:@[^\s@/]*)*)@"
 )
+WEB_TOKEN = re.compile(r"(?i)(https?://)([^\s/:@]+)@")  # a login without a password
 SECRET_OPTION = re.compile(
-    r"(?i)(?<=[?&])[\w.-]*(key|secret|token|sig|password|credential)[\w.-]*=[^&\s]*&?"
+    r"(?i)(?<=[?&])[\w.-]*(key|secret|token|sig|password|credential|auth)[\w.-]*=[^&\s]*&?"
 )
-# Any other question mark is a wildcard.
-OPTIONS = re.compile(r"\?[\w.-]+=.*")
+# Any other question mark is a wildcard, except on the web.
+OPTIONS, QUERY = re.compile(r"\?[\w.-]+=.*"), re.compile(r"\?.*")
 
 
 class Uri(NamedTuple):
@@ -29,6 +30,7 @@ class Uri(NamedTuple):
     def parse(cls, text: str) -> "Uri":
         """Unlike `urlsplit`, this keeps a `#` in a path and a `/` in a secret."""
         address, options = split_options(text)
+        address = WEB_TOKEN.sub(r"\1\2:@", address)
         keys = CREDENTIALS.search(address)
         scheme, _, rest = CREDENTIALS.sub("", address).partition(":")
         host, _, path = rest[2:].partition("/") if rest.startswith("//") else ("", "", rest)
@@ -44,11 +46,12 @@ def redacted(text: str) -> str:
     """Return the text without the credentials of any URI in it."""
     if "://" not in text:
         return text
-    text, n_removed = SECRET_OPTION.subn("", CREDENTIALS.sub("", text))
+    text, n_removed = SECRET_OPTION.subn("", CREDENTIALS.sub("", WEB_TOKEN.sub(r"\1", text)))
     return re.sub(r"[?&](?=\s|$)", "", text) if n_removed else text
 
 
 def split_options(name: str) -> tuple[str, str]:
     """Return a path or URI, and the URI's "?option=value" tail if it has one."""
-    options = OPTIONS.search(name) if is_uri(name) else None
+    tail = QUERY if name.lower().startswith(("http:", "https:")) else OPTIONS
+    options = tail.search(name) if is_uri(name) else None
     return (name[: options.start()], options[0]) if options else (name, "")

@@ -16,7 +16,7 @@ from mvlib.storage import Location, StoreError, disk
 from tests.clustering.planted import planted_pages
 from tests.corpus.crawls import response
 from tests.schedule.site import Site
-from tests.storage.servers import BUSY, CUT, DROPPED, FAULTS, UNANSWERED
+from tests.storage.servers import BUSY, CUT, DROPPED, FAULTS, UNANSWERED, Forwarder
 
 
 def lines(n_pages, seed=0):
@@ -191,3 +191,12 @@ def test_all_that_a_run_publishes_is_on_the_disk_before_it_is_named(tmp_path, ca
     site.run()
     assert len(synced) > 15
     assert unsynced == []
+
+
+@pytest.mark.parametrize("status", [403, 405])
+def test_a_server_that_refuses_head_is_read(web, monkeypatch, status):
+    def ask(handler, *request):
+        return (status, [], b"") if handler.command == "HEAD" else (200, [], b"text")
+
+    monkeypatch.setattr(Forwarder, "ask", ask)
+    assert (web[0].root / "a.txt").stat().size == 4

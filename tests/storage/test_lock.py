@@ -11,7 +11,8 @@ import pytest
 from mvlib.errors import OutputBusy
 from mvlib.runs import lock
 from mvlib.storage.hdfs import Hdfs
-from tests.storage.servers import UNANSWERED
+from mvlib.storage.objects import Bucket
+from tests.storage.servers import UNANSWERED, Forwarder
 
 
 @pytest.fixture(autouse=True)
@@ -59,7 +60,7 @@ def test_of_runs_that_start_together_one_at_most_is_let_in(root):
 
     with ThreadPoolExecutor(4) as pool:
         n_let_in = sum(pool.map(is_let_in, range(4)))
-    assert n_let_in == 1 or (n_let_in == 0 and not root.store.has_conditional_writes)
+    assert n_let_in == 1 or (n_let_in == 0 and not isinstance(root.store, Bucket))
 
 
 @pytest.mark.parametrize("root", ["hdfs"], indirect=True)
@@ -82,3 +83,15 @@ def test_a_lease_is_won_though_the_answer_to_its_write_is_lost(remote):
     with lock.locked(remote.root) as confirm:
         assert_busy(remote.root)
         confirm()
+
+
+def test_a_store_without_conditional_writes_or_bulk_deletes_has_a_lease_too(connect, monkeypatch):
+    def ask(handler, path, headers, body, ask=Forwarder.ask):
+        is_lacking = "if-none-match" in handler.headers or "?delete" in path
+        return (501, [], b"") if is_lacking else ask(handler, path, headers, body)
+
+    monkeypatch.setattr(Forwarder, "ask", ask)
+    with lock.locked(root := connect("s3").root) as confirm:
+        assert_busy(root)
+        confirm()
+    assert not root.children()

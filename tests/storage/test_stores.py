@@ -10,9 +10,11 @@ from mvlib import cli
 from mvlib.corpus.files import find_files
 from mvlib.errors import MvlibError
 from mvlib.runs.result import ResultFolder, read_manifest, swap_in_replacement
-from mvlib.storage import Location, redacted
+from mvlib.storage import Location, clients, redacted
+from mvlib.storage.objects import Bucket
 from tests.clustering.planted import planted_pages
 from tests.corpus.crawls import response
+from tests.storage.servers import Forwarder
 
 SECRET = "hush/hush+hush"
 
@@ -58,6 +60,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(root):
         ("s3://key:se/cr+et@bucket/a@b", "s3://bucket/a@b"),
         ("see s3://k:s@one/x and s3a://k:t@two", "see s3://one/x and s3a://two"),
         ("s3://b/k?secret_key=s&scheme=http&session_token=t", "s3://b/k?scheme=http"),
+        ("https://token@host/a@b?auth=t", "https://host/a@b"),
         ("abfs://box@account/k?sig=s", "abfs://box@account/k"),
         ("hdfs://user@host:8020/mail/a@b", "hdfs://user@host:8020/mail/a@b"),
         ("hdfs://host:8020/mail/a@b?", "hdfs://host:8020/mail/a@b?"),
@@ -164,7 +167,7 @@ def test_a_kill_at_any_step_of_a_replacement_leaves_one_result_whole(root, monke
 
         return method
 
-    stride = 3 if root.store.has_conditional_writes else 1  # servers are slow
+    stride = 3 if isinstance(root.store, Bucket) else 1  # servers are slow
     for last_step in itertools.count(0, stride):
         root.delete()
         publish("ab", b"old")
@@ -215,3 +218,58 @@ def test_hdfs_without_a_host_is_the_clusters_default(uri, monkeypatch):
     monkeypatch.setattr("pyarrow.fs.HadoopFileSystem", lambda host, port: host)
     place = Location.of(uri)
     assert (place.store.filesystem, place.path) == ("default", "/data/x")
+
+
+def test_the_uris_server_and_keys_outrank_the_environments(connect, monkeypatch):
+    def ask(handler, path, headers, body, ask=Forwarder.ask):
+        sent.append(str(headers))
+        return ask(handler, path, headers, body)
+
+    (bucket, named), (_, other), sent = connect("s3"), connect("s3"), []
+    monkeypatch.setattr(Forwarder, "ask", ask)
+    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", other.url)
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "hush")
+    uri = f"{bucket}/a?endpoint_override={named.url}".replace("s3://", "s3://someone:secret@")
+    Location.of(uri).write_bytes(b"")
+    assert (len(named.requests), other.requests) == (1, [])
+    assert "Credential=someone/" in sent[0]
+    assert "hush" not in sent[0]
+
+
+def test_googles_federated_credentials_are_exchanged_for_a_token(connect, tmp_path, monkeypatch):
+    token = b'{"access_token": "granted", "expires_in": 3600}'
+    monkeypatch.setattr(Forwarder, "ask", lambda *request: (200, [], token))
+    (tmp_path / "identity").write_text("someone")
+    account = {
+        "type": "external_account",
+        "audience": "pool",
+        "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+        "token_url": connect("s3").proxy.url,
+        "credential_source": {"file": str(tmp_path / "identity")},
+    }
+    (tmp_path / "account.json").write_text(json.dumps(account))
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "account.json"))
+    monkeypatch.setenv("GOOGLE_CLOUD_PROJECT", "testing")
+    assert clients._google_credentials()["credential_provider"]()["token"] == "granted"
+
+
+def test_doubled_slashes_and_dots_in_a_uri_are_as_on_a_disk(remote):
+    Location.of(f"{remote.root}/./in//a").write_bytes(b"found")
+    assert (remote.root / "in/a").read_bytes() == b"found"
+
+
+def test_an_empty_blob_with_files_below_it_is_a_folder(remote):
+    (remote.root / "in").write_bytes(b"")
+    (remote.root / "in/a.txt").write_bytes(b"text")
+    for folder, label in (remote.root / "in", "a.txt"), (remote.root, "in/a.txt"):
+        assert [file.label for file in find_files([folder.uri])] == [label]
+
+
+@pytest.mark.parametrize("address", ["/refs%2Fconvert/a%20b.txt", "/web/http://a/b.txt?download"])
+def test_a_web_address_is_asked_for_as_it_was_typed(web, mvlib, monkeypatch, address):
+    monkeypatch.setattr(Forwarder, "ask", lambda *request: (200, [], b"one page"))
+    (_, proxy), _ = web
+    result = mvlib("ingest", proxy.url.replace("//", "//hush@") + address, "--engine", "threads")
+    assert result.table("pages").text.tolist() == ["one page"]
+    assert set(proxy.requests) == {("GET", address)}
+    assert not any("hush" in file.read_text() for file in result.folder.glob("*.json"))
