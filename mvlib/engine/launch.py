@@ -73,13 +73,10 @@ def _spark_context(master: str | None, verbose: bool) -> Iterator[Any]:
         return
     try:
         context = _start_spark(master, verbose)
-    except PySparkRuntimeError as error:  # neither of the two tells the cause
+    except (Py4JError, PySparkRuntimeError) as error:  # neither tells the cause
         raise MvlibError(
-            "Spark's JVM did not start. Check the site's Java options, or add --verbose to see why."
-        ) from error
-    except Py4JError as error:
-        raise MvlibError(
-            "Spark did not start. Check the master's address, or add --verbose to see why."
+            "Spark did not start. Check the master's address and the site's Java options, "
+            "or add --verbose to see why."
         ) from error
     try:
         yield context
