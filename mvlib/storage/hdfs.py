@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 from pyarrow import fs
@@ -14,7 +14,7 @@ from mvlib.storage.uris import Uri
 
 @dataclass(frozen=True)
 class Hdfs(Store):
-    filesystem: fs.FileSystem
+    filesystem: fs.FileSystem = field(hash=False)  # Arrow's cannot be hashed
 
     @classmethod
     def at(cls, uri: Uri) -> "Hdfs":

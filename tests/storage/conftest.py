@@ -15,7 +15,6 @@ from azure.storage.blob import BlobServiceClient
 from pyarrow import fs
 
 from mvlib.storage import Location, clients
-from mvlib.storage.hdfs import Hdfs
 from tests.storage import servers
 
 BUCKETS = ["s3", "gcs", "azure"]
@@ -70,12 +69,18 @@ def remote(request, connect):
     return connect(request.param)
 
 
+@pytest.fixture
+def hdfs(tmp_path_factory, monkeypatch):
+    """The URI of a folder on HDFS, which is played by a local one behind Arrow's interface."""
+    monkeypatch.setattr(fs, "HadoopFileSystem", lambda host, port: fs.LocalFileSystem())
+    return f"hdfs://{tmp_path_factory.mktemp('hdfs')}/top"
+
+
 @pytest.fixture(params=["disk", "hdfs", *BUCKETS])
 def root(request, connect, tmp_path):
-    """A folder on any store. HDFS is played by a local folder behind Arrow's interface."""
+    """A folder on any store."""
     if request.param == "hdfs":
-        store = Hdfs(fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem()))
-        return Location(store, "top", "hdfs://host/top")
+        return Location.of(request.getfixturevalue("hdfs"))
     on_disk = request.param == "disk"
     return (Location.of(tmp_path) if on_disk else connect(request.param).root) / "top"
 

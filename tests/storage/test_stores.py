@@ -14,6 +14,7 @@ from mvlib.storage import Location, clients, redacted
 from mvlib.storage.objects import Bucket
 from tests.clustering.planted import planted_pages
 from tests.corpus.crawls import response
+from tests.schedule.site import Site
 from tests.storage.servers import Forwarder
 
 SECRET = "hush/hush+hush"
@@ -101,7 +102,7 @@ def test_a_bad_uri_is_refused_without_its_keys(s3_in_full):
 @pytest.mark.parametrize(
     ("engine", "service"),
     [
-        *(("threads", service) for service in ("s3_in_full", "gcs", "azure")),
+        *(("threads", service) for service in ("s3_in_full", "gcs", "azure", "hdfs")),
         pytest.param("spark", "s3", marks=pytest.mark.spark),
     ],
     indirect=["engine"],
@@ -113,8 +114,8 @@ def test_commands_read_and_write_an_object_store(
         typed = [word.uri if isinstance(word, Location) else word for word in arguments]
         cli.main([*typed, "--engine", engine.name])
 
-    in_full = service == "s3_in_full"
-    bucket = Location.of(request.getfixturevalue(service)) if in_full else connect(service).root
+    is_fixture = service in ("s3_in_full", "hdfs")
+    bucket = Location.of(request.getfixturevalue(service)) if is_fixture else connect(service).root
     pages = planted_pages()
     pages.to_parquet(tmp_path / "pages.parquet")
     (bucket / "pages.parquet").write_bytes((tmp_path / "pages.parquet").read_bytes())
@@ -131,7 +132,7 @@ def test_commands_read_and_write_an_object_store(
     assert "hush" not in "".join(capsys.readouterr())
     assert b"hush" not in (bucket / "model" / "report.html").read_bytes()
     assert "hush" not in json.dumps((bucket / "model" / "manifest.json").read_json()["inputs"])
-    assert not [name for name in (bucket / "model").children() if name.startswith(".")]
+    assert not [name for name, _ in (bucket / "model").walk() if name.startswith(".")]
     assert (bucket / "rows.csv").read_bytes().count(b"\n") == 1 + len(pages)
     on_disk = mvlib("cluster", tmp_path / "pages.parquet", "-k", 4).table("assignments")
     fitted = (bucket / "model" / "assignments").read_table().to_pandas()
@@ -273,3 +274,14 @@ def test_a_web_address_is_asked_for_as_it_was_typed(web, mvlib, monkeypatch, add
     assert result.table("pages").text.tolist() == ["one page"]
     assert set(proxy.requests) == {("GET", address)}
     assert not any("hush" in file.read_text() for file in result.folder.glob("*.json"))
+
+
+def test_scheduled_runs_work_on_hdfs(hdfs, tmp_path, capsys):
+    site, root = Site(tmp_path, capsys), Location.of(hdfs)
+    site.file.write_text(
+        f'output = "{hdfs}/out"\nkeep_runs = 1\ninput.paths = ["{hdfs}/in"]\ncluster.k = 4'
+    )
+    for night in 1, 2:
+        (root / f"in/{night}.parquet").write_bytes(planted_pages(100, seed=night).to_parquet())
+        assert f"4 clusters of {100 * night} pages" in site.run("--engine", "threads")
+    assert [run[:6] for run in (root / "out/runs").children()] == ["000002"]
