@@ -50,9 +50,9 @@ def kind_of_bundle(text: str) -> str | None:
 
 def check_bundles(found: dict[str, Bundles], n_pages: int, text_bytes: int, is_fit: bool) -> None:
     """Refuse a corpus whose text is mostly in such files. One among many pages does no harm."""
-    kinds = (
-        [RECORDS] if n_pages >= HANDFUL else [RECORDS, LINES, LONG] if is_fit else [RECORDS, LINES]
-    )
+    kinds = [RECORDS]
+    if n_pages < HANDFUL:
+        kinds += [LINES, LONG] if is_fit else [LINES]
     suspects = {kind: found[kind] for kind in kinds if kind in found}
     if 2 * sum(bundles.n_bytes for bundles in suspects.values()) > text_bytes:
         kind, (_, first) = next(iter(suspects.items()))

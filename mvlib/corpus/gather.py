@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
@@ -15,7 +15,8 @@ from mvlib.engine import Shards
 from mvlib.engine.keys import group_rows, hash_strings
 
 Convert = Callable[[pa.RecordBatch, Columns, Ledger], pa.Table]
-Read = Callable[[Split, Ledger], Iterator[pa.Table]]
+Source = TypeVar("Source")  # a split of files, or a block that was gathered before
+Read = Callable[[Source, Ledger], Iterator[pa.Table]]
 Settle = Callable[[pa.Table, Ledger], pa.Table]
 
 
@@ -27,7 +28,7 @@ class Gathered(NamedTuple):
 
 
 def gather(
-    splits: Shards[Split], read: Read, n_blocks: int, settle: Settle | None = None
+    splits: Shards[Source], read: Read[Source], n_blocks: int, settle: Settle | None = None
 ) -> Shards[Gathered]:
     """`read` yields a split's tables, each with an `id`; `settle` sees all of a block's rows."""
     merge = partial(merge_pieces, settle=settle)
@@ -36,8 +37,7 @@ def gather(
 
 def regather(blocks: Shards[Gathered], n_blocks: int, settle: Settle) -> Shards[Gathered]:
     """Move records whose ids have changed to the blocks of their new ids."""
-    merge = partial(merge_pieces, settle=settle)
-    return blocks.numbered().regroup(_scatter_block, merge, n_blocks, n_blocks)
+    return gather(blocks, _read_again, n_blocks, settle)
 
 
 def converted(reader: Reader, convert: Convert, split: Split, ledger: Ledger) -> Iterator[pa.Table]:
@@ -64,7 +64,7 @@ def rejections_of(block: Gathered) -> pa.Table:
 
 
 def _scatter_split(
-    numbered: tuple[int, Split], read: Read, n_blocks: int
+    numbered: tuple[int, Source], read: Read[Source], n_blocks: int
 ) -> Iterator[tuple[int, pa.Table | Ledger]]:
     number, split = numbered
     ledger = Ledger()
@@ -73,13 +73,10 @@ def _scatter_split(
     yield number % n_blocks, ledger
 
 
-def _scatter_block(
-    numbered: tuple[int, Gathered], n_blocks: int
-) -> Iterator[tuple[int, pa.Table | Ledger]]:
-    number, (records, ledger) = numbered
-    if records:
-        yield from scatter(records, n_blocks)
-    yield number % n_blocks, ledger
+def _read_again(block: Gathered, ledger: Ledger) -> Iterator[pa.Table]:
+    ledger.add(block.ledger)
+    if block.records:
+        yield block.records
 
 
 def merge_pieces(pieces: list[pa.Table | Ledger], settle: Settle | None = None) -> Gathered:

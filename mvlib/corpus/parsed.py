@@ -46,7 +46,7 @@ class ParsedFiles:
 
     def records(
         self, engine: Engine, files: Sequence[InputFile], reader: Reader, convert: Convert
-    ) -> tuple[Shards[Split], Read]:
+    ) -> tuple[Shards[Split], Read[Split]]:
         """Parse the files that are new or changed. Returns all files' pieces, and their reader."""
         keys = self._keys(files, reader)
         new = self._lacking(files, keys)
@@ -102,7 +102,7 @@ def _parse(
         _store(part, partial(converted, reader, convert), folder, keys[part.file.label])
 
 
-def _store(part: Part, read: Read, folder: Location, key: str) -> None:
+def _store(part: Part, read: Read[Split], folder: Location, key: str) -> None:
     name = f"{key}-{part.start}-{part.file.size if part.stop is None else part.stop}"
     ledger, number, last = Ledger(), 0, pa.table({})
     for table in _in_large_tables(read([part], ledger)):

@@ -4,6 +4,7 @@ import heapq
 import io
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 import pyarrow.parquet as pq
 
@@ -22,6 +23,7 @@ def unpacked_bytes(files: Sequence[InputFile]) -> int:
     return int(ratio * sum(file.size for file in files))
 
 
+@lru_cache(maxsize=4 * FILES_SAMPLED)  # the engine and the blocks are chosen by the same files
 def _unpacked_size(file: InputFile) -> float:
     # Faults are left for the real reading to report.
     with suppress(*FILE_FAULTS), file.location.open() as raw:

@@ -97,10 +97,14 @@ class Draft(ExitStack):
 
     def _closest_run(self, input_sizes: Sizes) -> Run:
         """Choose the run whose models to start from: the last, unless lost input has returned."""
-        input_of, fallbacks = self._output.input_of, self._output.published(self._latest.fallbacks)
-        last = input_of(self._latest)
-        runs = [run for run in fallbacks if has_returned(input_of(run), last, input_sizes)]
-        return max([self._latest, *runs], key=lambda run: likeness(input_of(run), input_sizes))
+        if not (fallbacks := self._output.published(self._latest.fallbacks)):
+            return self._latest
+        last = self._output.input_of(self._latest)
+        choices = [(self._latest, last)]
+        for run in fallbacks:
+            if has_returned(earlier := self._output.input_of(run), last, input_sizes):
+                choices.append((run, earlier))
+        return max(choices, key=lambda choice: likeness(choice[1], input_sizes))[0]
 
     def _has_lost(self, amounts: dict[str, int]) -> bool:
         """Whether this run lacks some of the last one's input, or a group that the user named."""

@@ -45,24 +45,7 @@ def check_sources(before: Sizes, now: Sizes, paths: Sequence[str]) -> None:
         for name, size in before.items()
         if name in now or any(covers_name(path, name) for path in paths)
     }
-    old, new = _by_folder(before), _by_folder(now)
-    lost = _vanished(old, new)
-    emptied = _vanished({name: size for name, size in before.items() if name in now}, now)
-    lost |= {name: size for name, size in emptied.items() if _folder(name) not in lost}
-    # In a rolling window, as many folders of a series come as go.
-    turnover = Counter(map(_series, new.keys() - old.keys()))
-    turnover.subtract(map(_series, lost))
-    lost = {name: size for name, size in lost.items() if turnover[_series(name)] < 0}
-
-    known_series, rotated = set(map(_series, old)), set(map(_folder, emptied))
-    moved_sizes = {before[name] for name in before.keys() - now.keys()}
-    n_replaced = sum(
-        now[name]
-        for name in now.keys() - before.keys()
-        if _series(_folder(name)) not in known_series
-        or _folder(name) in rotated
-        or now[name] in moved_sizes
-    )
+    lost, n_replaced = _lost_sources(before, now), _replacing_bytes(before, now)
     n_lost = sum(lost.values())
     if n_lost >= MAX_VANISHED_SHARE * total and n_replaced < MIN_REPLACED_SHARE * n_lost:
         others = f" and {len(lost) - 1:,} more" if len(lost) > 1 else ""
@@ -71,6 +54,35 @@ def check_sources(before: Sizes, now: Sizes, paths: Sequence[str]) -> None:
             f"{max(lost, key=lost.__getitem__)}{others}. So the published run stays. "
             "If that is right, run once with --allow-shrink."
         )
+
+
+def _lost_sources(before: Sizes, now: Sizes) -> Sizes:
+    """Return the folders that have vanished, and the emptied files in other folders."""
+    old, new = _by_folder(before), _by_folder(now)
+    lost = _vanished(old, new)
+    lost |= {name: n for name, n in _emptied(before, now).items() if _folder(name) not in lost}
+    # In a rolling window, as many folders of a series come as go.
+    turnover = Counter(map(_series, new.keys() - old.keys()))
+    turnover.subtract(map(_series, lost))
+    return {name: size for name, size in lost.items() if turnover[_series(name)] < 0}
+
+
+def _replacing_bytes(before: Sizes, now: Sizes) -> int:
+    """Add up the new files that may hold what was lost: renamed, rotated or moved ones."""
+    known_series = set(map(_series, _by_folder(before)))
+    rotated = set(map(_folder, _emptied(before, now)))
+    moved_sizes = {before[name] for name in before.keys() - now.keys()}
+    return sum(
+        now[name]
+        for name in now.keys() - before.keys()
+        if _series(_folder(name)) not in known_series
+        or _folder(name) in rotated
+        or now[name] in moved_sizes
+    )
+
+
+def _emptied(before: Sizes, now: Sizes) -> Sizes:
+    return _vanished({name: size for name, size in before.items() if name in now}, now)
 
 
 def _vanished(before: Sizes, now: Sizes) -> Sizes:

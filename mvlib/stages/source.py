@@ -151,7 +151,7 @@ def _records(
     reader: Reader,
     convert: Convert,
     parsed: ParsedFiles | None,
-) -> tuple[Shards[Split], Read]:
+) -> tuple[Shards[Split], Read[Split]]:
     if parsed:
         return parsed.records(engine, files, reader, convert)
     return plan_splits(engine, files, reader.settings), partial(converted, reader, convert)

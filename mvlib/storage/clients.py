@@ -10,14 +10,14 @@ from urllib.parse import parse_qsl
 
 from obstore.store import AzureStore, GCSStore, HTTPStore, S3Store
 
-from mvlib.storage.uris import Uri
+from mvlib.storage.uris import WEB_SCHEMES, Uri
 
 S3, GCS, AZURE, WEB = "s3", "gcs", "azure", "web"
 SERVICES = {
     **dict.fromkeys(["s3", "s3a", "s3n"], S3),
     **dict.fromkeys(["gs", "gcs"], GCS),
     **dict.fromkeys(["abfs", "abfss", "az"], AZURE),
-    **dict.fromkeys(["https", "http"], WEB),
+    **dict.fromkeys(WEB_SCHEMES, WEB),
 }
 # The driver reads these, so that its executors reach the same server. The first that is set counts.
 ENDPOINT_VARIABLES = {

@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 from mvlib.errors import MvlibError
 from mvlib.storage.disk import Disk
 from mvlib.storage.store import FileInfo, FolderFilter, Pieces, Store, StoreError
-from mvlib.storage.uris import Uri, is_uri, redacted, split_options
+from mvlib.storage.uris import WEB_SCHEMES, Uri, is_on_web, is_uri, redacted, split_options
 
-HADOOP_SCHEMES, WEB_SCHEMES = ("hdfs", "viewfs"), ("https", "http")
+HADOOP_SCHEMES = "hdfs", "viewfs"
 KNOWN_PLACES = "Give a local path, or a URI of s3://, gs://, abfs://, hdfs:// or https://"
 
 
@@ -94,7 +94,7 @@ class Location:
 
     @property
     def _is_on_web(self) -> bool:
-        return not self.is_local and self.name.partition(":")[0].lower() in WEB_SCHEMES
+        return not self.is_local and is_on_web(self.name)
 
     def stat(self) -> FileInfo | None:
         return self.store.stat(self.path)

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 from urllib.parse import unquote
 
+WEB_SCHEMES = "https", "http"
 # Hadoop and pathlib write a single slash, as in hdfs:/data. A Windows drive matches too.
 SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*):(?=[/\\])")
 # "key:secret@". A secret may hold / and @, but in hdfs://host:8020/a@b the colon starts a port.
@@ -42,6 +43,10 @@ def is_uri(name: str) -> bool:
     return bool(SCHEME.match(name))
 
 
+def is_on_web(name: str) -> bool:
+    return name.partition(":")[0].lower() in WEB_SCHEMES
+
+
 def redacted(text: str) -> str:
     """Return the text without the credentials of any URI in it."""
     if "://" not in text:
@@ -52,6 +57,6 @@ def redacted(text: str) -> str:
 
 def split_options(name: str) -> tuple[str, str]:
     """Return a path or URI, and the URI's "?option=value" tail if it has one."""
-    tail = QUERY if name.lower().startswith(("http:", "https:")) else OPTIONS
+    tail = QUERY if is_on_web(name) else OPTIONS
     options = tail.search(name) if is_uri(name) else None
     return (name[: options.start()], options[0]) if options else (name, "")
