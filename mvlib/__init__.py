@@ -11,6 +11,7 @@ _HOMES = {
     "KCCA": "mvlib.estimators.kcca",
     "Clusterer": "mvlib.estimators.clusterer",
     "Taxonomy": "mvlib.estimators.taxonomy",
+    "load": "mvlib.estimators.base",
     "MvlibError": "mvlib.errors",
 }
 __all__ = list(_HOMES)

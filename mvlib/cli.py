@@ -5,7 +5,6 @@ import logging
 import os
 import signal
 import sys
-import types
 import typing
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -15,7 +14,7 @@ from pydantic.fields import FieldInfo
 import mvlib
 from mvlib.commands import COMMANDS
 from mvlib.errors import MvlibError, SettingError
-from mvlib.settings.base import Settings, flag
+from mvlib.settings.base import Settings, flag, value_type
 
 # As in a shell, the status after a signal is this plus the signal's number.
 SIGNALLED = 128
@@ -54,7 +53,7 @@ def _execute(name: str, job: Any, groups: list[Any]) -> str:
             from mvlib.schedule.run import reprocess
 
             return reprocess(job, *groups)
-        from mvlib.stages.job import execute
+        from mvlib.commands.job import execute
 
         return execute(name, job, groups)
 
@@ -87,14 +86,6 @@ def build_parser() -> argparse.ArgumentParser:
             for setting, field in group.model_fields.items():
                 _add_argument(section, setting, field)
     return parser
-
-
-def value_type(field: FieldInfo) -> Any:
-    """The type of a setting that is given: `int` for `int | None`."""
-    match typing.get_args(field.annotation):
-        case (given, types.NoneType):
-            return given
-    return field.annotation
 
 
 def shown_default(field: FieldInfo) -> str:

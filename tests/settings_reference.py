@@ -3,9 +3,9 @@
 import typing
 from pathlib import Path
 
-from mvlib.cli import shown_default, value_type
+from mvlib.cli import shown_default
 from mvlib.commands import COMMANDS
-from mvlib.settings.base import flag
+from mvlib.settings.base import flag, value_type
 
 PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
 OPENING = """\

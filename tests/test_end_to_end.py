@@ -63,7 +63,9 @@ def test_the_demo_finds_scipys_subpackages(mvlib):
 
 
 def test_the_demo_reads_the_same_pages_in_every_process():
-    program = "from mvlib.demo_pages import demo_pages; print(ascii(demo_pages().to_pydict()))"
+    program = (
+        "from mvlib.commands.demo_pages import demo_pages; print(ascii(demo_pages().to_pydict()))"
+    )
     printed = {
         subprocess.check_output(
             [sys.executable, "-c", program], env=os.environ | {"PYTHONHASHSEED": seed}
@@ -84,14 +86,14 @@ KILL_THE_JVM = """
 import sys
 from pyspark import SparkContext
 from mvlib import cli
-from mvlib.stages import bigrams
+from mvlib.commands import bigrams
 
 def die(*arguments):
     SparkContext._gateway.proc.kill()
     SparkContext._gateway.proc.wait()
     return count(*arguments)
 
-count, bigrams.account_for_texts = bigrams.account_for_texts, die
+count, bigrams.note_reading = bigrams.note_reading, die
 cli.main(sys.argv[1:])
 """
 

@@ -9,7 +9,7 @@ import pytest
 
 from mvlib import cli
 from tests.clustering.planted import planted_pages
-from tests.corpus.crawls import response
+from tests.sources.crawls import response
 
 ROOT = Path(__file__).parent.parent
 README = ROOT / "README.md"

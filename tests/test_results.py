@@ -10,10 +10,10 @@ import time
 import pytest
 
 from mvlib import progress
-from mvlib.naming import distinct_names
+from mvlib.commands import bigrams
 from mvlib.report.content import Card, Cards, Item, Plot, Report, Table
 from mvlib.report.render import render_html, render_summary
-from mvlib.stages import bigrams
+from mvlib.text.naming import distinct_names
 from tests.clustering.planted import planted_pages
 
 

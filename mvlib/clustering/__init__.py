@@ -1,1 +1,1 @@
-"""From pages to named clusters: views, embeddings, k-means and scores."""
+"""k-means on sharded points, and the descriptions and scores of its clusters."""

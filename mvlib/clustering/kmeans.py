@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from mvlib import progress
+from mvlib.clustering.positions import UNASSIGNED, Points, Positions
 from mvlib.clustering.seeding import spread_starts
 from mvlib.engine import Shards, ThreadEngine
-from mvlib.engine.blocks import Matrix, Rows, sample_rows, shard_matrices
-from mvlib.matrices import by_chunks, dense, group_sums, squared_norms, sum_by_chunks
+from mvlib.engine.blocks import sample_rows, shard_rows, sum_by_chunks
+from mvlib.utils.matrices import Matrix, by_chunks, dense, group_sums, squared_norms
 
 SAMPLE_SIZE = 20_000
 SAMPLE_ROWS_PER_CLUSTER = 50
@@ -24,14 +25,14 @@ CENTRES_AT_ONCE = 500
 # A run has settled when a step gains less than this share of its cost.
 TOLERANCE = 1e-5
 # Inherited clusters give way to new ones only if their cost is this much higher,
-LOYALTY = 0.1
+HYSTERESIS = 0.1
 # and higher by this share of the rows' squared lengths: tight clusters cost next to nothing.
 LEAST_GAIN = 0.005
 # Unit rows that are nearer than this differ by little more than float32's rounding.
 RESOLUTION = 1e-3
 
 
-class Tally(NamedTuple):
+class CentreSums(NamedTuple):
     """What the rows say of one set of centres."""
 
     sums: np.ndarray
@@ -39,7 +40,7 @@ class Tally(NamedTuple):
     cost: Any
 
 
-class Run(NamedTuple):
+class Solution(NamedTuple):
     centres: np.ndarray
     sizes: np.ndarray
     cost: float
@@ -51,7 +52,7 @@ class Assignment(NamedTuple):
     strength: np.ndarray  # 1 - distance / distance to the next centre: 0 on a border
 
 
-def sample_positions(shards: Shards[Rows], n_rows: int, k: int, seed: int) -> Rows:
+def sample_positions(shards: Shards[Positions], n_rows: int, k: int, seed: int) -> Positions:
     return sample_rows(
         shards, n_rows, max(SAMPLE_SIZE, SAMPLE_ROWS_PER_CLUSTER * k), seed, "k-means"
     )
@@ -75,41 +76,41 @@ def estimate_k(points: Matrix) -> float:
 
 
 def fit_kmeans(
-    shards: Shards[Rows],
+    shards: Shards[Points],
     n_rows: int,
-    sample: Rows,
+    sample: Points,
     k: int,
     seed: int,
     inherited: np.ndarray | None = None,
 ) -> np.ndarray:
     """Centres, the largest cluster first. None is empty, so too few distinct rows give under k."""
-    runs = race(sample, k, seed, inherited=inherited)
+    runs = best_of_restarts(sample, k, seed, inherited=inherited)
     if len(sample) < n_rows:
-        runs = _lloyd(shards, sample.views[0], [r.centres for r in runs[:FINALISTS]], MAX_PASSES)
-    return largest_first(runs[0], sample.views[0])
+        runs = _lloyd(shards, sample.points, [r.centres for r in runs[:FINALISTS]], MAX_PASSES)
+    return largest_first(runs[0], sample.points)
 
 
-def race(
-    sample: Rows, k: int, seed: int, restarts: int = RESTARTS, inherited: np.ndarray | None = None
-) -> list[Run]:
+def best_of_restarts(
+    sample: Points, k: int, seed: int, restarts: int = RESTARTS, inherited: np.ndarray | None = None
+) -> list[Solution]:
     """Runs from k-means++ starts on the sample, the best first.
 
     `inherited` has each row's cluster in an earlier model, or -1. Unless those clusters have
     fallen far behind, the run that starts from them is the only one returned.
     """
-    points = sample.views[0]
+    points = sample.points
     starts = list(spread_starts(points, min(k, len(sample)), seed, restarts))
-    shards, _ = shard_matrices(ThreadEngine(), points, keys=sample.keys)
+    shards, _ = shard_rows(ThreadEngine(), Points(sample.keys, points))
     runs = _lloyd(shards, points, starts, MAX_SAMPLE_STEPS)
     if inherited is None or inherited.max() < 0:
         return runs
     start = _inherited_start(points, inherited, runs[0].centres)
-    heirs = _lloyd(shards, points, [start], MAX_SAMPLE_STEPS)
-    allowance = max(LOYALTY * runs[0].cost, LEAST_GAIN * squared_norms(points).sum())
-    return heirs if heirs[0].cost <= runs[0].cost + allowance else runs
+    warm = _lloyd(shards, points, [start], MAX_SAMPLE_STEPS)
+    allowance = max(HYSTERESIS * runs[0].cost, LEAST_GAIN * squared_norms(points).sum())
+    return warm if warm[0].cost <= runs[0].cost + allowance else runs
 
 
-def largest_first(run: Run, points: Matrix) -> np.ndarray:
+def largest_first(run: Solution, points: Matrix) -> np.ndarray:
     """The centres, without empty ones and those that only rounding parts from a larger one.
 
     Equal sizes go by their first among the `points`: rounding decides which run is the best.
@@ -119,8 +120,8 @@ def largest_first(run: Run, points: Matrix) -> np.ndarray:
     np.minimum.at(firsts, assign(points, run.centres).cluster, np.arange(n_points))
     centres = run.centres[np.lexsort((firsts, -run.sizes))[: np.count_nonzero(run.sizes)]]
     exact = centres.astype(float)
-    are_twins = _offsets(exact, exact) + squared_norms(exact)[:, None] < RESOLUTION**2
-    return centres[~np.tril(are_twins, -1).any(axis=1)]
+    are_duplicates = _offsets(exact, exact) + squared_norms(exact)[:, None] < RESOLUTION**2
+    return centres[~np.tril(are_duplicates, -1).any(axis=1)]
 
 
 def assign(points: Matrix, centres: np.ndarray) -> Assignment:
@@ -134,6 +135,12 @@ def assign(points: Matrix, centres: np.ndarray) -> Assignment:
 
     cluster, nearest, following = by_chunks(two_nearest, points).T
     return Assignment(cluster.astype(np.int32), nearest, 1 - nearest / np.maximum(following, 1e-12))
+
+
+def assign_usable(positions: Positions, centres: np.ndarray) -> Assignment:
+    """Assign pages as `assign` does, but leave those without a position UNASSIGNED."""
+    (cluster, distance, strength), usable = assign(positions.points, centres), positions.is_usable
+    return Assignment(np.where(usable, cluster, np.int32(UNASSIGNED)), distance, strength * usable)
 
 
 def _inherited_start(points: Matrix, groups: np.ndarray, rivals: np.ndarray) -> np.ndarray:
@@ -151,25 +158,27 @@ def _inherited_start(points: Matrix, groups: np.ndarray, rivals: np.ndarray) -> 
 
 
 def _lloyd(
-    shards: Shards[Rows], spare_points: Matrix, starts: Sequence[np.ndarray], max_steps: int
-) -> list[Run]:
+    shards: Shards[Points], spare_points: Matrix, starts: Sequence[np.ndarray], max_steps: int
+) -> list[Solution]:
     """Every unsettled run takes its step in the same pass."""
-    runs = [Run(centres, np.zeros(len(centres)), np.inf) for centres in starts]
+    runs = [Solution(centres, np.zeros(len(centres)), np.inf) for centres in starts]
     moving = dict(enumerate(starts))
     for _ in progress.steps(range(max_steps)):
-        tallies = map(Tally, *shards.sum(sum_by_chunks, _tally, np.array(list(moving.values()))))
+        tallies = map(
+            CentreSums, *shards.sum(sum_by_chunks, _tally, np.array(list(moving.values())))
+        )
         for (number, centres), tally in zip(list(moving.items()), tallies, strict=True):
             if runs[number].cost - tally.cost > TOLERANCE * abs(tally.cost):
                 moving[number] = _move(centres, tally, spare_points)
             else:
                 del moving[number]
-            runs[number] = Run(centres, tally.sizes, tally.cost)
+            runs[number] = Solution(centres, tally.sizes, tally.cost)
         if not moving:
             break
     return sorted(runs, key=lambda run: run.cost)
 
 
-def _move(centres: np.ndarray, tally: Tally, spare_points: Matrix) -> np.ndarray:
+def _move(centres: np.ndarray, tally: CentreSums, spare_points: Matrix) -> np.ndarray:
     """Centres go to their means, and empty ones to the points that fit worst."""
     moved = (tally.sums / np.maximum(tally.sizes, 1)[:, None]).astype(centres.dtype)
     if len(empty := np.flatnonzero(tally.sizes == 0)):
@@ -187,9 +196,9 @@ def _offsets(points: Matrix, centres: np.ndarray) -> np.ndarray:
     return offsets
 
 
-def _tally(rows: Rows, runs: np.ndarray) -> Tally:
+def _tally(rows: Points, runs: np.ndarray) -> CentreSums:
     """`runs` is (n_runs, k, n_columns), and each field of the result has an entry per run."""
-    points, (n_runs, k, _) = rows.views[0], runs.shape
+    points, (n_runs, k, _) = rows.points, runs.shape
     nearest, least = np.empty((len(rows), n_runs), np.int32), np.empty((len(rows), n_runs))
     for some in np.array_split(np.arange(n_runs), min(n_runs * k // CENTRES_AT_ONCE + 1, n_runs)):
         offsets = _offsets(points, np.concatenate(runs[some])).reshape(len(rows), len(some), k)
@@ -201,4 +210,4 @@ def _tally(rows: Rows, runs: np.ndarray) -> Tally:
     sums = dense(sparse.csc_array(cells, shape=(n_runs * k, len(rows))) @ points)
     sizes = np.bincount(groups, minlength=n_runs * k).reshape(n_runs, k)
     costs = squared_norms(points).sum(dtype=float) + least.sum(axis=0)
-    return Tally(sums.reshape(runs.shape), sizes, costs)
+    return CentreSums(sums.reshape(runs.shape), sizes, costs)

@@ -10,11 +10,9 @@ import pyarrow.compute as pc
 from scipy import sparse
 from scipy.special import rel_entr
 
-from mvlib.clustering.kmeans import Assignment
-from mvlib.clustering.views import TagView, TextView
-from mvlib.engine.leaders import Leaders
-from mvlib.matrices import group_sums, present
-from mvlib.naming import distinct_names, opening
+from mvlib.engine.top_k import TopK
+from mvlib.text.naming import distinct_names, snippets
+from mvlib.utils.matrices import group_sums, present
 
 MARKERS_KEPT = 12
 TYPICAL_PAGES = 5
@@ -22,6 +20,10 @@ TYPICAL_PAGES = 5
 BODY_WEIGHT = 0.55
 PLAIN_WORDS = re.compile(r"[^:=/@]{1,30}")
 
+CLUSTER_SCHEMA = pa.schema(
+    {"cluster": pa.int32(), "name": pa.string(), "size": pa.int64(), "strength": pa.float64()}
+    | dict.fromkeys(["terms", "tags", "typical"], pa.list_(pa.string()))
+)
 
 Count = Callable[[pa.Table], sparse.csr_array]
 
@@ -49,45 +51,34 @@ class Usage(NamedTuple):
         return {used[i]: scores[i] for i in np.argsort(-scores, kind="stable")[:MARKERS_KEPT]}
 
 
-class Census(NamedTuple):
-    usages: tuple[Usage, ...]
-    typical: Leaders
+class ClusterStats(NamedTuple):
+    """What the pages of each cluster have in common. Those of disjoint blocks add up."""
 
-    def typical_pages(self, n_clusters: int) -> list[list[tuple[str, str]]]:
-        groups = self.typical.by_group(n_clusters)
-        return [[(row["id"], row["opening"]) for row in rows] for rows in groups]
+    usages: dict[str, Usage]  # of terms, tags and perhaps phrases
+    typical: TopK  # (group, id, snippet) of the pages nearest each centre
 
-
-class Headcount(NamedTuple):
-    sizes: np.ndarray
-    strengths: np.ndarray  # summed
+    def typical_ids(self, n_clusters: int) -> list[list[str]]:
+        return [[row["id"] for row in rows] for rows in self.typical.by_group(n_clusters)]
 
 
-class Profile(NamedTuple):
-    cluster: int  # its id
-    name: str
-    size: int
-    strength: float  # the mean of its pages'
-    terms: list[str]
-    tags: list[str]
-    pages: list[tuple[str, str]]  # (id, first words) of those nearest the centre
-
-
-def weigh_uses(pages: pa.Table, counters: Sequence[Count]) -> list[sparse.csr_array]:
-    """For each counter, (n_pages, n_columns): how much having a column says about the page."""
+def weigh_uses(pages: pa.Table, counters: dict[str, Count]) -> dict[str, sparse.csr_array]:
+    """For each counter, weigh what having a column says about a page: (n_pages, n_columns)."""
     first_lines = pc.list_element(pc.split_pattern(pages["text"], "\n", max_splits=1), 0)
     titles = pages.set_column(pages.column_names.index("text"), "text", first_lines)
-    return [(BODY_WEIGHT * count(pages).sign()).maximum(count(titles).sign()) for count in counters]
+    return {
+        name: (BODY_WEIGHT * count(pages).sign()).maximum(count(titles).sign())
+        for name, count in counters.items()
+    }
 
 
-def take_census(
+def cluster_stats(
     pages: pa.Table,
     clusters: np.ndarray,
     distances: np.ndarray,
     n_clusters: int,
-    uses: Sequence[sparse.csr_array],
-) -> Census:
-    """With one usage for each of `weigh_uses`' matrices. Pages of cluster -1 are left out."""
+    uses: dict[str, sparse.csr_array],
+) -> ClusterStats:
+    """Sum a block's `weigh_uses` by cluster, and pick typical pages. Cluster -1 is left out."""
     placed = np.flatnonzero(clusters >= 0)
     nearest = {
         "group": clusters[placed],
@@ -95,55 +86,29 @@ def take_census(
         "id": pages["id"].take(placed),
         "row": placed,
     }
-    typical = Leaders(pa.table(nearest), TYPICAL_PAGES).rows
-    typical = typical.append_column("opening", opening(pages["text"].take(typical["row"])))
-    usages = tuple(_usage(weights, clusters, n_clusters) for weights in uses)
-    return Census(usages, Leaders(typical, TYPICAL_PAGES))
+    typical = TopK(pa.table(nearest), TYPICAL_PAGES).rows
+    typical = typical.append_column("snippet", snippets(pages["text"].take(typical["row"])))
+    usages = {name: _usage(weights, clusters, n_clusters) for name, weights in uses.items()}
+    return ClusterStats(usages, TopK(typical, TYPICAL_PAGES))
 
 
-def count_heads(assignment: Assignment, n_clusters: int) -> Headcount:
-    clusters, _, strengths = assignment
-    sizes = np.bincount(clusters[clusters >= 0], minlength=n_clusters)
-    return Headcount(sizes, group_sums(strengths, clusters, n_clusters))
-
-
-def profile_clusters(
-    census: Census, heads: Headcount, text: TextView, tags: TagView
-) -> list[Profile]:
-    """From a census of terms and tags."""
-    term_usage, tag_usage = census.usages
-    terms, tag_lists = _markers(term_usage, text.names), _markers(tag_usage, tags.names)
-    tagged_shares = np.minimum(tag_usage.totals / np.maximum(term_usage.totals, 1), 1)
-    scores = map(naming_scores, terms, tag_lists, tagged_shares)
-    names = distinct_names([sorted(s, key=s.__getitem__, reverse=True) for s in scores])
-    typical = census.typical_pages(len(names))
-    return [
-        Profile(
-            cluster=cluster,
-            name=name,
-            size=int(heads.sizes[cluster]),
-            strength=float(heads.strengths[cluster] / max(heads.sizes[cluster], 1)),
-            terms=list(terms[cluster]),
-            tags=list(tag_lists[cluster]),
-            pages=typical[cluster],
-        )
-        for cluster, name in enumerate(names)
-    ]
-
-
-def clusters_table(profiles: list[Profile]) -> pa.Table:
-    words = pa.list_(pa.string())
-    return pa.table(
-        {
-            "cluster": pa.array([profile.cluster for profile in profiles], pa.int32()),
-            "name": [profile.name for profile in profiles],
-            "size": [profile.size for profile in profiles],
-            "strength": [profile.strength for profile in profiles],
-            "terms": pa.array([profile.terms for profile in profiles], words),
-            "tags": pa.array([profile.tags for profile in profiles], words),
-            "typical": pa.array([[id for id, _ in profile.pages] for profile in profiles], words),
-        }
-    )
+def describe_clusters(
+    stats: ClusterStats, sizes: np.ndarray, strengths: np.ndarray, words: dict[str, list[str]]
+) -> pa.Table:
+    """Make the table `clusters`. `strengths` are summed, and `words` name the usages' columns."""
+    terms, tags = (_markers(stats.usages[name], words[name]) for name in ("terms", "tags"))
+    tagged_shares = stats.usages["tags"].totals / np.maximum(stats.usages["terms"].totals, 1)
+    scores = map(naming_scores, terms, tags, np.minimum(tagged_shares, 1))
+    columns = {
+        "cluster": np.arange(len(sizes)),
+        "name": distinct_names([sorted(s, key=s.__getitem__, reverse=True) for s in scores]),
+        "size": sizes,
+        "strength": strengths / np.maximum(sizes, 1),
+        "terms": list(map(list, terms)),
+        "tags": list(map(list, tags)),
+        "typical": stats.typical_ids(len(sizes)),
+    }
+    return pa.table(columns, CLUSTER_SCHEMA)
 
 
 def naming_scores(

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from mvlib.engine.blocks import Matrix
-from mvlib.matrices import dense, squared_norms
+from mvlib.utils.matrices import Matrix, dense, squared_norms
 
 
 def spread_starts(points: Matrix, k: int, seed: int, restarts: int) -> np.ndarray:

@@ -1,66 +1,64 @@
 """Blocks of matrix rows: the form in which the models see their data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from functools import reduce
+from typing import Any, Self, TypeVar
 
 import numpy as np
-from scipy import sparse
 
-from mvlib.engine.keys import count_blocks, draw, group_rows, hash_integers
+from mvlib.engine.keys import count_blocks, draw, group_rows
 from mvlib.engine.shards import Engine, Shards
+from mvlib.engine.sums import add
+from mvlib.utils.matrices import chunks, stack
 
-Matrix: TypeAlias = np.ndarray | sparse.csr_array
+Block = TypeVar("Block", bound="Rows")
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Some items (pages or words): a key each, and a row each in every view."""
+    """Some items (pages or words), each with a key.
+
+    A subclass names its matrices: each field has a row per item, or is a dict of such, or None.
+    """
 
     keys: np.ndarray
-    views: tuple[Any, ...]
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Rows":
-        return Rows(self.keys[rows], tuple(view[rows] for view in self.views))
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return _by_field(lambda matrices: matrices[0][rows], [self])
 
 
-def stack_rows(blocks: list[Rows]) -> Rows:
-    views = zip(*(block.views for block in blocks), strict=True)
-    return Rows(np.concatenate([block.keys for block in blocks]), tuple(map(stack, views)))
+def stack_rows(blocks: Sequence[Block]) -> Block:
+    """Join blocks of one class, one below the other."""
+    return _by_field(stack, blocks)
 
 
-def stack(matrices: Any) -> Any:
-    """Matrices of one kind, one below the other."""
-    if sparse.issparse(matrices[0]):
-        return sparse.vstack(matrices, format="csr")
-    return np.concatenate(matrices)
+def sum_by_chunks(block: Rows, function: Callable[..., Any], *shared: Any) -> Any:
+    """Compute `function(block, *shared)` a few rows at a time, if its results add up."""
+    return reduce(add, (function(block[chunk], *shared) for chunk in chunks(len(block))))
 
 
-def shard_matrices(
-    engine: Engine, *views: Matrix, keys: np.ndarray | None = None
-) -> tuple[Shards[Rows], np.ndarray]:
-    """Shard matrices that the driver holds. Also returns each row's place in the shards' order."""
-    if keys is None:
-        keys = hash_integers(np.arange(views[0].shape[0]))
-    n_blocks = count_blocks(sum(8 * view.size for view in views))
-    groups = dict(group_rows(keys, n_blocks))
+def shard_rows(engine: Engine, rows: Block) -> tuple[Shards[Block], np.ndarray]:
+    """Shard rows that the driver holds. Also returns each row's index in the shards' order."""
+    sizes: list[int] = []
+    _by_field(lambda matrices: sizes.append(matrices[0].size), [rows])
+    n_blocks = count_blocks(8 * (sum(sizes) - len(rows)))
+    groups = dict(group_rows(rows.keys, n_blocks))
     members = [groups.get(block, np.empty(0, int)) for block in range(n_blocks)]
-    everything = Rows(keys, views)
-    shards = engine.distribute([everything[rows] for rows in members])
-    return shards, np.argsort(np.concatenate(members))
+    return engine.distribute([rows[some] for some in members]), np.argsort(np.concatenate(members))
 
 
 def sample_rows(
-    shards: Shards[Rows],
+    shards: Shards[Block],
     n_rows: int,
     size: int,
     seed: int,
     purpose: str,
-    eligible: Callable[[Rows], np.ndarray] | None = None,
-) -> Rows:
+    eligible: Callable[[Block], np.ndarray] | None = None,
+) -> Block:
     """A uniform sample of `size` of the `n_rows` (eligible) rows, in random order."""
     # Oversample by six standard deviations, so that little more than the sample travels.
     share = (size + 6 * size**0.5 + 20) / max(n_rows, 1)
@@ -69,11 +67,21 @@ def sample_rows(
 
 
 def _rows_below(
-    block: Rows,
+    block: Block,
     share: float,
     seed: int,
     purpose: str,
-    eligible: Callable[[Rows], np.ndarray] | None,
-) -> Rows:
+    eligible: Callable[[Block], np.ndarray] | None,
+) -> Block:
     drawn = block[np.flatnonzero(draw(block.keys, seed, purpose) < share)]
     return drawn[np.flatnonzero(eligible(drawn))] if eligible else drawn
+
+
+def _by_field(function: Callable[[Sequence[Any]], Any], values: Sequence[Any]) -> Any:
+    """Combine like blocks into one, by calling `function` on each set of matching matrices."""
+    first = values[0]
+    if isinstance(first, Rows):
+        return type(first)(**_by_field(function, list(map(vars, values))))
+    if isinstance(first, dict):
+        return {name: _by_field(function, [value[name] for value in values]) for name in first}
+    return None if first is None else function(values)

@@ -12,13 +12,13 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, UserDefinedType
 
-from mvlib.arrow import from_bytes, is_list, is_string, to_bytes
 from mvlib.engine.keys import count_blocks, group_rows
 from mvlib.engine.launch import JAVA_VERSIONS
 from mvlib.engine.shards import Shards
 from mvlib.engine.spark import ONE_BY_ONE, SparkEngine, SparkShards
 from mvlib.errors import MvlibError
-from mvlib.ranking import ranks_among_equals
+from mvlib.utils.arrow import from_bytes, is_list, is_string, to_bytes
+from mvlib.utils.ranking import ranks_among_equals
 
 KEY = "mvlib key"
 
@@ -36,24 +36,37 @@ class _Size(NamedTuple):
         return _Size._make([*counts, self.schema or other.schema])
 
 
-def engine_of(frame: DataFrame) -> SparkEngine:
-    return SparkEngine(frame.sparkSession.sparkContext)
-
-
 def type_of(frame: DataFrame, column: str) -> DataType:
     if column not in frame.columns:
         raise MvlibError(f"The DataFrame has no column {column!r}, only {frame.columns}.")
     return frame.schema[column].dataType
 
 
-def shard_frame(engine: SparkEngine, frame: DataFrame, columns: dict[str, str]) -> Shards[pa.Table]:
-    """Blocks of the frame's `columns` (new name -> its own), with keys for `keys_of`.
+def frame_column(frame: DataFrame, name: str) -> Column:
+    """Refer to a column of any name. A Vector becomes Spark's struct of it."""
+    is_vector, column = isinstance(type_of(frame, name), UserDefinedType), quoted(name)
+    return F.unwrap_udt(column) if is_vector else column
+
+
+def quoted(name: str) -> Column:
+    return F.col(f"`{name.replace('`', '``')}`")
+
+
+def shard_frame(frame: DataFrame, columns: dict[str, Column]) -> Shards[pa.Table]:
+    """Shard these columns of the frame, under the given names, with keys for `keys_of`.
 
     A row's key is a hash of those columns. It decides the row's block and its place there, so
-    the frame's partitions and order decide nothing. A Vector arrives as Spark's struct of it.
+    the frame's partitions and order decide nothing.
     """
-    picked = frame.select(_picked(frame, columns))
-    keyed = picked.withColumn(KEY, F.xxhash64(*picked.columns))
+    engine, picked = (
+        SparkEngine(frame.sparkSession.sparkContext),
+        frame.select(_picked(frame, columns)),
+    )
+    hashed = (
+        quoted(name).cast("string") if "map<" in kind else quoted(name)  # Spark hashes no map
+        for name, kind in picked.dtypes
+    )
+    keyed = picked.withColumn(KEY, F.xxhash64(*hashed))
     rows = keyed.mapInArrow(_as_bytes, "batch binary").rdd
     # Each batch is a record of its own: a whole partition may exceed Spark's 2 GB for one.
     batches = rows.mapPartitionsWithIndex(_numbered_tables)._reserialize(ONE_BY_ONE)
@@ -72,12 +85,12 @@ def shard_frame(engine: SparkEngine, frame: DataFrame, columns: dict[str, str]) 
 
 def computed_column(
     frame: DataFrame,
-    columns: dict[str, str],
+    columns: dict[str, Column],
     result_type: DataType | str,
-    function: Callable[..., pa.Array],
+    function: Callable[..., pa.Array | pa.Table],
     *shared: Any,
 ) -> Column:
-    """A column of `function(table of columns, *shared)`, computed when the frame is.
+    """Return a column of `function(table of columns, *shared)`; a table gives a struct.
 
     The frame's other columns never leave the JVM.
     """
@@ -115,14 +128,9 @@ def _check_arrow(context: Any) -> None:
         )
 
 
-def _picked(frame: DataFrame, columns: dict[str, str]) -> list[Column]:
+def _picked(frame: DataFrame, columns: dict[str, Column]) -> list[Column]:
     _check_arrow(frame.sparkSession.sparkContext)
-    picked = []
-    for name, own in columns.items():
-        is_vector = isinstance(type_of(frame, own), UserDefinedType)
-        column = F.col(f"`{own.replace('`', '``')}`")
-        picked.append((F.unwrap_udt(column) if is_vector else column).alias(name))
-    return picked
+    return [column.alias(name) for name, column in columns.items()]
 
 
 def _as_bytes(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -45,7 +45,7 @@ class Shards(ABC, Generic[Block]):
     def sum(self, function: Callable[..., Result], *shared: Any) -> Result:
         """Add up one result per block, to the same bits on every engine and partitioning.
 
-        A result is anything with `+`, or a tuple or named tuple of results. The driver receives
+        A result is anything with `+`, or a tuple or dict of results. The driver receives
         at most two results' worth.
         """
 

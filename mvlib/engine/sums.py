@@ -6,7 +6,7 @@ and rounding error grows only with the logarithm of the number of blocks.
 """
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,17 +37,17 @@ def total(subtotals: Iterable[Subtotal]) -> Any:
 
 
 def count_elements(value: Any) -> int:
-    """In the result's arrays, which have the same shapes for every block."""
-    if isinstance(value, tuple):
-        return sum(map(count_elements, value))
+    """Count the numbers in a result's arrays, which have the same shapes for every block."""
+    if (fields := _fields(value)) is not None:
+        return sum(map(count_elements, fields))
     return value.size if isinstance(value, np.ndarray) and value.ndim else 0
 
 
 def cut(value: Any, n_slices: int) -> Iterator[Any]:
-    """Slices of a result that can be added apart. What is no array travels in the first."""
-    if isinstance(value, tuple):
-        for fields in zip(*(cut(field, n_slices) for field in value), strict=True):
-            yield _like(value, fields)
+    """Cut a result into slices that can be added apart. What is no array goes in the first."""
+    if fields := _fields(value):
+        for slices in zip(*(cut(field, n_slices) for field in fields), strict=True):
+            yield _like(value, slices)
     elif isinstance(value, np.ndarray) and value.ndim:
         yield from np.array_split(value, n_slices)
     else:
@@ -55,20 +55,26 @@ def cut(value: Any, n_slices: int) -> Iterator[Any]:
         yield from [None] * (n_slices - 1)
 
 
-def join(slices: list[Any]) -> Any:
+def join(slices: Sequence[Any]) -> Any:
     """Undo `cut`."""
-    first = slices[0]
-    if isinstance(first, tuple):
-        return _like(first, (join(list(fields)) for fields in zip(*slices, strict=True)))
+    if _fields(first := slices[0]):
+        return _like(first, map(join, zip(*map(_fields, slices), strict=True)))
     return np.concatenate(slices) if isinstance(first, np.ndarray) and first.ndim else first
 
 
 def add(left: Any, right: Any) -> Any:
     """Add two results, field by field."""
-    if isinstance(left, tuple):
-        return _like(left, map(add, left, right))
+    if (fields := _fields(left)) is not None:
+        return _like(left, map(add, fields, _fields(right)))
     return None if left is None else left + right
 
 
-def _like(template: tuple[Any, ...], fields: Iterable[Any]) -> tuple[Any, ...]:
+def _fields(value: Any) -> Any:
+    """Return the parts of a tuple or a plain dict, or else None. A Counter has its own `+`."""
+    return value if isinstance(value, tuple) else value.values() if type(value) is dict else None
+
+
+def _like(template: Any, fields: Iterable[Any]) -> Any:
+    if isinstance(template, dict):
+        return dict(zip(template, fields, strict=True))
     return getattr(template, "_make", tuple)(fields)

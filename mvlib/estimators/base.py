@@ -1,58 +1,79 @@
-"""What the estimators share: a seed, threads, and a file."""
+"""What the estimators share: parameters as settings, threads, saving, and a notebook summary."""
 
-from typing import Any, ClassVar, Self, TypeVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+import mvlib
 from mvlib.engine import ThreadEngine
-from mvlib.errors import MvlibError
-from mvlib.runs.models import read_model, write_model
-from mvlib.settings.base import Settings
+from mvlib.models.base import PageModel
+from mvlib.models.files import check_kind, find_model, read_model, serialise
+from mvlib.models.registry import Kind
+from mvlib.report.content import Report
+from mvlib.report.render import render_fragment
 from mvlib.storage import Location
 
-Group = TypeVar("Group", bound=Settings)
+
+def load(path: Any) -> Any:
+    """Return the fitted estimator of a result folder, a scheduled stage, or a saved model."""
+    model, attributes = read_model(find_model(path))
+    estimator = getattr(mvlib, model.kind.estimator)()
+    estimator._adopt(model)
+    values = estimator._as_parameters(model.settings.model_dump(exclude_unset=True))
+    if isinstance(model, PageModel):
+        values |= estimator._as_parameters({n: v for n, v in model.roles.settings.items() if v})
+    vars(estimator).update(values | attributes)
+    return estimator
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Estimator(BaseEstimator):
-    random_state: int | np.random.RandomState | None
-    n_jobs: int | None
-    _stored_classes: ClassVar[tuple[type, ...]]
+    """Adapts a kind of model, `model_`. The dataclass fields are scikit-learn's parameters."""
+
+    _kind: ClassVar[Kind]
+    _own_names: ClassVar[dict[str, str]] = {}  # of settings that are named otherwise here
+
+    random_state: int | np.random.RandomState | None = 0
+    n_jobs: int | None = None
 
     def save(self, path: Any) -> None:
         """Write one .npz file, with no pickle in it, to a path or URI."""
         check_is_fitted(self)
-        state = {name: _storable(value) for name, value in vars(self).items()}
-        state["random_state"] = self._seed()
-        write_model(Location.of(path), (type(self).__name__, tuple(state.items())))
+        attributes = {name: _storable(value) for name, value in vars(self).items()}
+        model = attributes.pop("model_")
+        attributes["random_state"] = model.settings.seed
+        Location.of(path).write_bytes(serialise(model, attributes))
 
     @classmethod
     def load(cls, path: Any) -> Self:
-        """Read what `save` wrote."""
-        file = Location.of(path)
-        saved = None if file.is_folder() else read_model(file, cls._stored_classes)
-        if not isinstance(saved, tuple):
-            raise MvlibError(f"{file} is no file from `save`. For a command's, use `mvlib apply`.")
-        kind, state = saved
-        if kind != cls.__name__:
-            raise MvlibError(f"{file} holds a {kind}. Open it with {kind}.load.")
-        loaded = cls()
-        for name, value in state:
-            setattr(loaded, name, value)
-        return loaded
+        """Do as `mvlib.load` does, but refuse a model of another kind."""
+        check_kind((estimator := load(path)).model_, cls._kind, Location.of(path))
+        return estimator
 
-    def _checked(
-        self, group: type[Group], overrides: dict[str, Any] | None = None, **own_names: str
-    ) -> Group:
-        """The parameters as validated settings. `own_names` are those that differ here."""
+    def _adopt(self, model: Any) -> None:
+        """Set the fitted attributes that follow from a model."""
+        self.model_ = model
 
-        def spell(setting: str) -> str:
-            return own_names.get(setting, setting)
+    def _settings(self, **overrides: Any) -> Any:
+        """Check the parameters, and return them as the kind's settings."""
+        parameters, fields = self.get_params(), self._kind.settings.model_fields
+        values = {
+            name: parameters[self._spell(name)]
+            for name in fields
+            if self._spell(name) in parameters
+        }
+        return self._kind.settings.checked(values | {"seed": self._seed()} | overrides, self._spell)
 
-        values = {name: getattr(self, spell(name)) for name in group.model_fields}
-        return group.checked(values | (overrides or {}), spell)
+    def _as_parameters(self, settings: dict[str, Any]) -> dict[str, Any]:
+        spelt = {self._spell(name): value for name, value in settings.items()}
+        return {name: value for name, value in spelt.items() if name in self.get_params()}
+
+    def _spell(self, setting: str) -> str:
+        return "random_state" if setting == "seed" else self._own_names.get(setting, setting)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer) and self.random_state >= 0:
@@ -61,6 +82,17 @@ class Estimator(BaseEstimator):
 
     def _engine(self) -> ThreadEngine:
         return ThreadEngine(self.n_jobs if self.n_jobs and self.n_jobs > 0 else None)
+
+    def _summary(self) -> Report:
+        raise NotImplementedError
+
+    def _repr_html_(self) -> str:
+        return self._repr_mimebundle_().get("text/html", "")
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not hasattr(self, "model_"):
+            return super()._repr_mimebundle_(**options)
+        return {"text/plain": repr(self), "text/html": render_fragment(self._summary())}
 
 
 def _storable(value: Any) -> Any:

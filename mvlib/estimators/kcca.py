@@ -1,5 +1,6 @@
 """Kernel CCA with scikit-learn's conventions, on threads in this process."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,20 +9,23 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mvlib.engine.blocks import Matrix, Rows, shard_matrices, stack
+from mvlib.engine.blocks import shard_rows, stack_rows
+from mvlib.engine.keys import hash_integers
 from mvlib.errors import MvlibError
 from mvlib.estimators.base import Estimator
-from mvlib.kcca.fit import fit_ranked
-from mvlib.kcca.model import KCCA_CLASSES
+from mvlib.kcca.views import MAIN, Views, sides_of
+from mvlib.models.kcca import KccaModel, named_views
+from mvlib.models.registry import KERNEL_CCA
 from mvlib.report.content import Report, Table
-from mvlib.report.notebook import ShowsSummary
 from mvlib.settings.cluster import KccaSettings
+from mvlib.utils.matrices import Matrix
 
 _DEFAULTS = KccaSettings()
 _FLOATS = [np.float64, np.float32]
 
 
-class KCCA(ShowsSummary, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+@dataclass(eq=False, repr=False)
+class KCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Find the directions in which a complete view X agrees with a view Y that may have gaps.
 
     Parameters
@@ -41,95 +45,84 @@ class KCCA(ShowsSummary, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         rows that truly have Y. With several views in Y, the mean over them.
     """
 
-    _stored_classes = KCCA_CLASSES
+    _kind = KERNEL_CCA
 
-    def __init__(
-        self,
-        n_components: int = _DEFAULTS.n_components,
-        *,
-        kernel: str = _DEFAULTS.kernel,
-        n_landmarks: int = _DEFAULTS.n_landmarks,
-        landmarks: str = _DEFAULTS.landmarks,
-        regularization: float = _DEFAULTS.regularization,
-        completion: str = _DEFAULTS.completion,
-        random_state: int | np.random.RandomState | None = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.kernel = kernel
-        self.n_landmarks = n_landmarks
-        self.landmarks = landmarks
-        self.regularization = regularization
-        self.completion = completion
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    n_components: int = _DEFAULTS.n_components
+    _: KW_ONLY
+    kernel: str = _DEFAULTS.kernel
+    n_landmarks: int = _DEFAULTS.n_landmarks
+    landmarks: str = _DEFAULTS.landmarks
+    regularization: float = _DEFAULTS.regularization
+    completion: str = _DEFAULTS.completion
 
-    def fit(self, X: Any, Y: Any, mask: Any = None) -> Self:
-        """Fit to X, (n_rows, n_features), and Y: a matrix, or a list of matrices for more views.
+    def fit(self, X: Any, y: Any = None, mask: Any = None, *, Y: Any = None) -> Self:
+        """Fit to X, (n_rows, n_features), and Y or y: a matrix, or a list of them for more views.
 
         A row of Y is missing if it is sparse and has no entries, if it is all NaN, or if `mask`,
         (n_rows,) or one per view, is False for it.
         """
-        settings = self._checked(KccaSettings)
-        if Y is None:
+        settings = self._settings()
+        if y is None and Y is None:
             raise MvlibError("KCCA requires y to be passed, but the target y is None: fit(X, Y).")
-        main = self._main_view(X, reset=True, ensure_min_samples=2)
-        others = _other_views(Y, mask, main.shape[0])
-        shards, _ = shard_matrices(self._engine(), main, *others)
-        self.model_, self.correlations_ = fit_ranked(shards, settings, self._seed())
-        self.y_widths_ = tuple(view.shape[1] for view in others)
+        rows = self._rows(X, y, Y, mask, reset=True, ensure_min_samples=2)
+        self._adopt(KccaModel.fit(shard_rows(self._engine(), rows)[0], settings))
         return self
 
-    def transform(self, X: Any, Y: Any = None, mask: Any = None) -> Any:
-        """X's projections, (n_rows, n_components), which had variance 1 in training.
+    def transform(self, X: Any, y: Any = None, mask: Any = None, *, Y: Any = None) -> Any:
+        """Return X's projections, (n_rows, n_components), which had variance 1 in training.
 
-        Given Y too, a tuple of every view's. Missing rows are completed, or else NaN.
+        Given Y too, it returns a tuple of every view's. Missing rows are completed, or else NaN.
         """
-        rows = self._rows(X, Y, mask)
-        shards, places = shard_matrices(self._engine(), *rows.views)
-        blocks = shards.collect(self.model_.project)
-        variates = tuple(stack(view)[places] for view in zip(*blocks, strict=True))
-        return variates[0] if Y is None else variates
+        shards, places = shard_rows(self._engine(), self._new_rows(X, y, Y, mask))
+        variates = stack_rows(shards.collect(self.model_.cca.project))[places]
+        return tuple(variates.views.values()) if variates.sides else variates.main
 
-    def fit_transform(self, X: Any, Y: Any = None, mask: Any = None) -> np.ndarray:
-        """X's projections alone, as the next step of a pipeline expects."""
-        return self.fit(X, Y, mask).transform(X)
+    def fit_transform(self, X: Any, y: Any = None, mask: Any = None, *, Y: Any = None) -> Any:
+        """Fit, and return X's projections alone, as the next step of a pipeline expects."""
+        return self.fit(X, y, mask, Y=Y).transform(X)
 
-    def correlate(self, X: Any, Y: Any, mask: Any = None) -> np.ndarray:
-        """Each component's correlation on other rows: honest, if they were held out of the fit."""
-        rows = self._rows(X, Y, mask)
-        return self.model_.correlations(rows).mean(axis=0)
+    def correlate(self, X: Any, y: Any = None, mask: Any = None, *, Y: Any = None) -> np.ndarray:
+        """Measure each component's correlation on other rows, such as held-out ones."""
+        if not (rows := self._new_rows(X, y, Y, mask)).sides:
+            raise MvlibError("Correlations need both views: correlate(X, Y).")
+        return np.mean(list(self.model_.cca.correlations(rows).values()), axis=0)
 
-    def score(self, X: Any, Y: Any) -> float:
-        """The mean of `correlate`, for model selection."""
-        return float(self.correlate(X, Y).mean())
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.model_.n_components
+    def score(self, X: Any, y: Any = None, *, Y: Any = None) -> float:
+        """Return the mean of `correlate`, for model selection."""
+        return float(self.correlate(X, y, Y=Y).mean())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.target_tags.required = True
         return tags
 
+    @property
+    def _n_features_out(self) -> int:
+        return self.model_.cca.n_components
+
+    def _adopt(self, model: Any) -> None:
+        self.model_, self.correlations_ = model, model.correlations
+        self.n_features_in_ = model.widths[MAIN]
+
     def _summary(self) -> Report:
         rows = list(enumerate(self.correlations_.tolist()))
         table = Table("Canonical correlations", ["Component", "Correlation"], rows)
-        return Report(f"Kernel CCA of {self.model_.n_views} views", sections=[table])
+        return Report(f"Kernel CCA of {len(self.model_.cca.means)} views", sections=[table])
 
-    def _main_view(self, X: Any, **checks: Any) -> Matrix:
-        return _canonical(validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, **checks))
+    def _rows(self, X: Any, y: Any, Y: Any, mask: Any, **checks: Any) -> Views:
+        main = _canonical(validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, **checks))
+        given, n_rows = y if Y is None else Y, main.shape[0]
+        sides = [] if given is None else _other_views(given, mask, n_rows)
+        return Views(hash_integers(np.arange(n_rows)), named_views([main, *sides]))
 
-    def _rows(self, X: Any, Y: Any, mask: Any) -> Rows:
+    def _new_rows(self, X: Any, y: Any, Y: Any, mask: Any) -> Views:
         check_is_fitted(self)
-        main = self._main_view(X, reset=False)
-        others = [] if Y is None else _other_views(Y, mask, main.shape[0])
-        if others and (widths := tuple(view.shape[1] for view in others)) != self.y_widths_:
-            raise MvlibError(
-                f"Y has {widths} columns by view, and had {self.y_widths_} in the fit."
-            )
-        return Rows(np.arange(main.shape[0]), (main, *others))
+        rows = self._rows(X, y, Y, mask, reset=False)
+        widths = [view.shape[1] for view in rows.sides.values()]
+        fitted = list(sides_of(self.model_.widths).values())
+        if widths and fitted and widths != fitted:
+            raise MvlibError(f"Y has {widths} columns by view, and had {fitted} in the fit.")
+        return rows
 
 
 def _other_views(Y: Any, mask: Any, n_rows: int) -> list[Matrix]:

@@ -1,9 +1,11 @@
 """Multinomial PCA with scikit-learn's conventions, on threads in this process."""
 
-from typing import Any, Literal, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.preprocessing import MultiLabelBinarizer
@@ -11,26 +13,25 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from mvlib.engine import Shards
-from mvlib.engine.blocks import Rows, shard_matrices, stack
+from mvlib.engine.blocks import shard_rows, stack_rows
 from mvlib.errors import MvlibError
-from mvlib.estimators.base import Estimator
+from mvlib.estimators.pages import PageEstimator
+from mvlib.models.facet_tables import FacetPlacement
+from mvlib.models.facets import FacetModel
+from mvlib.models.registry import FACETS
 from mvlib.mpca import measures
-from mvlib.mpca.counts import as_counts, content_keys
-from mvlib.mpca.estep import EVERYTHING, infer, proportions
-from mvlib.mpca.fit import Pass, fit_afresh
-from mvlib.mpca.model import Model
+from mvlib.mpca.counts import Items, as_counts, content_keys
+from mvlib.mpca.estep import EVERYTHING, proportions
+from mvlib.mpca.fit import Pass
 from mvlib.report.content import Report, Table
-from mvlib.report.notebook import ShowsSummary
 from mvlib.settings.facets import MpcaSettings
 
-TERMS_IN_SUMMARY = 8
 _DEFAULTS = MpcaSettings()
-# Where scikit-learn has its own name for a setting.
-_PARAMETERS = {"k": "n_components", "max_passes": "max_iter", "tolerance": "tol"}
 
 
-class MPCA(ShowsSummary, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
-    """Explain each row of counts as a mixture of a few facets.
+@dataclass(eq=False, repr=False)
+class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PageEstimator):
+    """Explain each text, page or row of counts as a mixture of a few facets.
 
     Parameters
     ----------
@@ -44,10 +45,13 @@ class MPCA(ShowsSummary, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
     supervised : learn one facet per label of `y`, in place of `n_components` facets.
     random_state : the seed. The order of the rows and `n_jobs` do not change the result.
     n_jobs : threads. None uses every core.
+    text_column, max_terms, language, stop_words : for text, as in `mvlib facets`.
 
     Attributes
     ----------
     components_ : (n_components, n_features) Ω. Each row sums to 1.
+    facets_ : a DataFrame of each facet's id, name, size and terms, in the order of the components.
+    vocabulary_ : the term of each column of `components_`; None if the counts had no names.
     classes_ : each facet's label, if supervised.
     entropic_weight_ : the λ that `transform` uses.
     facets_per_item_, effective_components_ : the paper's 2^H(m|d) and 2^H(p).
@@ -56,106 +60,82 @@ class MPCA(ShowsSummary, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
     trace_, n_iter_, converged_ : a line per pass, their number, and whether `tol` was reached.
     """
 
-    _stored_classes = (Model, Pass)
+    _kind = FACETS
+    _own_names: ClassVar = {"k": "n_components", "max_passes": "max_iter", "tolerance": "tol"}
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        facets_per_item: float | Literal["off"] | None = _DEFAULTS.facets_per_item,
-        entropic_weight: float | None = None,
-        alpha: float = _DEFAULTS.alpha,
-        term_prior: float | None = None,
-        updates: str = _DEFAULTS.updates,
-        max_iter: int = _DEFAULTS.max_passes,
-        tol: float = _DEFAULTS.tolerance,
-        supervised: bool = False,
-        random_state: int | np.random.RandomState | None = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.facets_per_item = facets_per_item
-        self.entropic_weight = entropic_weight
-        self.alpha = alpha
-        self.term_prior = term_prior
-        self.updates = updates
-        self.max_iter = max_iter
-        self.tol = tol
-        self.supervised = supervised
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    n_components: int | None = None
+    _: KW_ONLY
+    facets_per_item: float | Literal["off"] | None = _DEFAULTS.facets_per_item
+    entropic_weight: float | None = None
+    alpha: float = _DEFAULTS.alpha
+    term_prior: float | None = None
+    updates: str = _DEFAULTS.updates
+    max_iter: int = _DEFAULTS.max_passes
+    tol: float = _DEFAULTS.tolerance
+    supervised: bool = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit to counts, (n_items, n_features).
+        """Fit to texts, a table of pages, or counts of shape (n_items, n_features).
 
         `y` is ignored unless supervised. Then it holds a label or a list of labels for each row, or
-        is a 0/1 matrix (n_items, n_labels). Rows without a label are left out.
+        is a 0/1 matrix (n_items, n_labels); a table of pages may have its own. Rows without a label
+        are left out.
         """
-        settings = self._settings()
-        views = [self._counts(X, reset=True)]
-        self.__dict__.pop("classes_", None)
-        if self.supervised:
-            self.classes_, labels = _label_matrix(y, views[0].shape[0])
-            views.append(labels)
-        found = fit_afresh(self._shard(*views)[0], settings, self._seed(), "n_components")
-
-        self.model_ = found.model
-        self.trace_ = tuple(found.trace)
-        self.n_iter_ = len(found.trace)
-        self.converged_ = found.converged
-        self.perplexity_ = found.summary.perplexity
-        self.facets_per_item_ = found.summary.facets_per_item
-        self.effective_components_ = found.summary.effective_components
-        self.dead_facets_ = np.flatnonzero(found.summary.n_members == 0)
+        overrides: dict[str, Any] = {"k": None} if self.supervised else {}
+        if self.facets_per_item is None:
+            overrides["facets_per_item"] = "off"
+        settings, is_text = self._settings(**overrides), _holds_text(X)
+        for name in "classes_", "feature_names_in_":
+            self.__dict__.pop(name, None)
+        counts = None if is_text else self._counts(X, reset=True)
+        classes, marks, names = np.zeros(0), None, []
+        if self.supervised and not (y is None and is_text):
+            classes, marks = _label_matrix(y, len(X) if counts is None else counts.shape[0])
+            names = classes.astype(str).tolist()
+        if counts is None:
+            self._fit_pages(X, settings, None if marks is None else _label_lists(marks, names))
+        else:
+            items, terms = self._shard(counts, marks)[0], getattr(self, "feature_names_in_", None)
+            self._adopt(FacetModel.fit_matrix(items, settings, "n_components", terms, names))
+        if names:  # as they were given, which may be numbers
+            self.classes_ = classes[pd.Index(names).get_indexer(self.model_.groups["name"])]
         return self
 
     @property
     def components_(self) -> np.ndarray:
-        return self.model_.omega.T
+        return self.model_.topics.omega.T
 
     @property
     def entropic_weight_(self) -> float:
-        return self.model_.entropic_weight
+        return self.model_.topics.entropic_weight
+
+    @property
+    def facets_(self) -> pd.DataFrame:
+        return self.model_.groups.to_pandas()
+
+    @property
+    def vocabulary_(self) -> list[str] | None:
+        return self.model_.term_names
 
     def transform(self, X: Any) -> np.ndarray:
-        """Proportions, (n_items, n_components). A row of zeros gets the prior's mean."""
-        return proportions(self.memberships(X), self.model_)
+        """Return the proportions, (n_items, n_components). An empty row gets the prior's mean."""
+        return proportions(self.memberships(X), self.model_.topics)
 
     def memberships(self, X: Any) -> sparse.csr_array:
-        """The proportions as a sparse matrix, in which a row of zeros stays empty."""
-        check_is_fitted(self)
-        items, places = self._shard(self._counts(X, reset=False))
-        return stack(items.collect(lambda block: infer(block.views[0], self.model_)))[places]
+        """Return the proportions as a sparse matrix, in which an empty row stays empty."""
+        return self._place(X).weights
 
     def perplexity(self, X: Any) -> float:
-        """Held-out perplexity: how well half of each row's tokens predict the other half."""
-        check_is_fitted(self)
-        items = self._shard(self._counts(X, reset=False))[0]
-        found = measures.held_out_perplexity(items, self.model_, EVERYTHING, seed=0)
+        """Measure how well half of each row's tokens predict the other half. Lower is better."""
+        items, _ = self._shard(self._new_counts(X))
+        found = measures.held_out_perplexity(items, self.model_.topics, EVERYTHING, seed=0)
         if found is None:
             raise MvlibError("X has too few counts to hold any out. Give more rows.")
         return found
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Held-out log likelihood per token, for model selection. Higher is better."""
+        """Return the held-out log likelihood per token, for model selection. Higher is better."""
         return -float(np.log(self.perplexity(X)))
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.model_.n_facets
-
-    def _summary(self) -> Report:
-        """Columns are shown by name if X was a DataFrame, and otherwise by number."""
-        columns = getattr(self, "feature_names_in_", np.arange(self.n_features_in_))
-        facets = getattr(self, "classes_", range(self.model_.n_facets))
-        probable = measures.top_terms(self.model_.omega, TERMS_IN_SUMMARY)
-        rows = [
-            (str(facet), ", ".join(map(str, columns[terms])))
-            for facet, terms in zip(facets, probable, strict=True)
-        ]
-        facts = {"Facets per item": self.facets_per_item_, "Perplexity": self.perplexity_}
-        table = Table("Facets", ["Facet", "Most probable columns"], rows)
-        return Report(f"{len(rows):,} facets", {**facts}, sections=[table])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -163,21 +143,69 @@ class MPCA(ShowsSummary, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         tags.target_tags.required = self.supervised
         return tags
 
-    def _settings(self) -> MpcaSettings:
-        plain = {"facets_per_item": "off"} if self.facets_per_item is None else None
-        return self._checked(MpcaSettings, plain, **_PARAMETERS)
+    @property
+    def _n_features_out(self) -> int:
+        return self.model_.topics.n_facets
+
+    def _adopt(self, model: Any) -> None:
+        self.model_, self.n_features_in_, measured = (
+            model,
+            len(model.topics.omega),
+            model.metrics.get,
+        )
+        self.converged_, self.perplexity_ = measured("converged"), measured("perplexity")
+        self.facets_per_item_ = measured("facets_per_item")
+        self.effective_components_ = measured("effective_components")
+        self.trace_ = tuple(Pass(**line) for line in model.metrics.get("trace", []))
+        self.n_iter_ = len(self.trace_)
+        self.dead_facets_ = np.flatnonzero(model.groups["n_members"].to_numpy() == 0)
+        if model.settings.supervised:
+            self.classes_ = np.array(model.groups["name"].to_pylist())
+
+    def _place(self, X: Any) -> FacetPlacement:
+        items, places = self._shard(self._new_counts(X))
+        return stack_rows(items.collect(FacetPlacement.of, self.model_.topics))[places]
+
+    def _new_counts(self, X: Any) -> sparse.csr_array:
+        check_is_fitted(self)
+        if _holds_text(X):
+            return self._by_chunks(X, self.model_.count).counts
+        return self._counts(X, reset=False)
 
     def _counts(self, X: Any, reset: bool) -> sparse.csr_array:
         X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float32)
         check_non_negative(X, "MPCA")
         return as_counts(X)
 
-    def _shard(self, *views: sparse.csr_array) -> tuple[Shards[Rows], np.ndarray]:
-        """In the order of their keys, so that not a bit depends on the order of the rows."""
-        keys = content_keys(views[0])
-        order = np.argsort(keys)
-        items, places = shard_matrices(self._engine(), *(v[order] for v in views), keys=keys[order])
+    def _shard(self, counts: sparse.csr_array, labels: Any = None) -> tuple[Shards[Items], Any]:
+        """Shard in the order of the keys, so that no bit depends on the order of the rows."""
+        order = np.argsort(keys := content_keys(counts))
+        items, places = shard_rows(self._engine(), Items(keys, counts, labels)[order])
         return items, places[np.argsort(order)]
+
+    def _summary(self) -> Report:
+        facets = self.model_.groups.to_pylist()
+        rows = [(f["facet"], f["name"], ", ".join(f["terms"] or [])) for f in facets]
+        facts = {"Facets per item": self.facets_per_item_, "Perplexity": self.perplexity_}
+        table = Table("Facets", ["Facet", "Name", "Terms"], rows)
+        known = {title: value for title, value in facts.items() if value}
+        return Report(f"{len(rows):,} facets", known, sections=[table])
+
+
+def _holds_text(X: Any) -> bool:
+    """Tell strings, and tables with a column of them, from counts."""
+    if isinstance(X, pa.Table | pa.RecordBatch):
+        return not all(pa.types.is_primitive(kind) for kind in X.schema.types)
+    if isinstance(X, pd.DataFrame):
+        return any(_holds_text(column) for _, column in X.select_dtypes(exclude="number").items())
+    is_flat = isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1
+    if is_flat and len(X):
+        return any(isinstance(cell, str | None) for cell in X)
+    return is_flat or isinstance(X, str | pa.Array | pa.ChunkedArray)
+
+
+def _label_lists(marks: sparse.csr_array, names: list[str]) -> pa.Array:
+    return pa.ListArray.from_arrays(marks.indptr, pa.array(names).take(marks.indices))
 
 
 def _label_matrix(y: Any, n_items: int) -> tuple[np.ndarray, sparse.csr_array]:

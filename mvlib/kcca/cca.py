@@ -1,51 +1,53 @@
 """Regularised CCA from covariances, on the driver."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from mvlib.csr import product
-from mvlib.matrices import dense, inverse_root, top_eigenpairs
+from mvlib.kcca.views import MAIN, sides_of
+from mvlib.utils.csr import product
+from mvlib.utils.matrices import dense, inverse_root, top_eigenpairs
 
 
 class Moments(NamedTuple):
-    """Of several views' features."""
+    """Sums over the features F of each view. Those of disjoint blocks add up."""
 
     n_rows: int
-    sums: tuple[np.ndarray, ...]
-    squares: tuple[np.ndarray, ...]  # FᵀF of each view
-    crosses: tuple[np.ndarray, ...]  # FᵀF₀ of each view but the first
+    sums: dict[str, np.ndarray]
+    squares: dict[str, np.ndarray]  # FᵀF
+    crosses: dict[str, np.ndarray]  # FᵀF_main, of each side view
 
     @classmethod
-    def of(cls, views: Sequence[Any]) -> "Moments":
-        """Products of centred, dense features keep their precision; see `widened`."""
-        exact = [view.astype(float) if sparse.issparse(view) else view for view in views]
-        sums = tuple(view.sum(axis=0, dtype=float) for view in exact)
-        squares = tuple(view.T @ view for view in exact)
-        return cls(
-            len(views[0]), sums, squares, tuple(product(view.T, views[0]) for view in views[1:])
-        )
+    def of(cls, features: dict[str, Any]) -> "Moments":
+        """Sum in the features' own precision, which suffices once they are centred."""
+        main = features[MAIN]
+        exact = {v: f.astype(float) if sparse.issparse(f) else f for v, f in features.items()}
+        sums = {view: f.sum(axis=0, dtype=float) for view, f in exact.items()}
+        squares = {view: f.T @ f for view, f in exact.items()}
+        crosses = {view: product(f.T, main) for view, f in sides_of(features).items()}
+        return cls(len(main), sums, squares, crosses)
 
     def widened(self) -> "Moments":
-        """Dense and in float64, for adding up over any number of blocks."""
+        """Make the products dense float64, for adding up over any number of blocks."""
         squares, crosses = (
-            tuple(dense(p).astype(float) for p in products) for products in self[2:]
+            {view: dense(matrix).astype(float) for view, matrix in products.items()}
+            for products in (self.squares, self.crosses)
         )
         return self._replace(squares=squares, crosses=crosses)
 
-    def means(self) -> list[np.ndarray]:
-        return [total / self.n_rows for total in self.sums]
+    def means(self) -> dict[str, np.ndarray]:
+        return {view: total / self.n_rows for view, total in self.sums.items()}
 
-    def covariance(self, view: int) -> np.ndarray:
+    def covariance(self, view: str) -> np.ndarray:
         return self._centred(self.squares[view], view, view)
 
-    def cross_covariance(self, view: int) -> np.ndarray:
-        """Between view 0 and `view`."""
-        return self._centred(self.crosses[view - 1].T, 0, view)
+    def cross_covariance(self, view: str) -> np.ndarray:
+        """Return the covariance of the main view's features (rows) with a side view's."""
+        return self._centred(self.crosses[view].T, MAIN, view)
 
-    def _centred(self, products: np.ndarray, first: int, second: int) -> np.ndarray:
+    def _centred(self, products: np.ndarray, first: str, second: str) -> np.ndarray:
         means = self.means()
         return products / self.n_rows - np.outer(means[first], means[second])
 
@@ -53,39 +55,40 @@ class Moments(NamedTuple):
 class Directions(NamedTuple):
     """For each view, directions whose projections have variance 1, and their weights."""
 
-    directions: list[np.ndarray]  # (n_features, n_components)
-    weights: list[np.ndarray]  # (n_components,) the spread that each deserves in an embedding
+    directions: dict[str, np.ndarray]  # (n_features, n_components)
+    weights: dict[str, np.ndarray]  # (n_components,) the spread that each deserves in an embedding
 
 
 def solve(
     moments: Moments,
-    bases: Sequence[np.ndarray | None],
+    bases: Mapping[str, np.ndarray | None],
     n_components: int,
     regularization: float,
     spread: np.ndarray | None = None,
 ) -> Directions:
-    """Directions of view 0 that agree most with the other views; with no others, PCA.
+    """Find the main view's directions that agree most with the side views; with none, do PCA.
 
-    A view's `basis`, if any, takes its summed features to the kernel's own coordinates. The ridge
-    is `regularization` times the view's top eigenvalue. `spread` is a weighted covariance of
-    view 0 that counts beside agreement, as in the combined CCA and LSA problem of section 7.2.1.
+    A view's basis, if any, takes its summed features to the kernel's own coordinates. The ridge
+    is `regularization` times the view's top eigenvalue. `spread` is a weighted covariance of the
+    main view that counts beside agreement, as in the combined CCA and LSA of section 7.2.1.
     """
-    views = range(len(bases))
-    own = [moments.covariance(view) for view in views]
-    if len(bases) == 1:
-        _, axes = top_eigenpairs(_in_basis(own[0], bases[0]), n_components)
-        return _standardised([axes if bases[0] is None else bases[0] @ axes], own)
+    own = {view: moments.covariance(view) for view in moments.sums}
+    if not moments.crosses:
+        basis = bases.get(MAIN)
+        _, axes = top_eigenpairs(_in_basis(own[MAIN], basis), n_components)
+        return _standardised({MAIN: axes if basis is None else basis @ axes}, own)
 
-    whiteners = [_whitener(own[view], bases[view], regularization) for view in views]
-    crosses = [
-        whiteners[0].T @ moments.cross_covariance(view) @ whiteners[view] for view in views[1:]
-    ]
-    agreement = np.mean([cross @ cross.T for cross in crosses], axis=0)
+    whiteners = {view: _whitener(own[view], bases.get(view), regularization) for view in own}
+    crosses = {
+        view: whiteners[MAIN].T @ moments.cross_covariance(view) @ whiteners[view]
+        for view in moments.crosses
+    }
+    agreement = np.mean([cross @ cross.T for cross in crosses.values()], axis=0)
     if spread is not None:
-        agreement += _in_basis(spread, whiteners[0])
+        agreement += _in_basis(spread, whiteners[MAIN])
     values, axes = top_eigenpairs(agreement, n_components)
-    others = [whiteners[view] @ (crosses[view - 1].T @ axes) for view in views[1:]]
-    return _standardised([whiteners[0] @ (axes * np.sqrt(values)), *others], own)
+    sides = {view: whiteners[view] @ (cross.T @ axes) for view, cross in crosses.items()}
+    return _standardised({MAIN: whiteners[MAIN] @ (axes * np.sqrt(values))} | sides, own)
 
 
 def _in_basis(covariance: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
@@ -97,10 +100,10 @@ def _whitener(covariance: np.ndarray, basis: np.ndarray | None, ridge: float) ->
     return root if basis is None else basis @ root
 
 
-def _standardised(directions: list[np.ndarray], covariances: list[np.ndarray]) -> Directions:
-    spreads = [
-        np.sqrt(np.maximum((covariance @ columns * columns).sum(axis=0), 0))
-        for columns, covariance in zip(directions, covariances, strict=True)
-    ]
-    scaled = [d / np.where(s > 0, s, 1) for d, s in zip(directions, spreads, strict=True)]
+def _standardised(directions: dict[str, Any], covariances: dict[str, Any]) -> Directions:
+    spreads = {
+        view: np.sqrt(np.maximum((covariances[view] @ columns * columns).sum(axis=0), 0))
+        for view, columns in directions.items()
+    }
+    scaled = {view: directions[view] / np.where(s > 0, s, 1) for view, s in spreads.items()}
     return Directions(scaled, spreads)

@@ -6,32 +6,33 @@ The subscripts are c for complete rows and m for those that miss the view.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
 
-from mvlib.csr import product
 from mvlib.engine import Shards
-from mvlib.engine.blocks import Matrix, Rows
+from mvlib.engine.blocks import sum_by_chunks
 from mvlib.kcca.features import Features
 from mvlib.kcca.graph import LandmarkGraph
-from mvlib.matrices import (
+from mvlib.kcca.views import Views
+from mvlib.utils.csr import product
+from mvlib.utils.matrices import (
+    Matrix,
     dense,
     present,
     reciprocal,
     scale_rows,
     squared_norms,
-    sum_by_chunks,
     unit_rows,
 )
+from mvlib.utils.packing import stored
 
 # A walk on the graph stops with this chance a step, so that it also ends where no row is complete.
 LEAK = 0.01
 
 
-class Sums(NamedTuple):
+class CompletionSums(NamedTuple):
     n_complete: int
     values: np.ndarray  # ΣA_c
     squares: float  # Σ|A_c|²
@@ -40,7 +41,7 @@ class Sums(NamedTuple):
     missing: np.ndarray  # Φ_mᵀD⁻¹Φ_m
 
 
-@dataclass(frozen=True)
+@stored
 class Affinity:
     """The kernel along which values spread. Without a `source`, main rows are already links."""
 
@@ -48,7 +49,7 @@ class Affinity:
     column_sums: np.ndarray  # Φᵀ1
 
     @classmethod
-    def fit(cls, shards: Shards[Rows], source: LandmarkGraph | Features | None) -> "Affinity":
+    def fit(cls, shards: Shards[Views], source: LandmarkGraph | Features | None) -> "Affinity":
         return cls(source, shards.sum(sum_by_chunks, _column_sums, source))
 
     @property
@@ -60,14 +61,14 @@ class Affinity:
         phi = self.source(main) if self.source else main
         return phi, phi if self.is_graph else scale_rows(phi, reciprocal(phi @ self.column_sums))
 
-    def system(self, sums: Sums, leak: float) -> np.ndarray:
+    def system(self, sums: CompletionSums, leak: float) -> np.ndarray:
         """G - Φ_mᵀD⁻¹Φ_m, with the leak."""
         inner = self.column_sums if self.is_graph else np.ones(len(self.column_sums))
         # An unused landmark gets an equation of its own.
         return np.diag(np.where(inner > 0, (1 + leak) * inner, 1)) - sums.missing
 
 
-@dataclass(frozen=True)
+@stored
 class Completion:
     """Call it with main rows for the values that they would have in the partial view."""
 
@@ -78,7 +79,7 @@ class Completion:
 
     @classmethod
     def solve(
-        cls, affinity: Affinity, sums: Sums, rescale: bool, leak: float = LEAK
+        cls, affinity: Affinity, sums: CompletionSums, rescale: bool, leak: float = LEAK
     ) -> "Completion":
         """Averaging draws completed rows towards the mean; `rescale` moves them out again."""
         mean = sums.values / sums.n_complete
@@ -98,26 +99,26 @@ class Completion:
 
 
 def completion_sums(
-    shards: Shards[Rows], affinity: Affinity, view: int, values_of: Callable[[Matrix], Matrix]
-) -> Sums:
+    shards: Shards[Views], affinity: Affinity, view: str, values_of: Callable[[Matrix], Matrix]
+) -> CompletionSums:
     """One pass. A_c is `values_of` the rows that are present in `view`."""
     # Products of links stay sparse until they are all added.
     sums = shards.sum(sum_by_chunks, _chunk_sums, affinity, view, values_of)
     return sums._replace(cross=dense(sums.cross), missing=dense(sums.missing))
 
 
-def _column_sums(rows: Rows, source: LandmarkGraph | Features | None) -> np.ndarray:
-    return (source(rows.views[0]) if source else rows.views[0]).astype(float).sum(axis=0)
+def _column_sums(rows: Views, source: LandmarkGraph | Features | None) -> np.ndarray:
+    return (source(rows.main) if source else rows.main).astype(float).sum(axis=0)
 
 
 def _chunk_sums(
-    rows: Rows, affinity: Affinity, view: int, values_of: Callable[[Matrix], Matrix]
-) -> Sums:
-    phi, walk = (factor.astype(float) for factor in affinity.factor(rows.views[0]))
+    rows: Views, affinity: Affinity, view: str, values_of: Callable[[Matrix], Matrix]
+) -> CompletionSums:
+    phi, walk = (factor.astype(float) for factor in affinity.factor(rows.main))
     has_view = present(rows.views[view])
     complete, missing = np.flatnonzero(has_view), np.flatnonzero(~has_view)
     values = values_of(rows.views[view][complete]).astype(float)
-    return Sums(
+    return CompletionSums(
         n_complete=len(complete),
         values=values.sum(axis=0),
         squares=squared_norms(values).sum(),

@@ -1,16 +1,16 @@
 """Nyström features: coordinates whose dot products approximate a view's kernel."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from mvlib.csr import product
-from mvlib.engine.blocks import Matrix
 from mvlib.kcca.kernels import Kernel
 from mvlib.kcca.landmarks import choose_landmarks
-from mvlib.matrices import CHUNK_ROWS, dense, inverse_root, top_eigenpairs, unit_rows
+from mvlib.utils.csr import product
+from mvlib.utils.matrices import CHUNK_ROWS, Matrix, dense, inverse_root, top_eigenpairs, unit_rows
+from mvlib.utils.packing import stored
 
 # A ridge on the landmarks' kernel matrix, whose weakest directions would magnify float32 rounding.
 FLOAT32_JITTER = 1e-5
@@ -19,7 +19,7 @@ MAX_SPLIT_FILL = 0.08
 ROWS_FOR_FILL = 500
 
 
-@dataclass(frozen=True)
+@stored
 class Features:
     """kernel(rows) @ projection - shift, perhaps scaled to length 1. Each step is optional."""
 

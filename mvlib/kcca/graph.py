@@ -4,16 +4,15 @@ With Z the links, rows summing to 1, and Δ = diag(Zᵀ1), the kernel between ro
 sparse and non-negative, and unlike a dense Gaussian kernel it keeps distant regions apart.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from mvlib.engine.blocks import Matrix
 from mvlib.kcca.kernels import Kernel
 from mvlib.kcca.landmarks import choose_landmarks, shared_landmarks
-from mvlib.matrices import (
+from mvlib.utils.matrices import (
+    Matrix,
     by_chunks,
     reciprocal,
     row_sums,
@@ -21,7 +20,8 @@ from mvlib.matrices import (
     top_eigenpairs,
     unit_rows,
 )
-from mvlib.ranking import largest
+from mvlib.utils.packing import stored
+from mvlib.utils.ranking import largest
 
 LINKS_PER_ROW = 12
 DIFFUSION_STEPS = 4
@@ -30,7 +30,7 @@ WORD_VECTOR_RANK = 100
 TOPICAL_WEIGHT = 0.3
 
 
-@dataclass(frozen=True)
+@stored
 class LandmarkGraph:
     """Call it with rows for their links Z, (n_rows, n_landmarks)."""
 

@@ -1,16 +1,15 @@
 """Kernels between a block of rows and the landmarks."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from mvlib.csr import Csr
-from mvlib.engine.blocks import Matrix
-from mvlib.jit import vectorised
-from mvlib.matrices import dense, squared_norms
+from mvlib.utils.csr import Csr
+from mvlib.utils.jit import vectorised
+from mvlib.utils.matrices import Matrix, dense, squared_norms
+from mvlib.utils.packing import stored
 
 ROWS_FOR_WIDTH = 1000
 POLYNOMIAL_DEGREE = 2
@@ -18,7 +17,7 @@ POLYNOMIAL_DEGREE = 2
 DENSE_SHARE = 1 / 8
 
 
-@dataclass(frozen=True)
+@stored
 class Kernel:
     """linear: x·y; polynomial: (x·y / scale + 1)²; rbf: exp(-|x - y|² / (2 scale))."""
 

@@ -3,14 +3,15 @@
 import numpy as np
 from scipy import sparse
 
-from mvlib.engine.blocks import Matrix, stack
 from mvlib.kcca.kernels import Kernel
-from mvlib.matrices import (
+from mvlib.utils.matrices import (
+    Matrix,
     by_chunks,
     group_sums,
     pivoted_cholesky,
     scale_rows,
     squared_norms,
+    stack,
     unit_rows,
 )
 

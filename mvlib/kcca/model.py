@@ -1,27 +1,26 @@
-"""A fitted kernel CCA. View 0 is the main view; the others may be missing from any row."""
+"""A fitted kernel CCA between a main view and side views, which any row may lack."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from mvlib.engine.blocks import Matrix, Rows
-from mvlib.kcca.completion import Affinity, Completion
+from mvlib.kcca.completion import Completion
 from mvlib.kcca.features import Features
 from mvlib.kcca.graph import LandmarkGraph
-from mvlib.kcca.kernels import Kernel
-from mvlib.matrices import by_chunks, dense, present, reciprocal
+from mvlib.kcca.views import MAIN, Views
+from mvlib.utils.matrices import Matrix, by_chunks, dense, present, reciprocal
+from mvlib.utils.packing import stored
 
 
-@dataclass(frozen=True)
-class View:
-    """How one view's rows become features, including the rows that miss it."""
+@stored
+class SideFeatures:
+    """How a side view's rows become features, including the rows that lack it."""
 
     features: Features
     completion: Completion | None = None
 
     def __call__(self, rows: Matrix, main: Matrix) -> np.ndarray:
-        """Missing rows are completed from the main view, or else are NaN."""
+        """Return (n_rows, n_features). Missing rows are completed from `main`, or else are NaN."""
         has_view = present(rows)
         if has_view.all():
             return self.features(rows)
@@ -33,69 +32,60 @@ class View:
         return values
 
 
-@dataclass(frozen=True)
+@stored
 class Featuriser:
-    """From `linked` rows to every view's features."""
+    """Maps `linked` rows to the features of any of their views."""
 
     main: Features
-    others: tuple[View, ...]
+    sides: dict[str, SideFeatures]
 
-    def __call__(self, rows: Rows, view: int) -> np.ndarray:
-        if view == 0:
-            return self.main(rows.views[0])
-        return self.others[view - 1](rows.views[view], rows.views[0])
+    def __call__(self, rows: Views, view: str) -> np.ndarray:
+        if view == MAIN:
+            return self.main(rows.main)
+        return self.sides[view](rows.views[view], rows.main)
 
 
-@dataclass(frozen=True)
+@stored
 class KernelCCA:
     graph: LandmarkGraph | None  # if given, the main view's kernel is the landmark graph's
     featuriser: Featuriser
-    means: tuple[np.ndarray, ...]  # by view, as are the next two
-    directions: tuple[np.ndarray, ...]
-    weights: tuple[np.ndarray, ...]
-
-    @property
-    def n_views(self) -> int:
-        return len(self.directions)
+    means: dict[str, np.ndarray]  # by view, (n_features,)
+    directions: dict[str, np.ndarray]  # (n_features, n_components)
+    weights: dict[str, np.ndarray]  # (n_components,)
 
     @property
     def n_components(self) -> int:
-        return self.directions[0].shape[1]
+        return self.directions[MAIN].shape[1]
 
-    @property
-    def landmarks(self) -> list[Matrix | None]:
-        """By view; None for one that is its own features."""
-        main, others = self.graph or self.featuriser.main, self.featuriser.others
-        kernels = main.kernel, *(view.features.kernel for view in others)
-        return [kernel.landmarks if kernel else None for kernel in kernels]
+    def landmarks(self, view: str) -> Matrix | None:
+        """Return a view's landmarks, or None if its rows are their own features."""
+        main, sides = self.graph or self.featuriser.main, self.featuriser.sides
+        kernel = main.kernel if view == MAIN else sides[view].features.kernel
+        return kernel.landmarks if kernel else None
 
-    def variates(self, rows: Rows, views: range) -> list[np.ndarray]:
-        """Projections of `linked` rows, of variance 1 in training. NaN where there are none."""
-        return [by_chunks(partial(self._project, view), rows) for view in views]
+    def variates(self, rows: Views, view: str) -> np.ndarray:
+        """Project one view of `linked` rows, to variance 1 in training; NaN where it is missing."""
+        return by_chunks(partial(self._project, view), rows)
 
-    def project(self, rows: Rows) -> list[np.ndarray]:
-        """The `variates` of each view that the rows come with."""
-        return self.variates(linked(rows, self.graph), range(len(rows.views)))
+    def project(self, rows: Views) -> Views:
+        """Return the `variates` of each view that the rows come with."""
+        links = linked(rows, self.graph)
+        return Views(rows.keys, {view: self.variates(links, view) for view in rows.views})
 
-    def correlations(self, rows: Rows) -> np.ndarray:
-        """(n_views - 1, n_components): how view 0 agrees with each other, where that is real."""
-        main, *others = self.project(rows)
-        pairs = [present(view) for view in rows.views[1:]]
-        return np.array(
-            [_pearson(main[p], other[p]) for other, p in zip(others, pairs, strict=True)]
-        )
+    def correlations(self, rows: Views) -> dict[str, np.ndarray]:
+        """Correlate each side view's components with the main one's, on rows that have both."""
+        variates = self.project(rows)
+        pairs = {view: present(matrix) for view, matrix in rows.sides.items()}
+        return {v: _pearson(variates.main[p], variates.views[v][p]) for v, p in pairs.items()}
 
-    def _project(self, view: int, rows: Rows) -> np.ndarray:
+    def _project(self, view: str, rows: Views) -> np.ndarray:
         features, directions = self.featuriser(rows, view), self.directions[view]
         return features @ directions.astype(features.dtype) - self.means[view] @ directions
 
 
-KCCA_CLASSES = (KernelCCA, Featuriser, View, Features, Kernel, LandmarkGraph, Completion, Affinity)
-
-
-def linked(rows: Rows, graph: LandmarkGraph | None) -> Rows:
-    """The rows, with the main view replaced by its links if there is a graph."""
-    return Rows(rows.keys, (graph(rows.views[0]), *rows.views[1:])) if graph else rows
+def linked(rows: Views, graph: LandmarkGraph | None) -> Views:
+    """Replace the main view by its links to the landmarks, if there is a graph."""
+    return rows.with_main(graph(rows.main)) if graph else rows
 
 
 def _pearson(first: np.ndarray, second: np.ndarray) -> np.ndarray:

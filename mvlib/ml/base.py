@@ -2,10 +2,14 @@
 
 import uuid
 from collections.abc import Callable
-from typing import Any, ClassVar, Self, TypeVar
+from functools import partial
+from typing import Any, ClassVar, Literal, Self, TypeVar, get_origin
 
+import numpy as np
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import AnalysisException
 from pyspark.ml import Model
-from pyspark.ml.param import Param, Params
+from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.ml.util import (
     DefaultParamsReadable,
     DefaultParamsReader,
@@ -15,10 +19,17 @@ from pyspark.ml.util import (
 
 from mvlib.engine.frames import replace_folder
 from mvlib.errors import MvlibError
-from mvlib.packing import pack, unpack
-from mvlib.settings.base import Settings
+from mvlib.models.files import (
+    STAGE_DATA,
+    check_kind,
+    deserialise,
+    find_model,
+    read_model,
+    serialise,
+)
+from mvlib.models.registry import Kind
+from mvlib.settings.base import Settings, value_type
 
-Group = TypeVar("Group", bound=Settings)
 StageClass = TypeVar("StageClass", bound=type)
 
 BYTES_PER_SAVED_ROW = 2**24
@@ -31,17 +42,16 @@ def camel_case(setting: str) -> str:
 
 def params(*groups: type[Settings], **own: tuple[Any, str]) -> Callable[[StageClass], StageClass]:
     """Give a stage a Param, a getter and a setter per setting, and per `name=(default, help)`."""
-    declared = own | {
-        camel_case(name): (field.default, str(field.description))
-        for group in groups
-        for name, field in group.model_fields.items()
-    }
+    declared = {name: (*pair, type(pair[0] or "")) for name, pair in own.items()}
+    for group in groups:
+        for name, field in group.model_fields.items():
+            declared[camel_case(name)] = field.default, str(field.description), value_type(field)
 
     def declare(stage: Any) -> Any:
-        stage._defaults = stage._defaults | {name: pair[0] for name, pair in declared.items()}
-        for name, (_, help) in declared.items():
+        stage._defaults = stage._defaults | {name: param[0] for name, param in declared.items()}
+        for name, (_, help, kind) in declared.items():
             suffix = name[0].upper() + name[1:]
-            setattr(stage, name, Param(Params._dummy(), name, help))
+            setattr(stage, name, Param(Params._dummy(), name, help, partial(_convert, kind)))
             setattr(stage, f"get{suffix}", lambda self, name=name: self.getOrDefault(name))
             setattr(
                 stage, f"set{suffix}", lambda self, value, name=name: self._set(**{name: value})
@@ -51,9 +61,20 @@ def params(*groups: type[Settings], **own: tuple[Any, str]) -> Callable[[StageCl
     return declare
 
 
+def _convert(kind: Any, value: Any) -> Any:
+    """Convert a Param's value to a plain one, which Spark can save, or raise TypeError."""
+    kind, value = get_origin(kind) or kind, value.item() if isinstance(value, np.generic) else value
+    if kind is list:
+        return TypeConverters.toListString([value] if isinstance(value, str) else list(value))
+    if kind in (str, Literal) or value == "off":
+        return TypeConverters.toString(value)
+    return TypeConverters.toInt(value) if kind is int else TypeConverters.toFloat(value)
+
+
 class Stage(Params, DefaultParamsReadable, DefaultParamsWritable):
     """An estimator or a model. Its Params are keyword arguments."""
 
+    _kind: ClassVar[Kind]
     _defaults: ClassVar[dict[str, Any]] = {}
 
     def __init__(self, **values: Any) -> None:
@@ -69,26 +90,28 @@ class Stage(Params, DefaultParamsReadable, DefaultParamsWritable):
             )
         return self._set(**values)
 
-    def settings(self, group: type[Group]) -> Group:
-        """The checked values of one group's Params."""
-        values = {name: self.getOrDefault(camel_case(name)) for name in group.model_fields}
-        return group.checked(values, camel_case)
+    def _settings(self, **overrides: Any) -> Any:
+        """Check the Params, and return them as the kind's settings."""
+        names = filter(
+            lambda name: self.hasParam(camel_case(name)), self._kind.settings.model_fields
+        )
+        values = {name: self.getOrDefault(camel_case(name)) for name in names}
+        return self._kind.settings.checked(values | overrides, camel_case)
 
     def write(self) -> "_Writer":
         return _Writer(self)
 
 
 class FittedStage(Stage, Model):
-    """A model. `fitted` is whatever `mvlib.packing` can store, built of `_stored_classes`."""
+    """Adapts a fitted model of mvlib's, `model`."""
 
-    _stored_classes: ClassVar[tuple[type, ...]]
-    fitted: Any
+    model: Any
 
     @classmethod
-    def of(cls, estimator: Stage, fitted: Any) -> Self:
-        model = estimator._copyValues(cls())
-        model.fitted = fitted
-        return model
+    def of(cls, estimator: Stage, model: Any) -> Self:
+        stage = estimator._copyValues(cls()._resetUid(estimator.uid))
+        stage.model = model
+        return stage
 
     @classmethod
     def read(cls) -> "_Reader":
@@ -110,16 +133,30 @@ class _Writer(DefaultParamsWriter):
     def saveImpl(self, path: str) -> None:
         super().saveImpl(path)
         if isinstance(self.instance, FittedStage):
-            content = pack(self.instance.fitted)
+            content = serialise(self.instance.model)
             starts = range(0, len(content), BYTES_PER_SAVED_ROW)
             rows = [(start, content[start : start + BYTES_PER_SAVED_ROW]) for start in starts]
             frame = self.sparkSession.createDataFrame(rows, "start long, content binary")
-            frame.write.parquet(f"{path}/data")
+            frame.write.parquet(f"{path}/{STAGE_DATA}")
 
 
 class _Reader(DefaultParamsReader):
+    """Reads a saved stage through Spark, and any other saved model as `mvlib.load` does."""
+
+    cls: Any
+
     def load(self, path: str) -> Any:
-        model = super().load(path)
-        rows = sorted(self.sparkSession.read.parquet(f"{path}/data").collect())
-        model.fitted = unpack(b"".join(row.content for row in rows), model._stored_classes, path)
-        return model
+        try:
+            stage = super().load(path)
+            rows = sorted(self.sparkSession.read.parquet(f"{path}/{STAGE_DATA}").collect())
+        except (AnalysisException, Py4JJavaError):
+            stage, model = self.cls(), read_model(find_model(path)).model
+            settings = {camel_case(name): value for name, value in model.settings}
+            stage._setDefault(
+                **{name: settings[name] for name in stage._defaults.keys() & settings}
+            )
+        else:
+            model = deserialise(b"".join(row.content for row in rows), path).model
+        check_kind(model, self.cls._kind, path)
+        stage.model = model
+        return stage

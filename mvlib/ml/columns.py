@@ -10,10 +10,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import ArrayType, NumericType, StringType
 from scipy import sparse
 
-from mvlib.arrow import is_string, list_lengths, list_starts
 from mvlib.engine import Shards
 from mvlib.engine.frames import type_of
 from mvlib.errors import MvlibError
+from mvlib.utils.arrow import list_lengths, list_starts
 
 
 def is_text(frame: DataFrame, column: str) -> bool:
@@ -27,15 +27,6 @@ def is_text(frame: DataFrame, column: str) -> bool:
     raise MvlibError(
         f"The column {column!r} is of type {kind.simpleString()}. Give text, an array or a Vector."
     )
-
-
-def as_texts(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A list of words becomes one text."""
-    if is_string(column.type):
-        return column
-    lists = column.cast(pa.large_list(pa.large_string())).combine_chunks()
-    words = pa.LargeListArray.from_arrays(list_starts(lists), lists.flatten().fill_null(""))
-    return pa.chunked_array([pc.binary_join(words, pa.scalar(" ", pa.large_string()))])
 
 
 def width_of(blocks: Shards[pa.Table], column: str) -> int:

@@ -1,10 +1,20 @@
 """Matrices of counts, with a row per item and a column per term."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 
 from mvlib.engine.blocks import Rows
 from mvlib.engine.keys import hash_integers
+
+
+@dataclass(frozen=True)
+class Items(Rows):
+    """A block of the items, pages or words, that get facets."""
+
+    counts: sparse.csr_array  # (n_items, n_terms), from `as_counts`
+    labels: sparse.csr_array | None = None  # (n_items, n_facets) marks, in a supervised fit
 
 
 def as_counts(matrix: np.ndarray | sparse.sparray) -> sparse.csr_array:
@@ -29,9 +39,9 @@ def content_keys(counts: sparse.csr_array) -> np.ndarray:
     return hash_integers(np.diff(running[counts.indptr]))
 
 
-def thin(block: Rows, share: float, seed: int) -> sparse.csr_array:
+def thin(block: Items, share: float, seed: int) -> sparse.csr_array:
     """The block's counts, with each token kept by chance: sampling without replacement."""
-    counts = block.views[0].copy()
+    counts = block.counts.copy()
     # Blocks do not depend on the engine, so neither does a generator that their keys seed.
     generator = np.random.default_rng([seed, *block.keys[:1].tolist()])
     fraction, whole = np.modf(counts.data)

@@ -1,8 +1,6 @@
 """The E-step over one block of items. Training, final memberships and new items all use it.
 
-A block is `Rows` whose first view is the counts, (n_items, n_terms). In a supervised fit its
-second view marks each item's labels, (n_items, n_facets). Every item starts from the prior's mean,
-so its answer depends on its own counts and the model alone.
+Every item starts from the prior's mean, so its answer depends only on its counts and the model.
 """
 
 import math
@@ -11,26 +9,25 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mvlib.csr import Csr
-from mvlib.engine.blocks import Rows, stack
 from mvlib.engine.keys import draw
-from mvlib.instructions import FLOATS_PER_LINE
-from mvlib.matrices import present
-from mvlib.mpca.counts import lengths
-from mvlib.mpca.kernels import Scratch, Sweeps, infer_items
-from mvlib.mpca.model import Model
+from mvlib.mpca.counts import Items, lengths
+from mvlib.mpca.kernels import Scratch, infer_items
+from mvlib.mpca.model import TopicModel
+from mvlib.utils.csr import Csr
+from mvlib.utils.instructions import FLOATS_PER_LINE
+from mvlib.utils.matrices import present, stack
 
 # An item could keep every facet, so room for results is set aside for few items at a time.
 MAX_WEIGHTS_PER_CALL = 2**22
 # An item belongs to a facet from this weight up.
 MEMBER_WEIGHT = 0.01
-# From this share of cells up, items have so many terms in common that they cross Ω in convoys.
+# From this share of cells up, items have so many terms in common that they cross Ω in tiles.
 WELL_FILLED = 0.04
-# Together, a convoy's sums and a stretch of Ω about fill a core's cache.
-CONVOY_ITEMS, STRETCH_FLOATS = 48, 100_000
+# Together, a tile's sums and a stretch of Ω about fill a core's cache.
+TILE_ITEMS, STRETCH_FLOATS = 48, 100_000
 
 
-class Batch(NamedTuple):
+class Subset(NamedTuple):
     """The items whose random draw is in [start, end)."""
 
     start: float = 0.0
@@ -43,7 +40,7 @@ class Batch(NamedTuple):
         return (self.start <= drawn) & (drawn < self.end)
 
 
-class Levelling(NamedTuple):
+class LengthWeights(NamedTuple):
     """In the expected counts, an item of L tokens weighs pivot (L / pivot)^power."""
 
     power: float = 1.0
@@ -53,7 +50,7 @@ class Levelling(NamedTuple):
         return self.pivot * (n_tokens / self.pivot) ** self.power
 
 
-EVERYTHING, BY_LENGTH = Batch(), Levelling()
+EVERYTHING, BY_LENGTH = Subset(), LengthWeights()
 
 
 class Summary(NamedTuple):
@@ -82,7 +79,7 @@ class Summary(NamedTuple):
         return math.exp(-shares @ np.log(shares))
 
 
-class Census(NamedTuple):
+class ItemStats(NamedTuple):
     """What a fit needs to know of its items beforehand. It adds up over blocks."""
 
     n_items: int
@@ -100,57 +97,56 @@ class Census(NamedTuple):
         return self.n_tokens**2 / self.squared_lengths
 
 
-def count_items(block: Rows) -> Census:
-    counts, *labels = block.views
+def count_items(block: Items) -> ItemStats:
+    counts, labels = block.counts, block.labels
     used = _training_rows(block).astype(float)
-    label_counts = used @ labels[0].sign() if labels else None
-    return Census(int(used.sum()), used @ lengths(counts) ** 2, used @ counts, label_counts)
+    label_counts = None if labels is None else used @ labels.sign()
+    return ItemStats(int(used.sum()), used @ lengths(counts) ** 2, used @ counts, label_counts)
 
 
 def e_step(
-    block: Rows, model: Model, batch: Batch, levelling: Levelling = BY_LENGTH
+    block: Items, model: TopicModel, batch: Subset, length_weights: LengthWeights = BY_LENGTH
 ) -> tuple[Summary, np.ndarray]:
     """Also returns the expected counts Σ_i r_ji γ_jki, float32 (n_terms, n_facets)."""
-    counts, *labels = block.views
     expected = np.zeros(model.omega.shape, np.float32)
     wanted = _training_rows(block) & batch.holds(block.keys)
-    return _infer(counts, model, wanted, expected, levelling, *labels)[1], expected
+    return _infer(block.counts, model, wanted, expected, length_weights, block.labels)[1], expected
 
 
-def summarise(block: Rows, model: Model, batch: Batch = EVERYTHING) -> Summary:
+def summarise(block: Items, model: TopicModel, batch: Subset = EVERYTHING) -> Summary:
     """How the items come out when they are given to the model as new ones, without labels."""
-    return _infer(block.views[0], model, batch.holds(block.keys))[1]
+    return _infer(block.counts, model, batch.holds(block.keys))[1]
 
 
-def infer(counts: sparse.csr_array, model: Model) -> sparse.csr_array:
+def infer(counts: sparse.csr_array, model: TopicModel) -> sparse.csr_array:
     """Memberships, (n_items, n_facets). A row sums to 1, or is empty if the item has no counts."""
     return _infer(counts, model, np.ones(counts.shape[0], bool))[0]
 
 
-def proportions(memberships: sparse.csr_array, model: Model) -> np.ndarray:
+def proportions(memberships: sparse.csr_array, model: TopicModel) -> np.ndarray:
     """Dense memberships. An item with no counts keeps the prior's mean."""
     dense = memberships.toarray()
     dense[~present(memberships)] = model.alpha / model.alpha.sum(dtype=float)
     return dense
 
 
-def _training_rows(block: Rows) -> np.ndarray:
-    """Those with counts and, in a supervised fit, with a label."""
-    return np.logical_and.reduce([present(view) for view in block.views])
+def _training_rows(block: Items) -> np.ndarray:
+    """Mark the items that have counts and, in a supervised fit, a label."""
+    return present(block.counts) & (block.labels is None or present(block.labels))
 
 
 def _infer(
     counts: sparse.csr_array,
-    model: Model,
+    model: TopicModel,
     wanted: np.ndarray,
     expected: np.ndarray | None = None,
-    levelling: Levelling = BY_LENGTH,
+    length_weights: LengthWeights = BY_LENGTH,
     labels: sparse.csr_array | None = None,
 ) -> tuple[sparse.csr_array, Summary]:
     n_facets, shape = model.n_facets, (counts.shape[0], model.n_facets)
     if expected is None:
         expected = np.zeros((0, n_facets), np.float32)
-    sweeps = Sweeps(*model.sweeps)
+    sweeps = model.sweeps
     if labels is None:
         labels = sparse.csr_array(shape)
     else:
@@ -159,7 +155,7 @@ def _infer(
     is_well_filled = counts.nnz > WELL_FILLED * math.prod(counts.shape)
     by_facet = model.by_facet if is_well_filled else model.omega[:0]
     n_tokens = lengths(counts)
-    data = n_tokens, levelling.masses(n_tokens), Csr.of(counts), Csr.of(labels)
+    data = n_tokens, length_weights.masses(n_tokens), Csr.of(counts), Csr.of(labels)
     parameters = model.omega, by_facet, model.alpha, float(model.entropic_weight), sweeps
     scratch = _scratch(counts, n_facets, is_well_filled)
 
@@ -189,15 +185,15 @@ def _infer(
 
 
 def _scratch(counts: sparse.csr_array, n_facets: int, is_well_filled: bool) -> Scratch:
-    convoy, stretch = 1, counts.shape[1]
+    tile, stretch = 1, counts.shape[1]
     if is_well_filled:
-        convoy, stretch = CONVOY_ITEMS, max(STRETCH_FLOATS // n_facets, 1)
+        tile, stretch = TILE_ITEMS, max(STRETCH_FLOATS // n_facets, 1)
     width = (np.diff(counts.indptr).max(initial=0) // FLOATS_PER_LINE + 1) * FLOATS_PER_LINE
     return Scratch(
         stretch=stretch,
-        thetas=np.empty((convoy, n_facets), np.float32),
-        shares=np.empty((convoy, n_facets), np.float32),
-        places=np.empty(convoy, np.int64),
+        thetas=np.empty((tile, n_facets), np.float32),
+        shares=np.empty((tile, n_facets), np.float32),
+        places=np.empty(tile, np.int64),
         live=np.empty(n_facets, np.uint32),
         ratio=_aligned_zeros(width),
         table=_aligned_zeros(n_facets * width).reshape(n_facets, width),

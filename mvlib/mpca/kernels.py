@@ -16,9 +16,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32
 
-from mvlib.csr import Csr
-from mvlib.instructions import FLOATS_PER_LINE, prefetch_for_later
-from mvlib.jit import inlined, subroutine, vectorised
+from mvlib.utils.csr import Csr
+from mvlib.utils.instructions import FLOATS_PER_LINE, prefetch_for_later
+from mvlib.utils.jit import inlined, subroutine, vectorised
+from mvlib.utils.packing import register
 
 ZERO, ONE = float32(0), float32(1)
 MAX_NEWTON_STEPS = 30
@@ -27,6 +28,7 @@ FLOATS_PER_VECTOR = 8
 NEGLIGIBLE_TOKENS, NEGLIGIBLE_SHARE = 0.1, 1e-4
 
 
+@register
 class Sweeps(NamedTuple):
     """How much work one item gets."""
 
@@ -38,9 +40,9 @@ class Sweeps(NamedTuple):
 
 class Scratch(NamedTuple):
     stretch: int  # terms; see `_wide_sweeps`
-    thetas: np.ndarray  # (items in a convoy, n_facets)
-    shares: np.ndarray  # (items in a convoy, n_facets)
-    places: np.ndarray  # (items in a convoy,) each one's next cell
+    thetas: np.ndarray  # (items in a tile, n_facets)
+    shares: np.ndarray  # (items in a tile, n_facets)
+    places: np.ndarray  # (items in a tile,) each one's next cell
     live: np.ndarray  # (n_facets,)
     ratio: np.ndarray  # (most terms of an item,)
     table: np.ndarray  # (n_facets, most terms of an item): Ω at the item's terms, then filler
@@ -70,15 +72,15 @@ def infer_items(
     """
     n_sweeps = sweeps.narrow + (sweeps.entropic if entropic_weight else 0)
     live, ratio, table = scratch.live, scratch.ratio, scratch.table
-    convoy = len(scratch.thetas)
+    tile = len(scratch.thetas)
     log_likelihood = 0.0
     end = 0
     for item in range(len(rows)):
-        if item % convoy == 0:
-            together = rows[item : item + convoy]
+        if item % tile == 0:
+            together = rows[item : item + tile]
             _wide_sweeps(together, counts, lengths, omega, alpha, sweeps.wide, scratch)
         row = rows[item]
-        theta, share = scratch.thetas[item % convoy], scratch.shares[item % convoy]
+        theta, share = scratch.thetas[item % tile], scratch.shares[item % tile]
         terms = counts.columns[counts.starts[row] : counts.starts[row + 1]]
         r = counts.values[counts.starts[row] : counts.starts[row + 1]]
         length = float32(lengths[row])
@@ -98,7 +100,7 @@ def infer_items(
         following = rows[min(item + 1, len(rows) - 1)]
         for sweep in range(1, n_sweeps + 1):
             # The narrow sweeps leave memory idle, so each sends for a part of what comes next.
-            if convoy == 1:
+            if tile == 1:
                 _prefetch_terms(counts, following, sweep - 1, n_sweeps, omega)
             if len(expected):
                 _prefetch_cells(n_live, live, terms, n_sweeps - 1 - sweep, n_sweeps // 2, expected)
@@ -206,7 +208,7 @@ def _wide_sweeps(
     n_sweeps: int,
     scratch: Scratch,
 ) -> None:
-    """Fill `thetas` and `shares` for a convoy of items, which cross Ω together stretch by stretch.
+    """Fill `thetas` and `shares` for a tile of items, which cross Ω together stretch by stretch.
 
     So each part of Ω is fetched once for all of them. An item's own sums keep their order.
     """

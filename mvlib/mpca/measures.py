@@ -6,26 +6,27 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mvlib.csr import Csr
 from mvlib.engine import Shards
-from mvlib.engine.blocks import Rows
-from mvlib.jit import vectorised
-from mvlib.matrices import present
-from mvlib.mpca.counts import as_counts, lengths, thin
-from mvlib.mpca.estep import Batch, infer
-from mvlib.mpca.model import Model
+from mvlib.mpca.counts import Items, as_counts, lengths, thin
+from mvlib.mpca.estep import Subset, infer
+from mvlib.mpca.model import TopicModel
 from mvlib.mpca.mstep import MIN_PROBABILITY
-from mvlib.ranking import largest
+from mvlib.utils.csr import Csr
+from mvlib.utils.jit import vectorised
+from mvlib.utils.matrices import present
+from mvlib.utils.ranking import largest
 
 # Mixed into every prediction, so that no one token has a boundless cost.
 UNIFORM_SHARE = 1e-4
 # Facets are duplicates from this Bhattacharyya coefficient up; identical ones reach 1.
 DUPLICATE_OVERLAP = 0.98
 FACETS_PER_CHUNK = 256
-NO_TWIN = -1
+NO_DUPLICATE = -1
 
 
-def held_out_perplexity(items: Shards[Rows], model: Model, batch: Batch, seed: int) -> float | None:
+def held_out_perplexity(
+    items: Shards[Items], model: TopicModel, batch: Subset, seed: int
+) -> float | None:
     """Document completion: infer each item from half its tokens, and predict the other half.
 
     Terms that training never saw are left out, since they say nothing about the facets. None if
@@ -50,7 +51,7 @@ def top_terms(omega: np.ndarray, n: int, frequencies: np.ndarray | None = None) 
     return np.concatenate(ranked)
 
 
-def coherence(items: Shards[Rows], top: np.ndarray) -> np.ndarray:
+def coherence(items: Shards[Items], top: np.ndarray) -> np.ndarray:
     """Each facet's mean NPMI over pairs of its `top` terms, from the items that hold both.
 
     -1 if they never meet, 0 if they are independent, 1 if they always come together.
@@ -70,16 +71,16 @@ def exclusivity(omega: np.ndarray, top: np.ndarray) -> np.ndarray:
     return (own / omega.sum(axis=1, dtype=float)[top]).mean(axis=1)
 
 
-def twins(omega: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """For each facet, the larger facet that it duplicates, or NO_TWIN."""
+def duplicates(omega: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """For each facet, the larger facet that it duplicates, or NO_DUPLICATE."""
     roots = np.sqrt(omega)
     rank = np.argsort(np.argsort(-sizes, kind="stable"))
     found = []
     for number, chunk in enumerate(_chunks(roots)):
         own_rank = rank[number * FACETS_PER_CHUNK :][: len(chunk), None]
         overlap = (chunk @ roots) * (rank < own_rank)
-        is_twin = overlap.max(axis=1) >= DUPLICATE_OVERLAP
-        found.append(np.where(is_twin, overlap.argmax(axis=1), NO_TWIN))
+        is_repeated_heading = overlap.max(axis=1) >= DUPLICATE_OVERLAP
+        found.append(np.where(is_repeated_heading, overlap.argmax(axis=1), NO_DUPLICATE))
     return np.concatenate(found)
 
 
@@ -90,9 +91,9 @@ def _chunks(omega: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _count_meetings(
-    block: Rows, top: np.ndarray, pairs: np.ndarray
+    block: Items, top: np.ndarray, pairs: np.ndarray
 ) -> tuple[int, np.ndarray, np.ndarray]:
-    counts = block.views[0]
+    counts = block.counts
     holders = counts.astype(bool).T.tocsr()
     by_rank = [holders[terms] for terms in top.T]
     alone = np.diff(holders.indptr)[top].astype(float)
@@ -101,11 +102,11 @@ def _count_meetings(
 
 
 def _complete(
-    block: Rows, model: Model, is_known: np.ndarray, batch: Batch, seed: int
+    block: Items, model: TopicModel, is_known: np.ndarray, batch: Subset, seed: int
 ) -> tuple[float, float]:
     block = block[np.flatnonzero(batch.holds(block.keys))]
-    known = as_counts(block.views[0].multiply(is_known))
-    seen = thin(Rows(block.keys, (known,)), 0.5, seed)
+    known = as_counts(block.counts.multiply(is_known))
+    seen = thin(Items(block.keys, known), 0.5, seed)
     hidden = as_counts(known - seen)
     memberships = infer(seen, model)
     mixed = np.zeros(hidden.nnz)

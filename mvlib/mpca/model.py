@@ -1,24 +1,25 @@
 """A fitted model: all that is needed to give a new item its facets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from mvlib.mpca.kernels import Sweeps
+from mvlib.utils.packing import stored
 
 DEFAULT_SWEEPS = Sweeps()
 # Transposing is several times quicker in pieces that stay in the cache.
 TERMS_PER_COPY = 64
 
 
-@dataclass(frozen=True)
-class Model:
+@stored
+class TopicModel:
     omega: np.ndarray  # Ω, float32 (n_terms, n_facets): each column sums to 1
     alpha: np.ndarray  # α, float32 (n_facets,)
     entropic_weight: float = 0.0  # λ per token; 0 is the plain model
     # Saved with the model, so that it answers alike after the defaults have changed.
-    sweeps: tuple[int, ...] = DEFAULT_SWEEPS
+    sweeps: Sweeps = DEFAULT_SWEEPS
 
     @property
     def n_facets(self) -> int:
@@ -33,5 +34,5 @@ class Model:
             copy[:, terms] = self.omega[terms].T
         return copy
 
-    def with_weight(self, entropic_weight: float) -> "Model":
+    def with_weight(self, entropic_weight: float) -> "TopicModel":
         return replace(self, entropic_weight=entropic_weight)

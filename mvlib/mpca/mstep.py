@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import float32
 
-from mvlib.jit import vectorised
+from mvlib.utils.jit import vectorised
 
 # No term is impossible in any facet, and no product in the E-step is a slow subnormal float.
 MIN_PROBABILITY = float32(1e-15)

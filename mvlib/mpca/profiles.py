@@ -1,135 +1,79 @@
 """What each facet is: its name, terms, leading members and measures."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
 from mvlib.engine import Shards
-from mvlib.engine.blocks import Rows
-from mvlib.engine.leaders import Leaders
+from mvlib.engine.top_k import TopK
 from mvlib.mpca import measures
-from mvlib.mpca.counts import lengths
-from mvlib.mpca.estep import MEMBER_WEIGHT, infer
-from mvlib.mpca.fit import Fit
-from mvlib.mpca.model import Model
-from mvlib.naming import distinct_names
+from mvlib.mpca.counts import Items
+from mvlib.mpca.estep import MEMBER_WEIGHT
+from mvlib.mpca.fit import MpcaFit
+from mvlib.mpca.model import TopicModel
+from mvlib.text.naming import distinct_names, snippets
 
-# The column of a page's first words, named so that none of the user's can clash with it.
-OPENING = "mvlib opening"
 TERMS_PER_FACET = 10
-MEMBERS_PER_FACET = {"words": 15, "pages": 5}
 # A word that ranks far below a facet's best member would only blur its name.
 MIN_NAMING_SCORE = 0.25
+FACET_SCHEMA = pa.schema(
+    {"facet": pa.int32(), "name": pa.string(), "status": pa.string(), "duplicate_of": pa.int32()}
+    | {"size": pa.float64(), "n_members": pa.int64()}
+    | dict.fromkeys(["coherence", "exclusivity"], pa.float64())
+    | dict.fromkeys(["terms", "members"], pa.list_(pa.string()))
+)
 
 
-class Assigned(NamedTuple):
-    """A block of items with their facets."""
-
-    about: pa.Table  # id, the columns that the user keeps, and OPENING
-    lengths: np.ndarray
-    n_terms: np.ndarray  # distinct, per item
-    memberships: sparse.csr_array
-
-
-class Member(NamedTuple):
-    id: str
-    opening: str
-    weight: float
+def describe_terms(
+    model: TopicModel, terms: Sequence[str], frequencies: np.ndarray | None
+) -> dict[str, Any]:
+    """Return the columns of the table `facets` that follow from Ω, with facets named by terms."""
+    ranked = measures.top_terms(model.omega, TERMS_PER_FACET, frequencies)
+    telling = [[terms[term] for term in row] for row in ranked]
+    return {"facet": np.arange(model.n_facets), "name": distinct_names(telling), "terms": telling}
 
 
-class Profile(NamedTuple):
-    facet: int  # its id
-    name: str
-    status: str  # ok, dead or duplicate
-    duplicate_of: int | None
-    size: float  # total weight: the number of items that it amounts to
-    n_members: int
-    coherence: float
-    exclusivity: float
-    terms: list[str]
-    members: list[Member]
-
-
-def assign(block: tuple[pa.Table, Rows], model: Model) -> Assigned:
-    about, rows = block
-    counts = rows.views[0]
-    return Assigned(about, lengths(counts), np.diff(counts.indptr), infer(counts, model))
-
-
-def profile_facets(
-    fit: Fit,
-    items: Shards[Rows],
-    assigned: Shards[Assigned],
-    terms: list[str],
-    of: str,
-    names: list[str] | None = None,
-) -> list[Profile]:
-    """Unless `names` are given, word facets are named by their members and page facets by terms."""
-    omega, summary = fit.model.omega, fit.summary
-    leaders = assigned.sum(_leading_members, MEMBERS_PER_FACET[of]).by_group(fit.model.n_facets)
+def measure_facets(fit: MpcaFit, items: Shards[Items]) -> dict[str, Any]:
+    """Return the columns that judge each facet. `items` are those of the fit; it takes one pass."""
+    omega, is_dead = fit.model.omega, fit.summary.n_members == 0
     probable = measures.top_terms(omega, TERMS_PER_FACET)
-    telling = measures.top_terms(omega, TERMS_PER_FACET, fit.frequencies)
-    telling_terms = [[terms[term] for term in ranked] for ranked in telling]
-    if names is None:
-        names = distinct_names(
-            list(map(_naming_words, leaders)) if of == "words" else telling_terms
-        )
-    coherence = measures.coherence(items, probable)
-    exclusivity = measures.exclusivity(omega, probable)
-    twins = measures.twins(omega, summary.sizes).tolist()
-
-    profiles = []
-    for facet, name in enumerate(names):
-        is_dead = not summary.n_members[facet]
-        twin = None if is_dead or twins[facet] == measures.NO_TWIN else twins[facet]
-        profile = Profile(
-            facet=facet,
-            name=name,
-            status="dead" if is_dead else "ok" if twin is None else "duplicate",
-            duplicate_of=twin,
-            size=float(summary.sizes[facet]),
-            n_members=int(summary.n_members[facet]),
-            coherence=float(coherence[facet]),
-            exclusivity=float(exclusivity[facet]),
-            terms=telling_terms[facet],
-            members=[Member(row["id"], row["opening"], row["weight"]) for row in leaders[facet]],
-        )
-        profiles.append(profile)
-    return profiles
+    originals = measures.duplicates(omega, fit.summary.sizes)
+    is_duplicate = ~is_dead & (originals != measures.NO_DUPLICATE)
+    return {
+        "status": np.select([is_dead, is_duplicate], ["dead", "duplicate"], "ok"),
+        "duplicate_of": pa.array(originals, mask=~is_duplicate),
+        "coherence": measures.coherence(items, probable),
+        "exclusivity": measures.exclusivity(omega, probable),
+    }
 
 
-def renumbered(profiles: list[Profile], ids: list[int], names: Sequence[str]) -> list[Profile]:
-    twins = (None if p.duplicate_of is None else ids[p.duplicate_of] for p in profiles)
-    return [
-        profile._replace(facet=id, name=name, duplicate_of=twin)
-        for profile, id, name, twin in zip(profiles, ids, names, twins, strict=True)
-    ]
+def leading_members(
+    pages: pa.Table, n_terms: np.ndarray, weights: sparse.csr_array, size: int
+) -> TopK:
+    """Pick a block's best members of each facet, as rows of (group, id, weight, snippet).
 
-
-def facets_table(profiles: list[Profile]) -> pa.Table:
-    strings = pa.list_(pa.string())
-    types = ["int32", "string", "string", "int32", "float64", "int64", "float64", "float64"]
-    rows = [(*profile[:-1], [member.id for member in profile.members]) for profile in profiles]
-    columns = map(pa.array, zip(*rows, strict=True), [*types, strings, strings])
-    return pa.table(list(columns), list(Profile._fields))
-
-
-def _leading_members(block: Assigned, size: int) -> Leaders:
-    """An item seen with few terms fits any facet by chance, so the evidence counts as well."""
-    cells = block.memberships.tocoo()
+    An item seen with few terms fits any facet by chance, so its number of terms counts as well.
+    """
+    cells = weights.tocoo()
     members = cells.data >= MEMBER_WEIGHT
-    rows, facets, weights = cells.row[members], cells.col[members], cells.data[members]
-    scores = weights * np.log1p(block.n_terms[rows])
-    ranking = pa.table({"group": facets.astype(np.int32), "score": scores, "id": rows})
+    rows, facets, shares = cells.row[members], cells.col[members], cells.data[members]
+    scores = shares * np.log1p(n_terms[rows])
+    ranking = {"group": facets.astype(np.int32), "score": scores, "id": rows, "weight": shares}
     # Rows are in the order of their ids, so only the winners' strings need to be fetched.
-    best = Leaders(ranking.append_column("weight", pa.array(weights)), size).rows
-    shown = block.about.select(["id", OPENING]).take(best["id"])
-    best = best.set_column(2, "id", shown["id"]).append_column("opening", shown[OPENING])
-    return Leaders(best, size)
+    best = TopK(pa.table(ranking), size).rows
+    shown = pages.select(["id", "text"]).take(best["id"])
+    best = best.set_column(2, "id", shown["id"]).append_column("snippet", snippets(shown["text"]))
+    return TopK(best, size)
 
 
-def _naming_words(members: list[dict]) -> list[str]:
-    return [row["id"] for row in members if row["score"] >= MIN_NAMING_SCORE * members[0]["score"]]
+def names_by_members(members: list[list[dict]]) -> list[str]:
+    """Name facets of words by their `leading_members`."""
+    return distinct_names(
+        [
+            [m["id"] for m in own if m["score"] >= MIN_NAMING_SCORE * own[0]["score"]]
+            for own in members
+        ]
+    )

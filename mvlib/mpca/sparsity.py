@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from mvlib.engine import Shards
-from mvlib.engine.blocks import Rows
-from mvlib.mpca.estep import Batch, Summary, summarise
-from mvlib.mpca.model import Model
+from mvlib.mpca.counts import Items
+from mvlib.mpca.estep import Subset, Summary, summarise
+from mvlib.mpca.model import TopicModel
 from mvlib.settings.facets import MAX_ENTROPIC_WEIGHT, MpcaSettings
 
 # A strong prior from the start would tie items to facets that mean nothing yet.
@@ -18,15 +18,9 @@ MAX_TRIALS = 12
 NEAR, EXACT = 0.05, 0.01
 
 
-def target_of(settings: MpcaSettings) -> float | None:
-    """The facets per item to search for, unless λ is given or switched off."""
-    wanted = settings.facets_per_item
-    return None if wanted == "off" or settings.entropic_weight is not None else wanted
-
-
 def steer(weight: float, facets_per_item: float, settings: MpcaSettings) -> float:
     """λ for the next pass, given what this one made of `weight`. It stays once it is near."""
-    target = target_of(settings)
+    target = settings.target
     if target is None:
         return min(max(2 * weight, FIRST_WEIGHT), settings.entropic_weight or 0.0)
     excess = facets_per_item / target
@@ -39,8 +33,8 @@ def steer(weight: float, facets_per_item: float, settings: MpcaSettings) -> floa
 
 
 def calibrate(
-    items: Shards[Rows], model: Model, target: float, sample: Batch
-) -> tuple[Model, Summary]:
+    items: Shards[Items], model: TopicModel, target: float, sample: Subset
+) -> tuple[TopicModel, Summary]:
     """The model with the λ that gives `sample` the `target` facets per item, and its summary.
 
     The target is a ceiling: items that are already below it get no entropic update.

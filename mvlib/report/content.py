@@ -4,9 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-# The metrics that say what a page model left aside, and their titles.
-LEFT_ASIDE = {"site_lines": "Site lines ignored", "copies": "Copies left out of the fit"}
-
 
 class Item(NamedTuple):
     """A word, tag or page in a list, perhaps with a figure and a link."""
@@ -16,11 +13,11 @@ class Item(NamedTuple):
     href: str | None = None
 
     @classmethod
-    def page(cls, id: str, opening: str) -> "Item":
-        """A page, shown by its first words. Only http(s) ids become links."""
+    def page(cls, id: str, snippet: str) -> "Item":
+        """Show a page by its snippet. Only http(s) ids become links."""
         href = id if id.lower().startswith(("http://", "https://")) else None
         shown = id.partition("://")[2] if href else id
-        return cls(opening or shown, shown if opening else "", href)
+        return cls(snippet or shown, shown if snippet else "", href)
 
 
 class Card(NamedTuple):
@@ -29,8 +26,8 @@ class Card(NamedTuple):
     anchor: str
     title: str
     subtitle: str
-    inline: dict[str, Sequence[Item]]  # label -> short items, run together
-    stacked: dict[str, Sequence[Item]]  # label -> long items, one a line
+    inline: Mapping[str, Sequence[Item]]  # label -> short items, run together
+    stacked: Mapping[str, Sequence[Item]]  # label -> long items, one a line
 
     @property
     def link(self) -> Item:

@@ -1,23 +1,14 @@
 """The report on facets."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from mvlib.engine import Shards
-from mvlib.engine.keys import hash_strings
-from mvlib.matrices import present
-from mvlib.mpca.fit import Fit
-from mvlib.mpca.profiles import OPENING, Assigned, Member, Profile
-from mvlib.mpca.sparsity import target_of
-from mvlib.report.content import LEFT_ASIDE, Card, Cards, Item, Plot, Report, Section, Table
-from mvlib.report.pagemap import Sketch, drawn_rows, map_pages
+from mvlib.report.content import Card, Cards, Item, Plot, Report, Table
+from mvlib.report.parts import Metrics, Tables, page_map, preprocessing_facts
 from mvlib.settings.facets import FacetSettings
 
-# These keep the page quick to open.
-MAX_WORD_CARDS = 5000
-MAX_FACET_CARDS = 2000
+Row = dict[str, Any]
+
+MAX_FACET_CARDS = 2000  # keeps the page quick to open
 MEMBERS_ON_WORD_CARD = 10
 FOLLOWERS_ON_WORD_CARD = 3
 MIN_LISTED_WEIGHT = 0.1
@@ -29,76 +20,49 @@ FACETS_NOTE = (
 MISSED_TARGET = 1.1
 
 
-def describe_facets(
-    report: Report,
-    fit: Fit,
-    profiles: list[Profile],
-    sections: list[Section],
-    settings: FacetSettings,
-    metrics: dict[str, Any],
-) -> None:
-    report.title = f"{len(profiles):,} facets of {metrics['items']:,} {metrics['of']}"
+def describe_fit(report: Report, tables: Tables, metrics: Metrics, settings: FacetSettings) -> None:
+    facets = {row["facet"]: row | {"examples": []} for row in tables["facets"].to_pylist()}
+    for example in tables["examples"].to_pylist():
+        facets[example["group"]]["examples"].append(example)
+    living = [facet for facet in facets.values() if facet["status"] != "dead"]
+    living.sort(key=lambda facet: -facet["size"])
+    total = sum(facet["size"] for facet in facets.values())
+    report.title = f"{len(facets):,} facets of {metrics['items']:,} {metrics['of']}"
     report.facts = _facts(metrics) | report.facts
-    report.warnings += _warnings(fit, settings, metrics)
-    total = sum(profile.size for profile in profiles)
-    report.highlights = [
-        f"{profile.facet:>4} {profile.size / total:>6.1%}  {profile.name}"
-        for profile in map(profiles.__getitem__, _living(profiles))
-    ]
-    report.sections += [*sections, *_plots(fit)]
+    report.warnings += _warnings(settings, metrics)
+    report.highlights = [f"{f['facet']:>4} {f['size'] / total:>6.1%}  {f['name']}" for f in living]
+
+    words, of = tables["words"].to_pylist(), metrics["of"]
+    anchors = {word["word"]: f"word-{rank}" for rank, word in enumerate(words)}
+    cards = {f["facet"]: _facet_card(f, of, anchors) for f in living[:MAX_FACET_CARDS]}
+    facet_cards = Cards("Facets", list(cards.values()), FACETS_NOTE)
+    word_cards = [_word_card(word, anchors[word["word"]], facets, of) for word in words]
+    if of == "words":
+        note = (
+            "Most frequent first. A facet groups words by what follows them: by use, not meaning."
+        )
+        report.sections += [Cards("Words", word_cards, note), facet_cards]
+    else:
+        note = "Most frequent first, with the facets that each word's uses fall in."
+        sizes = [(card.link, round(facets[id]["size"])) for id, card in cards.items()]
+        report.sections += [
+            Table("Overview", ["Facet", "Size in pages"], sizes),
+            page_map(tables["map"], cards),
+            facet_cards,
+            Cards("Words", word_cards, note),
+        ]
+    report.sections += _plots(metrics["trace"])
 
 
-def word_sections(profiles: list[Profile], words: list[dict[str, Any]]) -> list[Section]:
-    """`words` are the most frequent, each with its facets and their weights."""
-    anchors = {word["id"]: f"word-{rank}" for rank, word in enumerate(words)}
-    cards = [_word_card(word, anchors[word["id"]], profiles) for word in words]
-    note = "Most frequent first. A facet groups words by what follows them: by use, not meaning."
-    facets = [_facet_card(facet, profiles[facet], "words", anchors) for facet in _living(profiles)]
-    return [Cards("Words", cards, note), Cards("Facets", facets[:MAX_FACET_CARDS], FACETS_NOTE)]
+def describe_placed(report: Report, metrics: Metrics) -> None:
+    report.title = f"{metrics['items']:,} {metrics['of']} placed among {metrics['facets']:,} facets"
+    if n_empty := metrics["items_without_facets"]:
+        report.facts["Without usable words"] = n_empty
+    if "top_label_accuracy" in metrics:
+        report.facts["Top label among the true ones"] = f"{metrics['top_label_accuracy']:.1%}"
 
 
-def page_sections(
-    profiles: list[Profile],
-    fit: Fit,
-    terms: list[str],
-    assigned: Shards[Assigned],
-    n_pages: int,
-    seed: int,
-) -> list[Section]:
-    frequent = np.argsort(-fit.frequencies, kind="stable")[:MAX_WORD_CARDS]
-    anchors = {terms[term]: f"word-{term}" for term in frequent}
-    living = _living(profiles)[:MAX_FACET_CARDS]
-    facets = {facet: _facet_card(facet, profiles[facet], "pages", anchors) for facet in living}
-    sizes = np.array([profile.size for profile in profiles])
-    words = [
-        _term_card(terms[term], f"word-{term}", fit.model.omega[term] * sizes, profiles)
-        for term in frequent
-    ]
-    overview = [(card.link, round(sizes[facet])) for facet, card in facets.items()]
-    return [
-        Table("Overview", ["Facet", "Size in pages"], overview),
-        map_pages(assigned.collect(_sketch, n_pages, seed), facets, seed),
-        Cards("Facets", list(facets.values()), FACETS_NOTE),
-        Cards(
-            "Words", words, "Most frequent first, with the facets that each word's uses fall in."
-        ),
-    ]
-
-
-def _living(profiles: list[Profile]) -> list[int]:
-    """Largest first."""
-    living = [facet for facet, profile in enumerate(profiles) if profile.status != "dead"]
-    return sorted(living, key=lambda facet: -profiles[facet].size)
-
-
-def _sketch(block: Assigned, n_pages: int, seed: int) -> Sketch:
-    about, memberships = block.about, block.memberships
-    rows = drawn_rows(hash_strings(about["id"]), present(memberships), n_pages, seed)
-    weights = memberships[rows]
-    return Sketch.of(about.take(rows), weights.sqrt(), weights.toarray().argmax(axis=1), OPENING)
-
-
-def _facts(metrics: dict[str, Any]) -> dict[str, str | int | float]:
+def _facts(metrics: Metrics) -> dict[str, str | int | float]:
     facts = {
         f"Facets per {metrics['of'].removesuffix('s')}": f"{metrics['facets_per_item']:.2f}",
         "Entropic weight": metrics["entropic_weight"],
@@ -109,16 +73,16 @@ def _facts(metrics: dict[str, Any]) -> dict[str, str | int | float]:
         "Held-out perplexity": metrics.get("held_out_perplexity"),
         "Dead facets": metrics["dead_facets"],
         "Duplicate facets": metrics["duplicate_facets"],
-    } | {title: metrics.get(name) for name, title in LEFT_ASIDE.items()}
-    return facts | {name: value for name, value in if_any.items() if value}
+        "Without usable words": metrics["items_without_facets"],
+    }
+    return facts | {name: n for name, n in if_any.items() if n} | preprocessing_facts(metrics)
 
 
-def _warnings(fit: Fit, settings: FacetSettings, metrics: dict[str, Any]) -> list[str]:
+def _warnings(settings: FacetSettings, metrics: Metrics) -> list[str]:
     warnings = []
-    if not fit.converged:
-        warnings.append(f"Still changing after {len(fit.trace)} passes. Raise --max-passes.")
-    target = target_of(settings)
-    if target and fit.summary.facets_per_item > MISSED_TARGET * target:
+    if not metrics["converged"]:
+        warnings.append(f"Still changing after {len(metrics['trace'])} passes. Raise --max-passes.")
+    if (target := settings.target) and metrics["facets_per_item"] > MISSED_TARGET * target:
         warnings.append(f"No entropic weight brought the {metrics['of']} to {target:g} facets.")
     n_idle = metrics["dead_facets"] + metrics["duplicate_facets"]
     if n_idle > metrics["facets"] / 10 and not settings.supervised:
@@ -129,58 +93,48 @@ def _warnings(fit: Fit, settings: FacetSettings, metrics: dict[str, Any]) -> lis
     return warnings
 
 
-def _word_card(word: dict[str, Any], anchor: str, profiles: list[Profile]) -> Card:
-    """As in section 5.1 of the paper: each facet of the word, listed by its members."""
-    facets = []
-    for facet, weight in zip(word["facets"], word["weights"], strict=True):
-        members = ", ".join(member.id for member in _listed(profiles[facet])[:MEMBERS_ON_WORD_CARD])
-        followers = ", ".join(profiles[facet].terms[:FOLLOWERS_ON_WORD_CARD])
-        facets.append(Item(members, f"{weight:.0%} · before {followers}", f"#facet-{facet}"))
-    subtitle = f"First word of {word['score']:,.0f} bigrams"
-    return Card(anchor, word["id"], subtitle, {}, {"Facets": facets})
+def _word_card(word: Row, anchor: str, facets: dict[int, Row], of: str) -> Card:
+    """List a word's facets. Those of words go by their members, as in section 5.1 of the paper."""
+    items = []
+    for id, weight in zip(word["facets"], word["weights"], strict=True):
+        text, detail = facets[id]["name"], f"{weight:.0%}"
+        if of == "words":
+            text = ", ".join(member["id"] for member in _listed(facets[id])[:MEMBERS_ON_WORD_CARD])
+            detail += f" · before {', '.join(facets[id]['terms'][:FOLLOWERS_ON_WORD_CARD])}"
+        items.append(Item(text, detail, f"#facet-{id}"))
+    subtitle = f"First word of {word['count']:,.0f} bigrams" if of == "words" else ""
+    return Card(anchor, word["word"], subtitle, {}, {"Facets": items})
 
 
-def _term_card(term: str, anchor: str, uses: np.ndarray, profiles: list[Profile]) -> Card:
-    shares = uses / uses.sum()
-    first, *others = np.argsort(-shares, kind="stable")[: int(1 / MIN_LISTED_WEIGHT)]
-    listed = [first, *(facet for facet in others if shares[facet] >= MIN_LISTED_WEIGHT)]
-    facets = [Item(profiles[k].name, f"{shares[k]:.0%}", f"#facet-{k}") for k in listed]
-    return Card(anchor, term, "", {}, {"Facets": facets})
+def _facet_card(facet: Row, of: str, anchors: dict[str, str]) -> Card:
+    def linked_word(word: str, detail: str = "") -> Item:
+        return Item(word, detail, f"#{anchors[word]}" if word in anchors else None)
 
-
-def _facet_card(facet: int, profile: Profile, of: str, word_anchors: dict[str, str]) -> Card:
     subtitle = (
-        f"Facet {profile.facet} · {profile.n_members:,} {of} · coherence {profile.coherence:.2f} · "
-        f"exclusivity {profile.exclusivity:.2f}"
+        f"Facet {facet['facet']} · {facet['n_members']:,} {of} · "
+        f"coherence {facet['coherence']:.2f} · exclusivity {facet['exclusivity']:.2f}"
     )
-    if profile.duplicate_of is not None:
-        subtitle += f" · duplicate of facet {profile.duplicate_of}"
-    terms = [Item(term, href=_link(word_anchors.get(term))) for term in profile.terms]
-    inline: dict[str, Sequence[Item]] = {"Terms": terms}
-    stacked: dict[str, Sequence[Item]] = {}
+    if facet["duplicate_of"] is not None:
+        subtitle += f" · duplicate of facet {facet['duplicate_of']}"
+    heading = f"facet-{facet['facet']}", facet["name"], subtitle
+    terms = list(map(linked_word, facet["terms"]))
     if of == "words":
-        members = [
-            Item(m.id, f"{m.weight:.0%}", _link(word_anchors.get(m.id))) for m in _listed(profile)
-        ]
-        inline = {"Words": members, "Followed by": terms}
-    else:
-        stacked = {"Typical pages": [Item.page(m.id, m.opening) for m in profile.members]}
-    return Card(f"facet-{facet}", profile.name, subtitle, inline, stacked)
+        members = [linked_word(word["id"], f"{word['weight']:.0%}") for word in _listed(facet)]
+        return Card(*heading, {"Words": members, "Followed by": terms}, {})
+    pages = [Item.page(page["id"], page["snippet"]) for page in facet["examples"]]
+    return Card(*heading, {"Terms": terms}, {"Typical pages": pages})
 
 
-def _listed(profile: Profile) -> list[Member]:
-    return [m for m in profile.members if m.weight >= MIN_LISTED_WEIGHT] or profile.members[:1]
+def _listed(facet: Row) -> list[Row]:
+    members = facet["examples"]
+    return [member for member in members if member["weight"] >= MIN_LISTED_WEIGHT] or members[:1]
 
 
-def _link(anchor: str | None) -> str | None:
-    return anchor and f"#{anchor}"
-
-
-def _plots(fit: Fit) -> list[Plot]:
-    passes = [line.number for line in fit.trace]
-    perplexity = passes, [line.perplexity for line in fit.trace]
+def _plots(trace: list[Row]) -> list[Plot]:
+    passes = [line["number"] for line in trace]
+    perplexity = passes, [line["perplexity"] for line in trace]
     # The first pass meets random facets, and would dwarf the rest.
-    facets = passes[1:], [line.facets_per_item for line in fit.trace[1:]]
+    facets = passes[1:], [line["facets_per_item"] for line in trace[1:]]
     return [
         Plot("Convergence", "Pass", "Training perplexity", {"perplexity": perplexity}),
         Plot("Sparsity", "Pass", "Effective facets per item", {"facets": facets}),

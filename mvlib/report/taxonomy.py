@@ -1,41 +1,41 @@
 """The report on a taxonomy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from mvlib.clustering.positions import Placed
-from mvlib.clustering.space import IS_USABLE, POINTS
-from mvlib.report.clusters import correlation_plots, describe_corpus
-from mvlib.report.content import Branch, Card, Item, Outline, Report, Table
-from mvlib.report.pagemap import Sketch, drawn_rows, map_pages
+from mvlib.report.content import Branch, Card, Outline, Report, Table
+from mvlib.report.parts import (
+    UNASSIGNED_TITLE,
+    Metrics,
+    Tables,
+    correlation_plots,
+    describe_views,
+    group_card,
+    page_map,
+    snippets_by_id,
+)
 from mvlib.settings.taxonomy import TaxonomySettings
-from mvlib.taxonomy.model import FittedTaxonomy
-from mvlib.taxonomy.nodes import Node
-from mvlib.taxonomy.tree import Tree
 
 PHRASES_SHOWN = 6
 
 
-def describe_taxonomy(
-    report: Report,
-    fitted: FittedTaxonomy,
-    settings: TaxonomySettings,
-    metrics: dict[str, Any],
-    seed: int,
+def describe_fit(
+    report: Report, tables: Tables, metrics: Metrics, settings: TaxonomySettings
 ) -> None:
-    model, nodes, corpus = fitted
-    top = [node for node in nodes if node.depth == 1]
+    nodes = tables["nodes"].to_pylist()
+    top = [node for node in nodes if node["depth"] == 1]
     report.title = f"A taxonomy of {metrics['pages']:,} pages"
-    report.facts |= shape_of(model.tree) | {"Leaves per page": metrics["leaves_per_page"]}
-    describe_corpus(report, corpus, metrics)
+    report.facts |= shape_of(nodes) | {"Leaves per page": metrics["leaves_per_page"]}
+    describe_views(report, metrics)
     if settings.k and len(top) < settings.k:
         report.warnings.append(f"Too few pages differ to make {settings.k:,} subjects.")
-    report.highlights = [f"{node.size:>9,}  {node.name}" for node in top]
+    report.highlights = [f"{node['size']:>9,}  {node['name']}" for node in top]
 
-    sketches = corpus.examples.collect(_sketch, model.tree, corpus.n_usable, seed)
-    cards = {position: _card(node) for position, node in enumerate(nodes) if node.depth == 1}
-    page_map = map_pages(sketches, cards, seed)
-    report.sections += [outline(nodes), page_map, *correlation_plots(corpus)]
+    subjects = outline(nodes, snippets_by_id(tables["examples"]))
+    top_cards: dict[Any, Card] = {}  # for each node, that of its top-level ancestor
+    for node, branch in zip(nodes, subjects.branches, strict=True):
+        top_cards[node["node"]] = top_cards.get(node["parent"], branch.card)
+    report.sections += [subjects, page_map(tables["map"], top_cards), *correlation_plots(metrics)]
     if "nmi_by_depth" in metrics:
         report.facts["Dendrogram purity"] = metrics["dendrogram_purity"]
         rows = [(f"NMI at depth {n}", nmi) for n, nmi in enumerate(metrics["nmi_by_depth"], 1)]
@@ -44,29 +44,22 @@ def describe_taxonomy(
         report.sections.append(Table("Agreement with the labels", ["Score", "Value"], rows, note))
 
 
-def shape_of(tree: Tree) -> dict[str, int]:
-    n_top = int((tree.depths == 1).sum())
-    return {"Top subjects": n_top, "Leaves": len(tree.leaves), "Levels": int(tree.depths.max())}
+def describe_placed(report: Report, metrics: Metrics) -> None:
+    report.title = f"{metrics['pages']:,} pages placed in {metrics['leaves']:,} leaves"
+    report.facts[UNASSIGNED_TITLE] = metrics["unassigned_pages"]
 
 
-def outline(nodes: Sequence[Node]) -> Outline:
+def shape_of(nodes: list[dict[str, Any]]) -> dict[str, int]:
+    depths, parents = [node["depth"] for node in nodes], {node["parent"] for node in nodes}
+    n_leaves = sum(node["node"] not in parents for node in nodes)
+    return {"Top subjects": depths.count(1), "Leaves": n_leaves, "Levels": max(depths)}
+
+
+def outline(nodes: list[dict[str, Any]], snippet_of: Mapping[str, str]) -> Outline:
+    branches = []
+    for node in nodes:
+        shown = node | {"phrases": (node["phrases"] or [])[:PHRASES_SHOWN]}
+        card = group_card(f"node-{node['node']}", f"Node {node['node']}", shown, snippet_of)
+        branches.append(Branch(node["depth"], node["size"] or 0, card))
     note = "Open a subject to see what is in it. Each page is counted once, under its best leaf."
-    return Outline("Subjects", [Branch(node.depth, node.size, _card(node)) for node in nodes], note)
-
-
-def _card(node: Node) -> Card:
-    words = {"Terms": node.terms, "Phrases": node.phrases[:PHRASES_SHOWN], "Tags": node.tags}
-    return Card(
-        anchor=f"node-{node.node}",
-        title=node.name,
-        subtitle=f"Node {node.node}",
-        inline={label: list(map(Item, texts)) for label, texts in words.items()},
-        stacked={"Typical pages": [Item.page(*page) for page in node.pages]},
-    )
-
-
-def _sketch(placed: Placed, tree: Tree, n_pages: int, seed: int) -> Sketch:
-    pages, positions = placed
-    rows = drawn_rows(positions.keys, positions.views[IS_USABLE], n_pages, seed)
-    top_nodes = tree.ancestors(1)[tree.descend(positions[rows])]
-    return Sketch.of(pages.take(rows), positions.views[POINTS][rows], top_nodes)
+    return Outline("Subjects", branches, note)

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvlib.clustering.positions import UNASSIGNED
-from mvlib.corpus.files import files_in
-from mvlib.corpus.gather import scatter
+from mvlib.commands.job import Job
 from mvlib.engine.keys import hash_strings
-from mvlib.ranking import ranks_among_equals
-from mvlib.stages.job import Job
+from mvlib.sources.listing import files_in
+from mvlib.sources.shuffle import scatter
 from mvlib.storage import Location
+from mvlib.utils.ranking import ranks_among_equals
 
 MAX_MOVES = 100
 SIDES = "before", "after"
@@ -22,15 +22,8 @@ ROW_NUMBER = r":\d+$"  # as in file:row
 Groups = dict[int, dict[str, Any]]  # the rows of a table of them, by id
 
 
-class Layout(NamedTuple):
-    """Where a result says which group each item leads with."""
-
-    items: str  # the table with a row per item
-    id: str  # the column with the group's id, in both tables
-    groups: str  # the table with a row per group
-
-    def read_groups(self, table: Location) -> Groups:
-        return {row[self.id]: row for row in table.read_table().to_pylist()}
+def groups_by_id(table: pa.Table) -> Groups:
+    return dict(zip(table.column(0).to_pylist(), table.to_pylist(), strict=True))
 
 
 class Side(NamedTuple):
@@ -41,9 +34,9 @@ class Side(NamedTuple):
 
 
 def compare(
-    job: Job, sides: tuple[Side, Side], layout: Layout, before: Groups, after: Groups
+    job: Job, sides: tuple[Side, Side], column: str, before: Groups, after: Groups
 ) -> dict[str, Any]:
-    """Compare two results' items, on the executors, and their groups."""
+    """Compare two results' items, on the executors, and their groups. `column` has group ids."""
     assert job.engine
     parts = [
         (name, file.location, side.pages and side.pages / file.label)
@@ -51,7 +44,7 @@ def compare(
         for file in files_in(side.items)
     ]
     n_blocks = -(-len(parts) // 2)
-    joined = job.engine.distribute(parts).regroup(_scatter, _flows, n_blocks, layout.id, n_blocks)
+    joined = job.engine.distribute(parts).regroup(_scatter, _flows, n_blocks, column, n_blocks)
     flows: Counter[tuple[int | None, int | None]] = joined.sum(lambda flows: flows)
 
     items = Counter(dict.fromkeys(["new", "gone", "moved", "stayed"], 0))
@@ -64,7 +57,7 @@ def compare(
         if kind == "moved":
             moves.append({"from": old, "to": new, "items": count})
     groups = [_change(id, before.get(id), after.get(id)) for id in sorted(before | after)]
-    return {"kind": layout.id, "items": dict(items), "groups": groups, "moves": moves[:MAX_MOVES]}
+    return {"kind": column, "items": dict(items), "groups": groups, "moves": moves[:MAX_MOVES]}
 
 
 def _scatter(

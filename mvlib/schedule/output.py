@@ -8,7 +8,7 @@ from typing import Any
 
 import mvlib
 from mvlib.errors import MvlibError
-from mvlib.runs.result import (
+from mvlib.results.folder import (
     CLAIM,
     FORMAT_VERSION,
     LATEST,
@@ -28,7 +28,7 @@ RUN_NAME = re.compile(r"\d{6}-\d{8}T\d{6}Z-[0-9a-f]+")
 
 
 @dataclass(frozen=True)
-class Result:
+class StageRecord:
     """A stage's last result."""
 
     folder: str = ""  # relative to the output
@@ -38,24 +38,24 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Run:
+class RunRecord:
     folder: str = ""
     signature: str = ""  # a fingerprint of all that decided it
     stages: list[str] = field(default_factory=list)
     # Of stages that were switched off too, so that their ids go on when they come back.
-    results: dict[str, Result] = field(default_factory=dict)
+    results: dict[str, StageRecord] = field(default_factory=dict)
     amounts: dict[str, int] = field(default_factory=dict)  # of input
     next_ids: dict[str, int] = field(default_factory=dict)
     parent: str = ""  # the run that it went on from
     # Runs from before pages or names were lost, with their numbers of pages. Pruning spares them.
-    fallbacks: dict[str, int] = field(default_factory=dict)
+    rollback_runs: dict[str, int] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, file: Location) -> "Run":
+    def read(cls, file: Location) -> "RunRecord":
         try:
             stored = file.read_json()
             check_format(stored, file)
-            results = {stage: Result(**result) for stage, result in stored["results"].items()}
+            results = {stage: StageRecord(**result) for stage, result in stored["results"].items()}
             return cls(
                 stored["run"],
                 stored["signature"],
@@ -64,7 +64,7 @@ class Run:
                 stored["input"],
                 stored["next_ids"],
                 stored.get("parent", ""),
-                stored.get("fallbacks", {}),
+                stored.get("rollback_runs", {}),
             )
         except MvlibError:
             raise
@@ -72,10 +72,10 @@ class Run:
             remedy = f"Replace it with the {RECORD} of a folder under {RUNS}/."
             raise MvlibError(f"{file} is damaged. {remedy}") from None
 
-    def fallbacks_after_loss(self) -> dict[str, int]:
+    def rollback_runs_after_loss(self) -> dict[str, int]:
         """Return this run, and the fullest earlier one if the input has not recovered since."""
         n_pages = self.amounts["pages"]
-        fuller = sorted((n, folder) for folder, n in self.fallbacks.items() if n > n_pages)
+        fuller = sorted((n, folder) for folder, n in self.rollback_runs.items() if n > n_pages)
         return {folder: n for n, folder in fuller[-1:]} | {self.folder: n_pages}
 
     def to_json(self) -> dict[str, Any]:
@@ -89,7 +89,7 @@ class Run:
             "signature": self.signature,
             "next_ids": self.next_ids,
             "parent": self.parent,
-            "fallbacks": self.fallbacks,
+            "rollback_runs": self.rollback_runs,
             "results": {stage: asdict(result) for stage, result in self.results.items()},
         }
 
@@ -114,29 +114,31 @@ class Output:
         if not (self.root / CLAIM).is_file():
             (self.root / CLAIM).write_json(SCHEDULED)
 
-    def latest(self) -> Run:
+    def latest(self) -> RunRecord:
         """The run to go on from. That is the newest, unless the user has rolled back."""
         folder = next(filter(self._was_published, reversed(self._runs())), None)
-        newest = Run.read(self.root / folder / RECORD) if folder else Run()
+        newest = RunRecord.read(self.root / folder / RECORD) if folder else RunRecord()
         if not (self.root / LATEST).is_file():
             return replace(newest, signature="")
-        latest = Run.read(self.root / LATEST)
+        latest = RunRecord.read(self.root / LATEST)
         if self._was_published(latest.folder):
             return replace(latest, next_ids=newest.next_ids)
         (self.root / latest.folder / RECORD).write_bytes((self.root / LATEST).read_bytes())
         return latest
 
-    def published(self, folders: Iterable[str]) -> list[Run]:
+    def published(self, folders: Iterable[str]) -> list[RunRecord]:
         """Read those of these runs that are still there."""
-        return [Run.read(self.root / f / RECORD) for f in folders if f and self._was_published(f)]
+        return [
+            RunRecord.read(self.root / f / RECORD) for f in folders if f and self._was_published(f)
+        ]
 
-    def input_of(self, run: Run) -> dict[str, int]:
+    def input_of(self, run: RunRecord) -> dict[str, int]:
         """Return the size of each file that a run read; nothing if its pages have been deleted."""
-        manifest = self.root / run.results.get(INGEST, Result()).folder / MANIFEST
+        manifest = self.root / run.results.get(INGEST, StageRecord()).folder / MANIFEST
         inputs = manifest.read_json()["inputs"] if manifest.is_file() else []
         return {file["path"]: file["size"] for file in inputs}
 
-    def holds(self, result: Result) -> bool:
+    def holds(self, result: StageRecord) -> bool:
         folder = self.root / result.folder
         found = set(folder.children()) if result.folder else set()
         return MANIFEST in found and found.issuperset(read_manifest(folder)["contents"])
@@ -149,7 +151,7 @@ class Output:
         number = int(last.removeprefix(f"{RUNS}/").partition("-")[0]) + 1
         return f"{RUNS}/{number:06}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{attempt}"
 
-    def publish(self, run: Run) -> None:
+    def publish(self, run: RunRecord) -> None:
         """Readers see the old run or the new one, since a file is replaced whole."""
         record = run.to_json()
         (self.root / LATEST).write_json(record)
@@ -163,11 +165,11 @@ class Output:
             if folder != but:
                 (self.root / folder).delete()
 
-    def prune(self, latest: Run, n_kept: int) -> None:
+    def prune(self, latest: RunRecord, n_kept: int) -> None:
         """Delete all but the newest runs and those to roll back to, sparing what they refer to."""
         kept = {*list(filter(self._was_published, self._runs()))[-n_kept:], latest.folder}
         # After a rollback, the run before this one is not among the newest.
-        spared = [*latest.fallbacks, *([latest.parent] if n_kept > 1 else [])]
+        spared = [*latest.rollback_runs, *([latest.parent] if n_kept > 1 else [])]
         runs = self.published([*kept, *spared])
         kept = {run.folder for run in runs}
         needed = {result.folder for run in runs for result in run.results.values()}

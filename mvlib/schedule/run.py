@@ -3,58 +3,65 @@
 import re
 from dataclasses import replace
 
-from mvlib.corpus.files import find_files
 from mvlib.errors import MvlibError
-from mvlib.fingerprints import fingerprint
 from mvlib.progress import log
-from mvlib.runs.lock import Confirm, locked
-from mvlib.schedule import recipes, sources
+from mvlib.results.lock import Confirm, locked
+from mvlib.schedule import cache_keys, shrinkage
+from mvlib.schedule.config import RunConfig, places_of, read_config
 from mvlib.schedule.output import Output
-from mvlib.schedule.plan import Plan, places_of, read_plan
 from mvlib.settings.base import EngineSettings
 from mvlib.settings.schedule import RunSettings
+from mvlib.sources.listing import find_files
 from mvlib.storage import Location, redacted
+from mvlib.utils.fingerprints import fingerprint
 
 ATTEMPT_DIGITS = 10
 
 
 def reprocess(flags: EngineSettings, settings: RunSettings) -> str:
     """Returns the summary."""
-    plan = read_plan(settings.file)
-    plan = replace(plan, engine=plan.engine.model_copy(update=flags.model_dump(exclude_unset=True)))
-    output = Output(Location.of(plan.output.output))
+    config = read_config(settings.file)
+    config = replace(
+        config, engine=config.engine.model_copy(update=flags.model_dump(exclude_unset=True))
+    )
+    output = Output(Location.of(config.output.output))
     with locked(output.root) as confirm:
         try:
-            return _run(plan, settings, output, confirm)
+            return _run(config, settings, output, confirm)
         except MvlibError as error:
             raise type(error)(_with_keys(str(error), settings.file)) from None
 
 
-def _run(plan: Plan, settings: RunSettings, output: Output, confirm: Confirm) -> str:
+def _run(config: RunConfig, settings: RunSettings, output: Output, confirm: Confirm) -> str:
     output.claim()
-    source = plan.source
+    source = config.source
     files, tag_files = find_files(source.paths, source.crawl_prefix), find_files(source.tags)
-    latest, ingest = output.latest(), recipes.ingest(plan, [files, tag_files])
-    stages = {name: (recipes.stage(plan, name), recipes.names(plan, name)) for name in plan.stages}
+    latest, ingest = output.latest(), cache_keys.ingest(config, [files, tag_files])
+    stages = {
+        name: (cache_keys.stage(config, name), cache_keys.names(config, name))
+        for name in config.stages
+    }
     signature = fingerprint(ingest, stages)
     is_whole = all(output.holds(latest.results[stage]) for stage in latest.stages)
     if signature == latest.signature and is_whole and not settings.fresh:
         run, summary = latest, f"Nothing has changed since {output.root / latest.folder}"
     else:
-        from mvlib.schedule.draft import Draft  # slow to import
+        from mvlib.schedule.pending import PendingRun  # slow to import
 
-        sizes = sources.sizes_of([*files, *tag_files])
+        sizes = shrinkage.sizes_of([*files, *tag_files])
         if not settings.allow_shrink:
-            sources.check_sources(output.input_of(latest), sizes, [*source.paths, *source.tags])
-        attempt = fingerprint(signature, latest.folder, settings.fresh)[:ATTEMPT_DIGITS]
+            shrinkage.check_sources(output.input_of(latest), sizes, [*source.paths, *source.tags])
+        attempt = fingerprint(signature, latest.folder, config.starts, settings.fresh)[
+            :ATTEMPT_DIGITS
+        ]
         output.drop_attempts(but=(folder := output.folder_for(attempt)))
-        with Draft(plan, settings, output, latest, folder, sizes, confirm) as draft:
+        with PendingRun(config, settings, output, latest, folder, sizes, confirm) as draft:
             run, summary = draft.complete(ingest, signature)
         confirm()
         output.publish(run)
-    if plan.output.keep_runs:
+    if config.output.keep_runs:
         try:
-            output.prune(run, plan.output.keep_runs)
+            output.prune(run, config.output.keep_runs)
         except (MvlibError, OSError) as error:  # the run is published all the same
             log.warning("Could not prune old runs: %s", redacted(str(error)))
     return summary

@@ -1,9 +1,11 @@
 """What all groups of settings share, and the settings that every command has."""
 
-from collections.abc import Callable
-from typing import Any, Literal, Self, get_origin
+import types
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
 
 from mvlib.errors import SettingError
 
@@ -19,6 +21,14 @@ def setting(
     """Declare a setting. `limits` are pydantic's, such as `ge=1`."""
     command_line: dict[str, Any] = {"metavar": metavar, "positional": positional}
     return Field(default, description=help, json_schema_extra=command_line, **limits)
+
+
+def value_type(field: FieldInfo) -> Any:
+    """Return the type of a setting that is given: `int` for `int | None`."""
+    match get_args(field.annotation):
+        case (given, types.NoneType):
+            return given
+    return field.annotation
 
 
 def flag(setting: str) -> str:
@@ -53,6 +63,17 @@ class Settings(BaseModel):
             raise SettingError(
                 f"{spell(name)} should be {reason}, not {first['input']!r}."
             ) from None
+
+    @classmethod
+    def merged(cls, *groups: "Settings") -> Self:
+        """Take this class's settings from groups that have been checked already."""
+        given = {name: getattr(group, name) for group in groups for name in group.model_fields_set}
+        return cls.model_construct(**{n: v for n, v in given.items() if n in cls.model_fields})
+
+    def unused(self, names: Iterable[str], reason: str) -> list[str]:
+        """Return a warning for each of these settings that the user has changed in vain."""
+        changed = self.model_dump(include=set(names), exclude_defaults=True)
+        return [f"{flag(name)} has no effect: {reason}." for name in changed]
 
 
 class SeedSettings(Settings):

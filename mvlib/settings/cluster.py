@@ -4,7 +4,8 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from mvlib.settings.base import Settings, setting
+from mvlib.settings.base import SeedSettings, Settings, setting
+from mvlib.settings.terms import TermSettings
 
 # The driver holds the centres of every restart, and a count per cluster and term.
 MAX_CLUSTERS = 1000
@@ -76,6 +77,11 @@ class ViewSettings(Settings):
         """The input columns to read, apart from text and tags."""
         return list(dict.fromkeys(filter(None, [self.vectors, *self.views])))
 
+    @property
+    def learns_from(self) -> list[str]:
+        """The columns of pages that a fit reads, apart from the text."""
+        return ["tags", *self.columns]
+
 
 class ClusterSettings(KernelSettings, ViewSettings):
     """Clusters"""
@@ -84,6 +90,18 @@ class ClusterSettings(KernelSettings, ViewSettings):
         None, help="How many clusters; chosen from the data if unset.", ge=1, le=MAX_CLUSTERS
     )
     method: Method = setting("kcca", help="kcca, or one of the paper's baselines.")
+
+    @property
+    def has_kernel(self) -> bool:
+        return self.method not in ("words", "tags", "bag", "concatenation")
+
+
+class ClusterModelSettings(ClusterSettings, TermSettings, SeedSettings):
+    """All that decides a clustering."""
+
+
+class KccaModelSettings(KccaSettings, SeedSettings):
+    """All that decides a kernel CCA of matrices."""
 
 
 class CompareSettings(Settings):

@@ -1,10 +1,12 @@
 """Settings for multinomial PCA."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from mvlib.settings.base import Settings, setting
+from mvlib.settings.base import SeedSettings, Settings, setting
+from mvlib.settings.bigrams import BigramSettings
+from mvlib.settings.terms import TermSettings
 
 MAX_ENTROPIC_WEIGHT = 100.0
 
@@ -50,6 +52,12 @@ class MpcaSettings(TrainingSettings):
         le=MAX_ENTROPIC_WEIGHT,
     )
 
+    @property
+    def target(self) -> float | None:
+        """The facets per item to search for, unless λ is given or switched off."""
+        wanted = self.facets_per_item
+        return None if wanted == "off" or self.entropic_weight is not None else wanted
+
 
 class ItemSettings(Settings):
     """Items"""
@@ -77,6 +85,17 @@ class FacetSettings(MpcaSettings, ItemSettings):
             raise ValueError("--supervised makes one facet per label of pages. Drop -k and --of.")
         return self
 
+    @property
+    def learns_from(self) -> list[str]:
+        """The columns of pages that a fit reads, apart from the text."""
+        return ["labels"] if self.supervised else []
+
+
+class FacetModelSettings(FacetSettings, TermSettings, BigramSettings, SeedSettings):
+    """All that decides a model of facets."""
+
+    columns: ClassVar[list[str]] = []  # facets have no further views
+
 
 class StudySettings(TrainingSettings, ItemSettings):
     """Study"""
@@ -88,14 +107,4 @@ class StudySettings(TrainingSettings, ItemSettings):
         None,
         help="Keep one token in each of these; powers of ten down to short items if unset.",
         min_length=1,
-    )
-
-
-class ApplySettings(Settings):
-    """Model"""
-
-    model: str = setting(
-        help="The result folder of `facets`, `cluster` or `taxonomy`.",
-        metavar="MODEL_DIR",
-        positional=True,
     )

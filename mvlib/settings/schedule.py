@@ -25,3 +25,13 @@ class OutputSettings(Settings):
         help="Delete all but this many runs and those to roll back to; all are kept if unset.",
         ge=1,
     )
+
+
+class StartSettings(Settings):
+    """Start"""
+
+    start_from: str | None = setting(
+        None,
+        help="A saved model whose groups and ids the stage's first run starts from.",
+        metavar="MODEL",
+    )

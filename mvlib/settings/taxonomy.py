@@ -1,7 +1,8 @@
 """Settings for the taxonomy."""
 
-from mvlib.settings.base import setting
+from mvlib.settings.base import SeedSettings, setting
 from mvlib.settings.cluster import ViewSettings
+from mvlib.settings.terms import TermSettings
 
 
 class TaxonomySettings(ViewSettings):
@@ -18,3 +19,7 @@ class TaxonomySettings(ViewSettings):
         le=1000,
     )
     leaves_per_page: int = setting(3, help="The most leaves that a page sits in.", ge=1)
+
+
+class TaxonomyModelSettings(TaxonomySettings, TermSettings, SeedSettings):
+    """All that decides a taxonomy."""

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from mvlib.engine.blocks import Rows
 from mvlib.kcca.completion import Completion
-from mvlib.matrices import by_chunks, present, reciprocal, row_sums
-from mvlib.ranking import largest
-from mvlib.tags.graph import LINKS, TAGS, TERMS, TagGraph
+from mvlib.tags.graph import TaggedRows, TagGraph
+from mvlib.utils.matrices import by_chunks, present, reciprocal, row_sums
+from mvlib.utils.ranking import largest
 
 # A seldom mentioned tag is judged as if it had this many more mentions, of average worth.
 PRIOR_MENTIONS = 3
@@ -33,20 +32,20 @@ class TagPredictor:
         solution = neighbours.solution.astype(np.float32)
         return cls(replace(neighbours, solution=solution), tag_terms, trust)
 
-    def scores(self, rows: Rows) -> np.ndarray:
+    def scores(self, rows: TaggedRows) -> np.ndarray:
         """(n_rows, n_tags): the chance that either kind of evidence holds."""
-        scores = self.neighbours(rows.views[LINKS])
+        scores = self.neighbours(rows.main)
         scores.clip(0, 1, out=scores)
-        mentions = _mentions(rows.views[TERMS], self.tag_terms).nonzero()
+        mentions = _mentions(rows.terms, self.tag_terms).nonzero()
         scores[mentions] += (1 - scores[mentions]) * self.trust[mentions[1]]
         return scores
 
-    def best(self, rows: Rows, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def best(self, rows: TaggedRows, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Each page's best tags among those that it lacks, and their scores, the best first."""
 
-        def rank(chunk: Rows) -> np.ndarray:
+        def rank(chunk: TaggedRows) -> np.ndarray:
             scores = self.scores(chunk)
-            scores[chunk.views[TAGS].nonzero()] = 0
+            scores[chunk.tags.nonzero()] = 0
             return np.stack(largest(scores, count), axis=1)
 
         ranked = by_chunks(rank, rows)
@@ -60,7 +59,7 @@ def _mentions(terms: sparse.csr_array, tag_terms: sparse.csr_array) -> sparse.cs
     return shared
 
 
-def _count_mentions(rows: Rows, tag_terms: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    tagged = rows[np.flatnonzero(present(rows.views[TAGS]))]
-    mentions = _mentions(tagged.views[TERMS], tag_terms).astype(float)
-    return mentions.sum(axis=0), (mentions * tagged.views[TAGS].sign()).sum(axis=0)
+def _count_mentions(rows: TaggedRows, tag_terms: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    tagged = rows[np.flatnonzero(present(rows.tags))]
+    mentions = _mentions(tagged.terms, tag_terms).astype(float)
+    return mentions.sum(axis=0), (mentions * tagged.tags.sign()).sum(axis=0)

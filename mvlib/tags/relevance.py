@@ -3,9 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from mvlib.engine.blocks import Rows
-from mvlib.matrices import reciprocal
-from mvlib.tags.graph import LINKS, TAGS, TagGraph
+from mvlib.tags.graph import TaggedRows, TagGraph
+from mvlib.utils.matrices import reciprocal
 
 # A tag used this often gets half the credit for its agreement.
 HALF_CREDIT_USES = 5
@@ -34,7 +33,7 @@ def score_tags(graph: TagGraph) -> pa.Table:
     return pa.table(table).sort_by([("relevance", "descending"), ("tag", "ascending")])
 
 
-def _uses_and_loops(rows: Rows, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _uses_and_loops(rows: TaggedRows, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A page is its own neighbour on the graph; that weight is no evidence, and is taken out."""
-    tags = rows.views[TAGS].astype(float)
-    return tags.sum(axis=0), tags.sign().T @ (rows.views[LINKS].astype(float).power(2) @ spread)
+    tags = rows.tags.astype(float)
+    return tags.sum(axis=0), tags.sign().T @ (rows.main.astype(float).power(2) @ spread)

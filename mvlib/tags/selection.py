@@ -11,11 +11,11 @@ from scipy import sparse
 from scipy.linalg import blas
 
 from mvlib import progress
-from mvlib.engine.blocks import Rows, sample_rows
+from mvlib.engine.blocks import sample_rows
 from mvlib.kcca.completion import LEAK, Completion
 from mvlib.kcca.fit import SAMPLE_SIZE
-from mvlib.matrices import by_chunks, present
-from mvlib.tags.graph import IS_TAGGED, LINKS, TagGraph
+from mvlib.tags.graph import TaggedRows, TagGraph
+from mvlib.utils.matrices import by_chunks, present
 
 # σ: how far a page's tags stray from its neighbours'. Low, so that one page speaks for its twins.
 NOISE = 0.1
@@ -25,7 +25,7 @@ def select_pages(graph: TagGraph, budget: int, seed: int) -> tuple[np.ndarray, n
     """The chosen pages' keys and expected gains, in order of choice, from a fixed-size sample."""
     n_candidates = graph.rows.sum(lambda rows: _is_candidate(rows).sum())
     candidates = sample_rows(graph.rows, n_candidates, SAMPLE_SIZE, seed, "select", _is_candidate)
-    links = candidates.views[LINKS].astype(float)
+    links = candidates.main.astype(float)
     variance = _tag_variance(graph, candidates)
 
     inverse = np.linalg.inv(graph.affinity.system(graph.sums, LEAK))  # S
@@ -65,17 +65,17 @@ def _subtract_outer(matrix: np.ndarray, left: np.ndarray, right: np.ndarray) -> 
     blas.dger(-1, right, left, a=matrix.T, overwrite_a=True)
 
 
-def _is_candidate(rows: Rows) -> np.ndarray:
-    return present(rows.views[LINKS]) & ~rows.views[IS_TAGGED]
+def _is_candidate(rows: TaggedRows) -> np.ndarray:
+    return present(rows.main) & ~rows.is_tagged
 
 
-def _tag_variance(graph: TagGraph, candidates: Rows) -> np.ndarray:
+def _tag_variance(graph: TagGraph, candidates: TaggedRows) -> np.ndarray:
     if not graph.sums.n_complete:  # before the first tag, every page is as uncertain as any other
         return np.ones(len(candidates))
     predict = Completion.solve(graph.affinity, graph.sums, rescale=False)
 
-    def variance(rows: Rows) -> np.ndarray:
-        chances = predict(rows.views[LINKS]).clip(0, 1)
+    def variance(rows: TaggedRows) -> np.ndarray:
+        chances = predict(rows.main).clip(0, 1)
         return (chances * (1 - chances)).sum(axis=1) + 1e-6
 
     return by_chunks(variance, candidates)

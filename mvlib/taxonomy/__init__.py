@@ -1,1 +1,1 @@
-"""A named tree of subjects: k-means within k-means, in the space that `clustering` fits."""
+"""A named tree of subjects: k-means within k-means, on the pages' embeddings."""

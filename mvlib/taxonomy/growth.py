@@ -8,12 +8,12 @@ from scipy import sparse
 
 from mvlib import progress
 from mvlib.clustering import kmeans
+from mvlib.clustering.positions import Points, Positions
 from mvlib.engine import Shards
-from mvlib.engine.blocks import Rows, stack
-from mvlib.matrices import group_sums, reciprocal, scale_rows
 from mvlib.settings.taxonomy import TaxonomySettings
-from mvlib.taxonomy.lenses import Lens, Seen, fit_lenses
+from mvlib.taxonomy.levels import LevelFeatures, LevelWeights, fit_levels
 from mvlib.taxonomy.tree import ROOT, Tree
+from mvlib.utils.matrices import group_sums, reciprocal, scale_rows, stack
 
 # As many as a reader takes in at a glance.
 MAX_TOP_NODES, MAX_CHILDREN = 20, 8
@@ -37,9 +37,9 @@ def count_leaves(settings: TaxonomySettings, n_pages: int) -> int:
 
 
 def fit_tree(
-    positions: Shards[Rows],
+    positions: Shards[Positions],
     n_rows: int,
-    sample: Rows,
+    sample: Positions,
     settings: TaxonomySettings,
     seed: int,
     inherited: np.ndarray | None = None,
@@ -68,37 +68,37 @@ class _Grower:
         self._parents: list[int] = []
         self._centres: list[sparse.csr_array] = []
 
-    def grow(self, sample: Rows) -> Tree:
-        lenses = fit_lenses(sample.views[0], self._settings.depth)
-        self._branch(ROOT, sample, np.arange(len(sample)), lenses)
-        return Tree(np.array(self._parents, np.int32), stack(self._centres), lenses)
+    def grow(self, sample: Positions) -> Tree:
+        levels = fit_levels(sample.points, self._settings.depth)
+        self._branch(ROOT, sample, np.arange(len(sample)), levels)
+        return Tree(np.array(self._parents, np.int32), stack(self._centres), levels)
 
     def _branch(
-        self, parent: int, rows: Rows, places: np.ndarray, lenses: tuple[Lens, ...]
+        self, parent: int, rows: Positions, places: np.ndarray, levels: tuple[LevelWeights, ...]
     ) -> None:
         """`places` are the rows' numbers in the sample."""
-        seen, is_top = lenses[0](rows), parent == ROOT
-        old = self._old_groups(places, self._settings.depth - len(lenses))
+        features, is_top = levels[0](rows), parent == ROOT
+        old = self._old_groups(places, self._settings.depth - len(levels))
         if is_top:
             groups = self._broad_groups(rows, old)
         else:
-            groups = self._narrow_groups(rows, seen, lenses, old)
+            groups = self._narrow_groups(rows, features, levels, old)
         sizes = np.bincount(groups[groups >= 0])
-        centres = _means(seen.group_sums(groups, len(sizes)), sizes)
+        centres = _means(features.group_sums(groups, len(sizes)), sizes)
         # Dropping a centre only adds to the others, so every child that is left has its minimum.
         least = 1 if is_top and self._settings.k else MIN_CHILD * self._leaf_size
-        sizes = np.bincount(seen.nearest(centres))
+        sizes = np.bincount(features.nearest(centres))
         n_large = np.count_nonzero(sizes >= least)
         if not is_top and n_large < 2:
             return
         centres = centres[np.argsort(-sizes, kind="stable")[: max(n_large, 1)]]
-        nearest = seen.nearest(centres)
+        nearest = features.nearest(centres)
         for child in range(centres.shape[0]):
             self._parents.append(parent)
             self._centres.append(centres[[child]])
-            if lenses[1:]:
+            if levels[1:]:
                 members = np.flatnonzero(nearest == child)
-                self._branch(len(self._parents) - 1, rows[members], places[members], lenses[1:])
+                self._branch(len(self._parents) - 1, rows[members], places[members], levels[1:])
 
     def _old_groups(self, places: np.ndarray, level: int) -> np.ndarray:
         """Number these rows by their earlier node at this level, if most of that node is here."""
@@ -108,9 +108,9 @@ class _Grower:
         numbers = np.where(is_here, np.cumsum(is_here) - 1, -1)
         return numbers[np.searchsorted(nodes, everywhere[places])]
 
-    def _broad_groups(self, rows: Rows, old: np.ndarray) -> np.ndarray:
+    def _broad_groups(self, rows: Positions, old: np.ndarray) -> np.ndarray:
         """Unless k is given, the grouping whose pages lie furthest from its borders."""
-        points, n_old = rows.views[0], old.max() + 1
+        points, n_old = rows.points, old.max() + 1
         if self._settings.k:
             return self._group(rows, points, self._settings.k, old).cluster
         most = min(round(len(rows) / self._leaf_size), MAX_TOP_NODES)
@@ -118,26 +118,32 @@ class _Grower:
         tried = {min(math.ceil(factor * guess), most) for factor in TOP_FACTORS} | {n_old}
         choices = {k: self._group(rows, points, k, old) for k in sorted(tried - {0})}
         merits = {k: choice.strength.mean() for k, choice in choices.items()}
-        best = max(merits, key=lambda k: merits[k] * (1 + kmeans.LOYALTY * (k == n_old)))
+        best = max(merits, key=lambda k: merits[k] * (1 + kmeans.HYSTERESIS * (k == n_old)))
         return choices[best].cluster
 
     def _narrow_groups(
-        self, rows: Rows, seen: Seen, lenses: tuple[Lens, ...], old: np.ndarray
+        self,
+        rows: Positions,
+        features: LevelFeatures,
+        levels: tuple[LevelWeights, ...],
+        old: np.ndarray,
     ) -> np.ndarray:
         """The last level cuts down to the size of a leaf; those above follow the data's shape."""
         k = min(round(len(rows) / self._leaf_size), MAX_CHILDREN)
-        if lenses[1:]:
-            k = min(k, round(kmeans.estimate_k(seen.coordinates)))
+        if levels[1:]:
+            k = min(k, round(kmeans.estimate_k(features.coordinates)))
         if (n_old := old.max() + 1) > 1 and k / MAX_DRIFT < n_old < k * MAX_DRIFT:
             return old
         if k < 2:
             return np.zeros(len(rows), int)
         # Among sparse rows, k-means stays near its start: each page is nearest a centre that it is
         # part of. The mean and k - 1 more directions are all that k groups need.
-        return self._group(rows, seen.components(k + 1, self._seed), k, old).cluster
+        return self._group(rows, features.components(k + 1, self._seed), k, old).cluster
 
-    def _group(self, rows: Rows, points: np.ndarray, k: int, old: np.ndarray) -> kmeans.Assignment:
-        best = kmeans.race(Rows(rows.keys, (points,)), k, self._seed, RESTARTS, old)[0]
+    def _group(
+        self, rows: Positions, points: np.ndarray, k: int, old: np.ndarray
+    ) -> kmeans.Assignment:
+        best = kmeans.best_of_restarts(Points(rows.keys, points), k, self._seed, RESTARTS, old)[0]
         return kmeans.assign(points, kmeans.largest_first(best, points))
 
 
@@ -149,12 +155,12 @@ def _means(sums: sparse.csr_array, sizes: np.ndarray) -> sparse.csr_array:
     return means
 
 
-def _tally(rows: Rows, tree: Tree) -> tuple[sparse.csr_array, np.ndarray]:
+def _tally(rows: Positions, tree: Tree) -> tuple[sparse.csr_array, np.ndarray]:
     """The sum and the number of the rows that pass through each node."""
     leaves = tree.descend(rows)
     sums, sizes = sparse.csr_array(tree.centres.shape), np.zeros(len(tree))
-    for depth, lens in enumerate(tree.lenses, 1):
+    for depth, level in enumerate(tree.levels, 1):
         nodes = np.where(tree.depths[leaves] >= depth, tree.ancestors(depth)[leaves], -1)
-        sums += lens(rows).group_sums(nodes, len(tree))
+        sums += level(rows).group_sums(nodes, len(tree))
         sizes += group_sums(np.ones(len(nodes)), nodes, len(tree))
     return sums, sizes

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from mvlib.engine import Shards
-from mvlib.engine.leaders import Leaders
+from mvlib.engine.top_k import TopK
 from mvlib.text.bigrams import Bigrams, bigrams_of
 from mvlib.text.lexicon import ABSENT, Lexicon
 from mvlib.text.scanner import scan
@@ -68,7 +68,7 @@ class Phrases:
         return Lexicon(self.vocabulary["word"])
 
 
-def _summarise(bigrams: Bigrams, term_of: np.ndarray) -> tuple[Leaders, np.ndarray, np.ndarray]:
+def _summarise(bigrams: Bigrams, term_of: np.ndarray) -> tuple[TopK, np.ndarray, np.ndarray]:
     """The most frequent bigrams, and how many bigrams each term starts and ends."""
     n_terms = term_of.max(initial=0) + 1
     as_first, as_second = (
@@ -76,4 +76,4 @@ def _summarise(bigrams: Bigrams, term_of: np.ndarray) -> tuple[Leaders, np.ndarr
     )
     codes, counts = bigrams.take(np.flatnonzero(bigrams.counts > 1))
     rows = pa.table({"group": np.zeros(len(codes), np.int8), "score": counts, "id": codes})
-    return Leaders(rows, MAX_BIGRAMS), as_first, as_second
+    return TopK(rows, MAX_BIGRAMS), as_first, as_second

@@ -3,8 +3,8 @@
 import numpy as np
 
 from mvlib.clustering.scores import score_clusters
-from mvlib.matrices import group_sums
 from mvlib.taxonomy.tree import ROOT, Tree
+from mvlib.utils.matrices import group_sums
 
 
 def nmi_by_depth(tree: Tree, table: np.ndarray) -> list[float]:

@@ -1,24 +1,24 @@
 """A tree of centres, and the way of a page down it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from mvlib.engine.blocks import Rows
-from mvlib.matrices import reciprocal
-from mvlib.ranking import ranks_among_equals
-from mvlib.taxonomy.lenses import Lens
+from mvlib.clustering.positions import Positions
+from mvlib.taxonomy.levels import LevelWeights
+from mvlib.utils.matrices import reciprocal
+from mvlib.utils.packing import stored
+from mvlib.utils.ranking import ranks_among_equals
 
 ROOT = -1  # the parent of the top level; it is no node itself
 # A leaf is listed for a page if it has this share of the best leaf's weight.
 MIN_ODDS = 1 / 3
 
 
-class Arrivals(NamedTuple):
+class LeafOdds(NamedTuple):
     """Pairs of a page's row and a leaf, with the leaf's weight where the page's best has 1."""
 
     pages: np.ndarray
@@ -26,13 +26,13 @@ class Arrivals(NamedTuple):
     odds: np.ndarray
 
 
-@dataclass(frozen=True)
+@stored
 class Tree:
     """Nodes are numbered from 0 in reading order: each is followed by those below it."""
 
     parents: np.ndarray  # (n_nodes,)
-    centres: sparse.csr_array  # a row per node, as seen through the lens of its level
-    lenses: tuple[Lens, ...]
+    centres: sparse.csr_array  # a row per node, in the features of its level
+    levels: tuple[LevelWeights, ...]
 
     def __len__(self) -> int:
         return len(self.parents)
@@ -75,47 +75,47 @@ class Tree:
         for parent in np.unique(self.parents):
             yield parent, self.children(parent)
 
-    def descend(self, positions: Rows) -> np.ndarray:
+    def descend(self, positions: Positions) -> np.ndarray:
         """The leaf that each page reaches by always taking the nearest child."""
         return self._best_leaves(positions, most=1, least_odds=1).leaves
 
-    def distances(self, positions: Rows, nodes: np.ndarray) -> np.ndarray:
+    def distances(self, positions: Positions, nodes: np.ndarray) -> np.ndarray:
         """From each page to its node's centre."""
         squares = np.zeros(len(nodes))
-        for depth, lens in enumerate(self.lenses, 1):
-            seen = lens(positions)
-            lengths = seen.squared_norms()
+        for depth, level in enumerate(self.levels, 1):
+            features = level(positions)
+            lengths = features.squared_norms()
             for node in np.flatnonzero(self.depths == depth):
                 members = np.flatnonzero(nodes == node)
-                offsets = seen.offsets_to(self.centres[node : node + 1], members)
+                offsets = features.offsets_to(self.centres[node : node + 1], members)
                 squares[members] = lengths[members] + offsets[:, 0]
         return np.sqrt(np.maximum(squares, 0))
 
-    def memberships(self, positions: Rows, most: int) -> sparse.csr_array:
+    def memberships(self, positions: Positions, most: int) -> sparse.csr_array:
         """(n_pages, n_nodes) weights of the leaves. A row sums to 1, and is stored best first."""
         pages, leaves, odds = self._best_leaves(positions, most, MIN_ODDS)
         weights = odds / np.bincount(pages, odds)[pages]
         starts = np.searchsorted(pages, np.arange(len(positions) + 1))
         return sparse.csr_array((weights, leaves, starts), shape=(len(positions), len(self)))
 
-    def _best_leaves(self, positions: Rows, most: int, least_odds: float) -> Arrivals:
+    def _best_leaves(self, positions: Positions, most: int, least_odds: float) -> LeafOdds:
         """Each page's `most` best leaves of at least these odds, by page and then best first."""
         pages, leaves, odds = self._arrivals(positions, least_odds)
         order = np.lexsort((leaves, -odds, pages))
         best = order[ranks_among_equals(pages[order]) < most]
-        return Arrivals(pages[best], leaves[best], odds[best])
+        return LeafOdds(pages[best], leaves[best], odds[best])
 
-    def _arrivals(self, positions: Rows, least_odds: float) -> Arrivals:
+    def _arrivals(self, positions: Positions, least_odds: float) -> LeafOdds:
         """A page that lies t of the way from the nearest centre to a sibling's is read as their
         mixture, which gives the sibling odds of t / (1 - t).
 
         Odds multiply down a path and never rise, so a page leaves a branch at `least_odds`.
         """
-        seen = [lens(positions) for lens in self.lenses[: self.depths.max()]]
+        features = [level(positions) for level in self.levels[: self.depths.max()]]
         visits = {ROOT: (np.arange(len(positions)), np.ones(len(positions)))}
         for parent, children, centres, inverse_gaps in self._forks:
             pages, odds = visits.pop(parent)
-            offsets = seen[self.depths[children[0]] - 1].offsets_to(centres, pages)
+            offsets = features[self.depths[children[0]] - 1].offsets_to(centres, pages)
             further = offsets - offsets.min(axis=1, keepdims=True)
             margins = np.minimum(further * inverse_gaps[offsets.argmin(axis=1)], 1)  # 1 - 2t
             shared = odds[:, None] * (1 - margins) / (1 + margins)
@@ -124,7 +124,7 @@ class Tree:
                 visits[child] = pages[going], its_odds[going]
         visitors, their_odds = zip(*visits.values(), strict=True)
         leaves = np.repeat(np.array(list(visits), np.int32), list(map(len, visitors)))
-        return Arrivals(np.concatenate(visitors), leaves, np.concatenate(their_odds))
+        return LeafOdds(np.concatenate(visitors), leaves, np.concatenate(their_odds))
 
     @cached_property
     def _forks(self) -> list[tuple[int, np.ndarray, sparse.csr_array, np.ndarray]]:

@@ -11,8 +11,6 @@ import pyarrow.compute as pc
 
 from mvlib.engine import Shards
 from mvlib.engine.keys import group_rows, hash_integers
-from mvlib.instructions import prefetch
-from mvlib.jit import compiled, inlined
 from mvlib.text.lexicon import ABSENT, LOOK_AHEAD
 from mvlib.text.vocabulary import (
     MAX_DISTINCT_TOKENS,
@@ -25,6 +23,8 @@ from mvlib.text.vocabulary import (
     spread_words,
     tokens_of,
 )
+from mvlib.utils.instructions import prefetch
+from mvlib.utils.jit import compiled, inlined
 
 # A task passes its counts on and starts afresh at this many distinct bigrams: about 300 MB.
 MAX_DISTINCT_BIGRAMS = 4_000_000

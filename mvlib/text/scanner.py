@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mvlib.instructions import MASK_BYTES, lowest_bit, mask_between
-from mvlib.jit import compiled, inlined
-from mvlib.strings import string_buffers
 from mvlib.text.lexicon import Spans
 from mvlib.text.unicode import simplify
+from mvlib.utils.instructions import MASK_BYTES, lowest_bit, mask_between
+from mvlib.utils.jit import compiled, inlined
+from mvlib.utils.strings import string_buffers
 
 # Scratch arrays for this much text stay in the processor's cache.
 CHUNK_BYTES = 2**18

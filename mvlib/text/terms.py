@@ -2,10 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from mvlib.engine import Shards
@@ -15,6 +18,7 @@ from mvlib.text.lexicon import ABSENT, Lexicon
 from mvlib.text.scanner import scan
 from mvlib.text.unicode import FOREIGN_DIGIT
 from mvlib.text.vocabulary import count_vocabulary
+from mvlib.utils.matrices import stack
 
 # Tokens such as mp3 and x11 say what a page is about; numbers and lone ASCII letters rarely do.
 _LETTER, _ANY = f"[^0-9{FOREIGN_DIGIT}]", f"[^{FOREIGN_DIGIT}]"
@@ -26,13 +30,16 @@ MIN_OCCURRENCES = 2
 _TEXT_COLUMN = itemgetter("text")
 
 
+@dataclass(frozen=True)
 class Terms:
-    """Maps words to terms. `words` are in order of frequency; `numbers` gives each one's term."""
+    """Maps words to terms, which are the columns of a matrix of counts."""
 
-    def __init__(self, words: pa.Array | pa.ChunkedArray, numbers: np.ndarray) -> None:
-        self._lexicon = Lexicon(words)
-        self._numbers = np.append(numbers, ABSENT).astype(np.int32)  # so that ABSENT maps to itself
-        self._commonest = np.unique(numbers, return_index=True)[1]
+    vocabulary: pa.Table  # (word, term), most frequent word first
+
+    @classmethod
+    def of_columns(cls, words: Sequence[str]) -> "Terms":
+        """Make each word a term of its own, as the columns of given counts are."""
+        return cls(pa.table({"word": pa.array(words, pa.string()), "term": np.arange(len(words))}))
 
     def __len__(self) -> int:
         return len(self._commonest)
@@ -40,24 +47,31 @@ class Terms:
     @property
     def names(self) -> list[str]:
         """Each term's commonest spelling."""
-        return self._lexicon.strings().take(self._commonest).to_pylist()
+        return self.vocabulary["word"].take(self._commonest).to_pylist()
 
     def count(self, texts: pa.Array | pa.ChunkedArray) -> sparse.csr_array:
-        """(n_texts, n_terms) occurrences, as float32."""
+        """Count the terms of each text, as float32 (n_texts, n_terms)."""
+        lexicon, numbers = self._lookup
         chunks = [
-            count_matrix(self._numbers[self._lexicon.find(t.spans)], t.text_starts, len(self))
-            for t in scan(texts)
+            count_matrix(numbers[lexicon.find(tokens.spans)], tokens.text_starts, len(self))
+            for tokens in scan(texts)
         ]
-        if not chunks:
-            return sparse.csr_array((0, len(self)), dtype=np.float32)
-        return sparse.vstack(chunks, format="csr")
+        return stack(chunks or [sparse.csr_array((0, len(self)), dtype=np.float32)])
 
-    def to_table(self) -> pa.Table:
-        return pa.table({"word": self._lexicon.strings(), "term": self._numbers[:-1]})
+    def numbers_of(self, words: list[str] | pa.Array) -> np.ndarray:
+        """Return each word's term, or ABSENT."""
+        known = pc.index_in(pa.array(words, pa.string()), self.vocabulary["word"].cast(pa.string()))
+        return self.vocabulary["term"].take(known).fill_null(ABSENT).to_numpy()
 
-    @classmethod
-    def from_table(cls, table: pa.Table) -> "Terms":
-        return cls(table["word"], table["term"].to_numpy())
+    @cached_property
+    def _commonest(self) -> np.ndarray:
+        return np.unique(self.vocabulary["term"].to_numpy(), return_index=True)[1]
+
+    @cached_property
+    def _lookup(self) -> tuple[Lexicon, np.ndarray]:
+        """The distinct words and their terms, and last ABSENT, so that ABSENT maps to itself."""
+        lexicon = Lexicon(self.vocabulary["word"])
+        return lexicon, np.append(self.numbers_of(lexicon.strings()), ABSENT).astype(np.int32)
 
 
 def fit_terms(
@@ -72,7 +86,7 @@ def fit_terms(
     stems = stems_of(vocabulary["word"].to_pylist(), counts, settings)
     numbers = _number_stems(stems, counts, settings.max_terms)
     kept = np.flatnonzero(numbers != ABSENT)
-    return Terms(vocabulary["word"].take(kept), numbers[kept])
+    return Terms(pa.table({"word": vocabulary["word"].take(kept), "term": numbers[kept]}))
 
 
 def count_matrix(columns: np.ndarray, row_starts: np.ndarray, n_columns: int) -> sparse.csr_array:

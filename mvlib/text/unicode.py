@@ -13,8 +13,8 @@ from functools import cache
 
 import numpy as np
 
-from mvlib.instructions import MASK_BYTES, load_word, lowest_bit, mask_between, store_word
-from mvlib.jit import compiled
+from mvlib.utils.instructions import MASK_BYTES, load_word, lowest_bit, mask_between, store_word
+from mvlib.utils.jit import compiled
 
 # Stands for any digit outside ASCII. UTF-8 text can hold it, but it is a noncharacter.
 FOREIGN_DIGIT = "\ufdd0"

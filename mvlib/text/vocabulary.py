@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from mvlib.engine import Shards
 from mvlib.engine.keys import group_rows, hash_strings
-from mvlib.engine.leaders import Leaders
-from mvlib.jit import compiled
+from mvlib.engine.top_k import TopK
 from mvlib.text.lexicon import Lexicon, Spans, with_room
 from mvlib.text.scanner import Tokens, scan
 from mvlib.text.unicode import FOREIGN_DIGIT
+from mvlib.utils.jit import compiled
 
 Read = Callable[[Any], Iterable[pa.Array]]  # the texts of one block
 
@@ -26,7 +26,7 @@ ASCII_WORDS = "^[a-z]+$"
 MAX_DISTINCT_TOKENS = 2_000_000
 
 # The best words of one group of them, and how many occurrences and words the group has.
-Shortlist = tuple[Leaders, int, int]
+Shortlist = tuple[TopK, int, int]
 
 
 class Vocabulary(NamedTuple):
@@ -110,7 +110,7 @@ def shortlist(size: int, pieces: list[pa.Table]) -> Shortlist:
         counter.add(Spans.of(piece["word"]), piece["count"].to_numpy())
     words, counts = counter.table().columns
     rows = pa.table({"group": np.zeros(len(words), np.int8), "score": counts, "id": words})
-    return Leaders(rows, size), int(counts.to_numpy().sum()), len(words)
+    return TopK(rows, size), int(counts.to_numpy().sum()), len(words)
 
 
 def _count_words(read: Read, pattern: str, block: Any) -> Iterator[pa.Table]:

@@ -64,10 +64,10 @@ def print_kernel_speeds(corpus):
     import pyarrow.parquet as pq
 
     from mvlib.engine import ThreadEngine
-    from mvlib.strings import string_buffers
     from mvlib.text.bigrams import GUESSES_PER_WORD, count_bigrams
     from mvlib.text.scanner import scan
     from mvlib.text.vocabulary import UNICODE_WORDS, count_vocabulary
+    from mvlib.utils.strings import string_buffers
 
     def decode():
         texts = []

@@ -14,7 +14,10 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import svds
 
+from mvlib.engine.blocks import shard_rows
+from mvlib.kcca.views import MAIN, Views
 from tests.benchmarks.processes import run_python
+from tests.blocks import keys_for
 
 N_LANDMARKS, N_COMPONENTS, RIDGE = 2000, 10, 0.01
 
@@ -50,7 +53,6 @@ def with_estimator(X, Y):
 
 
 def with_spark(X, Y):
-    from mvlib.engine.blocks import shard_matrices
     from mvlib.engine.launch import start_engine
     from mvlib.kcca.fit import fit_ranked
     from mvlib.settings.cluster import KccaSettings
@@ -60,11 +62,11 @@ def with_spark(X, Y):
     )
     compile_kernels(X, Y)
     with start_engine("spark", None, None) as engine:
-        shards = shard_matrices(engine, X, Y)[0].numbered()
+        shards = shard_rows(engine, Views(keys_for(X), {MAIN: X, "Y": Y}))[0].numbered()
         shards = shards.regroup(lambda block: [block], lambda pieces: pieces[0], len(shards))
         started = time.perf_counter()
         model, correlations = fit_ranked(shards, settings, seed=0)
-        shards.map(lambda rows, fitted: fitted.variates(rows, range(1)), model)
+        shards.map(lambda rows, fitted: fitted.variates(rows, MAIN), model)
         return time.perf_counter() - started, correlations.mean()
 
 

@@ -17,13 +17,14 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from threadpoolctl import threadpool_limits
 
 from mvlib import MPCA
-from mvlib.engine.blocks import Rows
 from mvlib.engine.keys import hash_integers
 from mvlib.kcca.cca import Moments
 from mvlib.kcca.graph import LandmarkGraph
 from mvlib.kcca.kernels import Kernel
-from mvlib.matrices import CHUNK_ROWS
+from mvlib.kcca.views import MAIN
+from mvlib.mpca.counts import Items
 from mvlib.mpca.estep import EVERYTHING, e_step
+from mvlib.utils.matrices import CHUNK_ROWS
 from tests.benchmarks.topics import read_bigrams, read_corpus, well_filled_bigrams
 
 N_LANDMARKS, N_COLUMNS = 2000, 384
@@ -53,8 +54,8 @@ def e_steps(data):
         ("E-step, web bigrams, K=1,500", read_bigrams(data)[0], 1500, 3),
         ("E-step, 17% filled, K=1,500", well_filled_bigrams()[::8], 1500, 3),
     ):
-        model = MPCA(k, facets_per_item=facets_per_item, max_iter=4).fit(counts).model_
-        block = Rows(hash_integers(np.arange(counts.shape[0])), (counts,))
+        model = MPCA(k, facets_per_item=facets_per_item, max_iter=4).fit(counts).model_.topics
+        block = Items(hash_integers(np.arange(counts.shape[0])), counts)
         n_read = model.sweeps[0] * counts.nnz * k
         yield name, seconds(e_step, block, model, EVERYTHING), 4 * n_read, 4 * n_read
 
@@ -73,8 +74,13 @@ def kernel_blocks(data):
     n_pairs = shared_terms(rows, kernel.landmarks)
     yield "RBF block, TF-IDF rows", seconds(kernel, rows), 4 * n_values + 8 * n_pairs, 2 * n_pairs
 
-    values = [kernel(rows)]
-    yield "Its covariance", seconds(Moments.of, values), 4 * n_values, N_LANDMARKS * n_values
+    values = {MAIN: kernel(rows)}
+    yield (
+        "Its covariance",
+        seconds(Moments.of, values),
+        4 * n_values,
+        N_LANDMARKS * n_values,
+    )
 
     graph = LandmarkGraph.fit(words, N_LANDMARKS // 2, "kmeans")
     n_pairs = shared_terms(rows, graph.kernel.landmarks)

@@ -9,6 +9,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from mvlib.engine.machine import machine_memory
+
 ROOT = Path(__file__).parents[2]
 SAMPLING_SECONDS = 0.25
 
@@ -16,8 +18,6 @@ SAMPLING_SECONDS = 0.25
 def peer_session():
     """Local Spark for peers that compute in the JVM: every core, and half of the memory."""
     from pyspark.sql import SparkSession
-
-    from mvlib.engine.launch import machine_memory
 
     settings = {
         "spark.driver.host": "127.0.0.1",

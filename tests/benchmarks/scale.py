@@ -35,7 +35,7 @@ PLACES = ("driver Python", "driver JVM", "executor JVM", "executor Python")
 DRIVER = """
 import contextlib, sys
 from mvlib import cli
-from mvlib.stages.job import Job
+from mvlib.commands.job import Job
 
 unmarked, marks = Job.phase, open(sys.argv[1], "a", buffering=1)
 

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from scipy import sparse
 
-from tests.corpus.crawls import record, request, response
+from tests.sources.crawls import record, request, response
 
 VOCABULARY, SUBJECTS, TAGS, SITES, USERS = 200_000, 20, 4000, 50, 5000
 BIGRAM_FILL = 0.17  # as in Buntine and Tirri's matrix

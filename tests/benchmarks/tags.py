@@ -13,14 +13,13 @@ import pyarrow.parquet as pq
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.neighbors import NearestNeighbors
 
-from mvlib.corpus.pages import pages_from_table
-from mvlib.engine import ThreadEngine
 from mvlib.engine.blocks import stack_rows
 from mvlib.engine.keys import hash_strings
 from mvlib.settings.terms import TermSettings
 from mvlib.tags.graph import fit_tag_graph
 from mvlib.tags.prediction import TagPredictor
 from mvlib.tags.selection import select_pages
+from tests.blocks import pages_from_table
 
 TOP = 3
 FIRST_TAGGED, BUDGET, SEEDS = 100, 200, 5
@@ -34,7 +33,7 @@ def precision(predicted, table, rows):
 def tag_graph(table, known, seed):
     rows = pa.array(np.arange(len(table)), mask=~np.isin(np.arange(len(table)), known))
     seen = table.select(["id", "text"]).append_column("tags", table["tags"].take(rows))
-    return fit_tag_graph(pages_from_table(ThreadEngine(), seen).shards, TermSettings(), seed)
+    return fit_tag_graph(pages_from_table(seen).shards, TermSettings(), seed)
 
 
 def rows_with(keys, among):

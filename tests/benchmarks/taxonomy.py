@@ -17,11 +17,12 @@ from pyspark.sql import SparkSession
 
 from mvlib import Taxonomy
 from mvlib.clustering.scores import contingency, score_clusters
-from mvlib.clustering.views import encode
-from mvlib.corpus.pages import page_table
-from mvlib.matrices import group_sums
+from mvlib.features.views import encode
+from mvlib.kcca.views import MAIN
 from mvlib.taxonomy.scores import dendrogram_purity, nmi_by_depth
 from mvlib.taxonomy.tree import ROOT
+from mvlib.utils.matrices import group_sums
+from tests.blocks import page_table
 from tests.conftest import LOOPBACK
 
 
@@ -61,11 +62,11 @@ def main(files):
         pages = pd.read_parquet(file)
         labels, names = pd.factorize(pages.label)
         fitted = Taxonomy().fit(pages)
-        tree, text = fitted.model_.tree, fitted.model_.space.views[0]
+        tree, text = fitted.model_.tree, fitted.model_.space.views[MAIN]
         table = contingency(fitted.labels_, labels, len(tree), len(names))
         scores = {"mvlib": (dendrogram_purity(tree.parents, table), max(nmi_by_depth(tree, table)))}
         for name, view in (("MLlib, words", text.without_tags()), ("MLlib, words + tags", text)):
-            (tfidf,) = encode(page_table(pages), [view]).views
+            tfidf = encode(page_table(pages), {MAIN: view}).main
             parents, leaves = bisect(spark, tfidf, len(tree.leaves))
             table = contingency(leaves, labels, len(parents), len(names))
             scores[name] = dendrogram_purity(parents, table), best_cut(parents, table)

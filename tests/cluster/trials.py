@@ -13,13 +13,14 @@ from scipy import sparse
 
 import mvlib
 from mvlib.engine import shipping
-from mvlib.engine.blocks import Rows, stack_rows
+from mvlib.engine.blocks import stack_rows
 from mvlib.engine.keys import hash_integers
 from mvlib.engine.spark import SparkEngine, SparkShards
 from mvlib.errors import MvlibError
 from mvlib.mpca.capacity import check_capacity
-from mvlib.mpca.fit import fit, take_census
-from mvlib.runs.probe import check_from_executors
+from mvlib.mpca.counts import Items
+from mvlib.mpca.fit import fit_mpca, item_stats
+from mvlib.results.probe import check_from_executors
 from mvlib.settings.facets import MpcaSettings
 from mvlib.storage import Location
 
@@ -50,13 +51,13 @@ def probes(engine, folder):
 
 def fitted_omega(engine, n_blocks, passes):
     counts = np.random.default_rng(0).poisson(0.2, (N_ITEMS, N_TERMS)).astype(np.float32)
-    rows = Rows(hash_integers(np.arange(N_ITEMS)), (sparse.csr_array(counts),))
+    rows = Items(hash_integers(np.arange(N_ITEMS)), sparse.csr_array(counts))
     items = engine.distribute([rows]).regroup(
         lambda rows: ((n, rows[n::n_blocks]) for n in range(n_blocks)), stack_rows, n_blocks
     )
     check_capacity(engine, N_TERMS, N_FACETS)
     settings = MpcaSettings(max_passes=passes, entropic_weight=0.1)
-    return fit(items, take_census(items), N_FACETS, settings, seed=0).model.omega
+    return fit_mpca(items, item_stats(items), N_FACETS, settings, seed=0).model.omega
 
 
 def fitted_despite_a_kill(engine, marker):

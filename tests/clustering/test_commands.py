@@ -1,5 +1,7 @@
 import csv
 import json
+import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,13 +11,13 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import normalized_mutual_info_score as nmi
 
 from mvlib import Clusterer
-from mvlib.clustering import comparison
-from mvlib.clustering.model import fit_clustering
-from mvlib.corpus.pages import pages_from_table
 from mvlib.engine import ThreadEngine, keys
 from mvlib.engine.spark import SparkEngine
-from mvlib.settings.cluster import ClusterSettings
-from mvlib.settings.terms import TermSettings
+from mvlib.experiments import comparison
+from mvlib.models.clusters import ClusterModel
+from mvlib.preprocess.chain import Corpus
+from mvlib.settings.cluster import ClusterModelSettings
+from tests.blocks import pages_from_table
 from tests.clustering.planted import planted_pages
 
 
@@ -77,7 +79,9 @@ def test_apply_refuses_a_damaged_model(mvlib, refusal, corpus):
 def test_without_tags_or_k_it_says_so_and_offers_other_choices(mvlib, pages, tmp_path):
     pages.drop(columns="tags").to_json(tmp_path / "pages.jsonl", orient="records", lines=True)
     summary = mvlib("cluster", tmp_path / "pages.jsonl").summary
-    for phrase in ("No page has tags", "chosen from the data", "coarser choice", "finer choice"):
+    assert "Warning" not in summary
+    assert re.search(r"Tagged +0%", summary)
+    for phrase in ("chosen from the data", "coarser choice", "finer choice"):
         assert phrase in summary
 
 
@@ -98,20 +102,19 @@ def test_partitions_and_row_order_do_not_change_the_clusters(spark, pages, parti
     monkeypatch.setattr(keys, "SMALL_BLOCK_BYTES", 80)
 
     def fit(engine, table):
-        blocks = pages_from_table(ThreadEngine(), table).shards.collect(lambda block: block)
+        pages = pages_from_table(table)
+        blocks = pages.shards.collect(lambda block: block)
         assert len(blocks) == 32
         shards = engine.distribute([blocks]).regroup(enumerate, pa.concat_tables, len(blocks))
-        found = fit_clustering(shards, ClusterSettings(k=4, n_landmarks=50), TermSettings(), 0)
-        assigned = found.corpus.placed.collect(
-            lambda placed, m: m.assignments(placed[1]), found.model
-        )
-        return found.model, pa.concat_tables(assigned)["cluster"]
+        settings = ClusterModelSettings(k=4, n_landmarks=50)
+        found = ClusterModel.fit(Corpus(replace(pages, shards=shards)), settings)
+        return found.model, np.concatenate(found.placements.collect(lambda p: p.group)).tolist()
 
     expected, expected_clusters = fit(ThreadEngine(), pages)
     shuffled = pages.sample(frac=1, random_state=partitions)
     model, clusters = fit(SparkEngine(spark.sparkContext, partitions), shuffled)
     assert_allclose(model.centres, expected.centres, atol=1e-6)
-    assert (model.names, clusters) == (expected.names, expected_clusters)
+    assert (model.groups["name"], clusters) == (expected.groups["name"], expected_clusters)
 
 
 def test_compare_scores_every_method_and_draws_the_papers_figures(mvlib, corpus, monkeypatch):

@@ -7,11 +7,11 @@ from sklearn import metrics
 from sklearn.cluster import kmeans_plusplus
 
 from mvlib.clustering import kmeans
-from mvlib.clustering.comparison import kernel_alignment
+from mvlib.clustering.positions import Points
 from mvlib.clustering.scores import contingency, score_clusters
 from mvlib.clustering.seeding import spread_starts
-from mvlib.engine import ThreadEngine
-from mvlib.engine.blocks import Rows, shard_matrices
+from mvlib.experiments.comparison import kernel_alignment
+from tests.blocks import sharded
 
 
 def test_passes_over_all_rows_move_a_small_samples_centres_to_the_true_means(monkeypatch):
@@ -19,14 +19,14 @@ def test_passes_over_all_rows_move_a_small_samples_centres_to_the_true_means(mon
     rng = np.random.default_rng(0)
     groups = rng.choice(5, 5000, p=[0.4, 0.3, 0.15, 0.1, 0.05])
     points = np.eye(5)[groups] + rng.normal(0, 0.05, (5000, 5))
-    shards, _ = shard_matrices(ThreadEngine(), points)
+    shards = sharded(Points, points)
     centres = kmeans.fit_kmeans(shards, 5000, kmeans.sample_positions(shards, 5000, 5, 0), 5, 0)
     assert_allclose(centres, [points[groups == group].mean(axis=0) for group in range(5)])
 
 
 def test_an_empty_cluster_takes_the_worst_fitting_point():
     points = np.array([[0.0], [0.1], [0.5], [1.0]])
-    shards, _ = shard_matrices(ThreadEngine(), points)
+    shards = sharded(Points, points)
     (run,) = kmeans._lloyd(shards, points, [np.array([[0.2], [-5.0], [-6.0]])], 20)
     assert sorted(run.centres.ravel()) == [0.05, 0.5, 1.0]
 
@@ -36,7 +36,7 @@ def test_rows_that_differ_only_by_rounding_share_a_cluster(seed):
     rng = np.random.default_rng(seed)
     places = stats.ortho_group.rvs(20, random_state=seed)[:4]
     points = (places[np.arange(400) % 4] + rng.normal(0, 2e-5, (400, 20))).astype(np.float32)
-    shards, _ = shard_matrices(ThreadEngine(), points)
+    shards = sharded(Points, points)
     centres = kmeans.fit_kmeans(shards, 400, kmeans.sample_positions(shards, 400, 9, 0), 9, seed)
     assert np.bincount(kmeans.assign(points, centres).cluster).tolist() == [100] * 4
 
@@ -44,7 +44,7 @@ def test_rows_that_differ_only_by_rounding_share_a_cluster(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_clusters_of_one_size_are_numbered_by_their_first_rows(seed):
     points = np.eye(4)[np.arange(40) % 4]
-    best = kmeans.race(Rows(np.arange(40, dtype=np.uint64), (points,)), 4, seed)[0]
+    best = kmeans.best_of_restarts(Points(np.arange(40, dtype=np.uint64), points), 4, seed)[0]
     assert_allclose(kmeans.largest_first(best, points), np.eye(4))
 
 
@@ -53,8 +53,8 @@ def test_inherited_clusters_give_way_only_for_a_real_gain(apart, is_kept):
     """Two pairs of spots make three clusters. The inherited ones part the nearer pair."""
     spots = np.array([[1, 0, 0], [1, 0, apart / 2], [0, 1, 0], [0, 1, apart]])
     points, inherited = np.repeat(spots, 50, axis=0), np.repeat([0, 1, 2, 2], 50)
-    sample = Rows(np.arange(200, dtype=np.uint64), (points,))
-    centres = kmeans.race(sample, 3, 0, inherited=inherited)[0].centres
+    sample = Points(np.arange(200, dtype=np.uint64), points)
+    centres = kmeans.best_of_restarts(sample, 3, 0, inherited=inherited)[0].centres
     first, second, *_ = kmeans.assign(spots, centres).cluster
     assert (first != second) == is_kept
 

@@ -11,8 +11,9 @@ from sklearn.metrics import normalized_mutual_info_score as nmi
 
 import mvlib
 from mvlib import MvlibError, ml
-from mvlib.engine.blocks import Rows, sample_rows
-from mvlib.engine.frames import engine_of, keys_of, shard_frame
+from mvlib.clustering.positions import Points
+from mvlib.engine.blocks import sample_rows
+from mvlib.engine.frames import keys_of, shard_frame
 from tests.clustering.planted import planted_pages
 from tests.kcca import reference
 
@@ -27,7 +28,7 @@ def test_a_saved_pipeline_gives_the_estimators_clusters(spark, tmp_path):
 
     expected = mvlib.Clusterer(4).fit(pages)
     assert loaded.transform(frame).toPandas().cluster.tolist() == expected.labels_.tolist()
-    assert np.array_equal(loaded.stages[0].fitted.model.centres, expected.model_.centres)
+    assert np.array_equal(loaded.stages[0].model.centres, expected.model_.centres)
     assert loaded.stages[0].clusters.name.tolist() == expected.clusters_.name.tolist()
     untagged = loaded.transform(frame.select("body")).toPandas()
     assert untagged.cluster.tolist() == expected.predict(pages[["text"]]).tolist()
@@ -53,7 +54,7 @@ def test_new_pages_may_lack_a_side_view(spark):
 
 def test_a_named_column_that_is_absent_is_refused(spark):
     frame = spark.createDataFrame([("red fox",)], ["text"])
-    with pytest.raises(MvlibError, match="no column 'keywords'"):
+    with pytest.raises(MvlibError, match="no column named 'keywords'"):
         ml.Clusterer(tagsCol="keywords").fit(frame)
 
 
@@ -90,9 +91,9 @@ def test_the_kcca_stage_takes_the_sparse_vectors_of_sparks_own_stages(spark):
 
 def test_copies_of_a_row_are_sampled_one_by_one(spark):
     frame = spark.createDataFrame([("a",), ("b",)] * 500, ["text"])
-    blocks = shard_frame(engine_of(frame), frame, {"text": "text"})
-    rows = blocks.map(lambda block: Rows(keys_of(block), (block["text"].to_numpy(),)))
-    assert 30 < (sample_rows(rows, 1000, 100, 0, "test").views[0] == "a").sum() < 70
+    blocks = shard_frame(frame, {"text": frame.text})
+    rows = blocks.map(lambda block: Points(keys_of(block), block["text"].to_numpy()))
+    assert 30 < (sample_rows(rows, 1000, 100, 0, "test").points == "a").sum() < 70
 
 
 def test_a_bad_seed_is_refused_by_name(spark):

@@ -3,13 +3,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from mvlib.corpus.pages import pages_from_table
-from mvlib.engine import ThreadEngine
 from mvlib.engine.blocks import stack_rows
 from mvlib.kcca.completion import LEAK
 from mvlib.settings.terms import TermSettings
 from mvlib.tags import selection
-from mvlib.tags.graph import LINKS, TAGS, fit_tag_graph
+from mvlib.tags.graph import fit_tag_graph
+from tests.blocks import pages_from_table
 from tests.clustering.planted import planted_pages
 from tests.kcca import reference
 
@@ -56,10 +55,10 @@ def test_selection_goes_to_the_untagged_subjects_and_spreads_over_them(tags):
 
 
 def test_rank_one_updates_choose_what_solving_afresh_would():
-    pages = pages_from_table(ThreadEngine(), planted_pages(80, tagged=0.3)).shards
+    pages = pages_from_table(planted_pages(80, tagged=0.3)).shards
     graph = fit_tag_graph(pages, TermSettings(), 0)
     rows = stack_rows(graph.rows.collect(lambda block: block))
-    links, tagged = rows.views[LINKS].toarray().astype(float), rows.views[TAGS].toarray()
+    links, tagged = rows.main.toarray().astype(float), rows.tags.toarray()
     known, degrees = tagged.any(axis=1), links.sum(axis=0)
     mean = tagged[known].mean(axis=0)
     kernel = links / np.where(degrees > 0, degrees, 1) @ links.T

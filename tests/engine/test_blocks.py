@@ -3,10 +3,12 @@ import pyarrow as pa
 import pytest
 from scipy import stats
 
+from mvlib.clustering.positions import Points
 from mvlib.engine import ThreadEngine
-from mvlib.engine.blocks import sample_rows, shard_matrices, stack_rows
+from mvlib.engine.blocks import sample_rows, shard_rows, stack_rows
 from mvlib.engine.keys import LARGE_BLOCK_BYTES, count_blocks, draw, group_rows, hash_strings
-from mvlib.engine.leaders import Leaders
+from mvlib.engine.top_k import TopK
+from tests.blocks import keys_for
 
 KEYS = hash_strings(pa.array([f"https://example.org/{number}" for number in range(20_000)]))
 
@@ -31,19 +33,19 @@ def test_blocks_are_a_power_of_two_of_bounded_size(n_bytes):
 
 def test_sharded_rows_can_be_put_back_in_order():
     matrix = np.arange(600_000.0).reshape(-1, 3)
-    shards, places = shard_matrices(ThreadEngine(), matrix)
+    shards, places = shard_rows(ThreadEngine(), Points(keys_for(matrix), matrix))
     assert len(shards) > 2
-    assert np.array_equal(stack_rows(shards.collect(lambda rows: rows))[places].views[0], matrix)
+    assert np.array_equal(stack_rows(shards.collect(lambda rows: rows))[places].points, matrix)
 
 
 @pytest.mark.parametrize("size", [1, 500, 30_000])
 def test_a_sample_is_the_rows_with_the_lowest_draws(size):
-    shards, _ = shard_matrices(ThreadEngine(), np.arange(len(KEYS)), keys=KEYS)
+    shards, _ = shard_rows(ThreadEngine(), Points(KEYS, np.arange(len(KEYS))))
     sample = sample_rows(shards, len(KEYS), size, seed=3, purpose="test")
-    assert np.array_equal(sample.views[0], np.argsort(draw(KEYS, 3, "test"))[:size])
+    assert np.array_equal(sample.points, np.argsort(draw(KEYS, 3, "test"))[:size])
 
 
 def test_leaders_of_parts_add_up_to_the_leaders_of_the_whole():
     rows = pa.table({"group": [2, 0, 0, 0, 2], "score": [1, 5, 7, 5, 0], "id": list("edcba")})
-    groups = (Leaders(rows[:2], 2) + Leaders(rows[2:], 2)).by_group(3)
+    groups = (TopK(rows[:2], 2) + TopK(rows[2:], 2)).by_group(3)
     assert [[row["id"] for row in group] for group in groups] == [["c", "b"], [], ["e", "a"]]

@@ -117,6 +117,11 @@ def test_passes_and_failures_leave_no_broadcast_or_shuffle_files(spark):
         return {*Path(context._temp_dir).iterdir(), *store.rglob("shuffle_*")}
 
     before = files()
+    kept = context.broadcast(1), context.parallelize([(0, 0)]).partitionBy(2)
+    kept[1].count()
+    assert {file.name.startswith("shuffle_") for file in files() - before} == {False, True}
+
+    before = files()
     for _ in range(3):
         blocks.sum(lambda block, model: model, np.ones(1000))
     with pytest.raises(Exception, match="ZeroDivisionError"):

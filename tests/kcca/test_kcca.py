@@ -5,6 +5,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mvlib import KCCA, MvlibError
 from tests.kcca import reference
@@ -14,6 +15,11 @@ KERNELS = ["linear", "polynomial", "rbf"]
 
 def assert_equal_up_to_sign(actual, expected, atol):
     assert_allclose(actual * np.sign((actual * expected).sum(axis=0)), expected, atol=atol)
+
+
+@parametrize_with_checks([KCCA(2)])
+def test_kcca_follows_scikit_learns_conventions(estimator, check):
+    check(estimator)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -53,7 +59,7 @@ def test_sparse_tags_give_what_their_dense_form_does(kernel, gaps, ridge, tolera
         KCCA(3, kernel=kernel, n_landmarks=200, regularization=ridge).fit(X, y, mask)
         for y in (Y, sparse.csr_array(Y))
     ]
-    assert fits[1].model_.featuriser.others[0].features.is_split
+    assert fits[1].model_.cca.featuriser.sides["Y1"].features.is_split
     assert_allclose(fits[1].correlations_, fits[0].correlations_, atol=tolerance)
     dense_side, sparse_side = (fit.transform(X, sparse.csr_array(Y))[1] for fit in fits)
     assert np.all(np.abs(np.corrcoef(sparse_side.T, dense_side.T).diagonal(3)) > 1 - tolerance)
@@ -143,7 +149,7 @@ def test_it_clones_saves_and_sits_in_a_pipeline(tmp_path):
         ({"kernel": "cosine"}, np.ones((5, 1)), "kernel should be 'graph', .* not 'cosine'"),
         ({"regularization": -1}, np.ones((5, 1)), "regularization should be greater"),
         ({}, np.ones((4, 1)), "Y has 4 rows, and X has 5"),
-        ({}, sparse.csr_array((5, 2)), "View 1 is missing from every row"),
+        ({}, sparse.csr_array((5, 2)), "view Y1 is missing from every row"),
         ({}, np.array([[1, np.nan]] * 5), "NaN or infinity"),
     ],
 )

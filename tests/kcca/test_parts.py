@@ -4,19 +4,23 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from mvlib.engine import ThreadEngine
-from mvlib.engine.blocks import shard_matrices
+from mvlib.engine.blocks import shard_rows
 from mvlib.kcca.completion import LEAK, Affinity, Completion, completion_sums
 from mvlib.kcca.features import nystroem
 from mvlib.kcca.graph import LandmarkGraph
 from mvlib.kcca.kernels import Kernel
 from mvlib.kcca.landmarks import choose_landmarks
+from mvlib.kcca.views import MAIN, Views
+from tests.blocks import keys_for
 from tests.kcca import reference
 
 
 def complete(source, X, Y, known, **options):
-    shards, _ = shard_matrices(ThreadEngine(), X, np.where(known[:, None], Y, np.nan))
+    shards, _ = shard_rows(
+        ThreadEngine(), Views(keys_for(X), {MAIN: X, "Y": np.where(known[:, None], Y, np.nan)})
+    )
     affinity = Affinity.fit(shards, source)
-    sums = completion_sums(shards, affinity, 1, lambda values: values)
+    sums = completion_sums(shards, affinity, "Y", lambda values: values)
     return Completion.solve(affinity, sums, **options)(X[~known])
 
 

@@ -4,22 +4,22 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import digamma
 
-from mvlib.engine.blocks import Rows
 from mvlib.engine.keys import hash_integers
 from mvlib.mpca import estep, kernels, mstep
+from mvlib.mpca.counts import Items
 from mvlib.mpca.estep import EVERYTHING, e_step, infer
 from mvlib.mpca.kernels import Sweeps
-from mvlib.mpca.model import Model
+from mvlib.mpca.model import TopicModel
 from tests.mpca import reference
 
 
 def block_of(counts, *labels):
-    return Rows(hash_integers(np.arange(counts.shape[0])), (counts, *labels))
+    return Items(hash_integers(np.arange(counts.shape[0])), counts, *labels)
 
 
 def model_of(topics, alpha, **options):
     omega = np.ascontiguousarray(np.maximum(topics.T, 1e-15), np.float32)
-    return Model(omega, np.full(len(topics), alpha, np.float32), **options)
+    return TopicModel(omega, np.full(len(topics), alpha, np.float32), **options)
 
 
 @pytest.mark.parametrize(("wide", "narrow"), [(0, 1), (4, 1), (2, 6)])

@@ -6,10 +6,9 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from mvlib import MPCA
-from mvlib.engine import ThreadEngine
-from mvlib.engine.blocks import Rows, shard_matrices
 from mvlib.mpca import measures
-from mvlib.mpca.counts import thin
+from mvlib.mpca.counts import Items, thin
+from tests.blocks import sharded
 from tests.mpca import reference
 
 
@@ -24,11 +23,11 @@ def test_coherence_is_the_mean_npmi_of_the_top_terms():
         return np.log(both / holds[:, a].mean() / holds[:, b].mean()) / -np.log(both)
 
     wanted = [np.mean([npmi(*pair) for pair in itertools.combinations(row, 2)]) for row in top]
-    assert_allclose(measures.coherence(shard_matrices(ThreadEngine(), counts)[0], top), wanted)
+    assert_allclose(measures.coherence(sharded(Items, counts), top), wanted)
 
 
 def test_terms_that_never_meet_have_a_coherence_of_minus_1():
-    items, _ = shard_matrices(ThreadEngine(), sparse.csr_array(np.eye(4)))
+    items = sharded(Items, sparse.csr_array(np.eye(4)))
     assert measures.coherence(items, np.array([[0, 1, 2]])) == -1
 
 
@@ -36,12 +35,12 @@ def test_a_repeated_facet_halves_its_exclusivity_and_points_to_the_larger_twin(m
     monkeypatch.setattr(measures, "FACETS_PER_CHUNK", 2)
     omega = np.array([[0.5, 0.5, 0, 0], [0, 0, 0.5, 0.5], [0.51, 0.49, 0, 0]]).T
     assert_allclose(measures.exclusivity(omega, measures.top_terms(omega, 2)), [0.5, 1, 0.5], 0.01)
-    assert measures.twins(omega, sizes=np.array([1, 2, 3])).tolist() == [2, -1, -1]
+    assert measures.duplicates(omega, sizes=np.array([1, 2, 3])).tolist() == [2, -1, -1]
 
 
 def test_thinning_draws_tokens_without_replacement():
     counts = sparse.csr_array(np.array([[1] * 4000 + [1e10]], np.float32))
-    kept = thin(Rows(np.ones(1, np.uint64), (counts,)), 0.25, seed=0).toarray()[0]
+    kept = thin(Items(np.ones(1, np.uint64), counts), 0.25, seed=0).toarray()[0]
     assert set(kept[:-1]) == {0, 1}
     assert kept[:-1].mean() == pytest.approx(0.25, abs=0.02)
     assert kept[-1] == pytest.approx(2.5e9, 1e-3)

@@ -11,10 +11,11 @@ from pandas.testing import assert_frame_equal
 
 from mvlib import MvlibError
 from mvlib.engine import ThreadEngine
-from mvlib.engine.blocks import Rows, stack_rows
+from mvlib.engine.blocks import stack_rows
 from mvlib.engine.keys import group_rows, hash_integers
 from mvlib.mpca import fit as fitting
 from mvlib.mpca.capacity import check_capacity
+from mvlib.mpca.counts import Items
 from mvlib.mpca.estep import e_step
 from mvlib.settings.facets import MpcaSettings
 from tests.conftest import LOOPBACK
@@ -45,11 +46,11 @@ def merge(pieces):
 
 def fit_on(engine, shuffle):
     """Two mini-batches and a whole pass, from rows that arrive in any order."""
-    rows = Rows(hash_integers(np.arange(400)), (reference.planted(400, n_topics=8)[0],))
+    rows = Items(hash_integers(np.arange(400)), reference.planted(400, n_topics=8)[0])
     files = np.array_split(np.random.default_rng(shuffle).permutation(400), 2)
     items = engine.distribute([rows[file] for file in files]).regroup(scatter, merge, N_BLOCKS)
     settings = MpcaSettings(max_passes=1, entropic_weight=0.1)
-    return fitting.fit(items, fitting.take_census(items), 8, settings, seed=0)
+    return fitting.fit_mpca(items, fitting.item_stats(items), 8, settings, seed=0)
 
 
 @pytest.mark.parametrize("partitions", [1, 3, 17])
@@ -65,7 +66,7 @@ def test_the_model_does_not_depend_on_partitions_row_order_or_engine(spark, part
 def test_a_late_task_and_a_retried_one_change_nothing(spark, monkeypatch):
     from mvlib.engine.spark import SparkEngine
 
-    def unreliable(block, model, batch, levelling):
+    def unreliable(block, model, batch, length_weights):
         from pyspark import TaskContext
 
         task = TaskContext.get()
@@ -73,7 +74,7 @@ def test_a_late_task_and_a_retried_one_change_nothing(spark, monkeypatch):
             time.sleep(0.02)
         elif task.attemptNumber() == 0 and task.partitionId() == 1 and batch.start == 0:
             raise OSError("lost")
-        return e_step(block, model, batch, levelling)
+        return e_step(block, model, batch, length_weights)
 
     undisturbed = fit_on(ThreadEngine(), shuffle=0)
     monkeypatch.setattr(fitting, "e_step", unreliable)

@@ -1,8 +1,8 @@
-import numpy as np
+import pyarrow as pa
 import pytest
 
 from mvlib.report.content import Branch, Card, Cards, Item, Outline, Plot, Report, Table
-from mvlib.report.pagemap import Sketch, map_pages
+from mvlib.report.parts import page_map
 from mvlib.report.render import render_html
 from tests.report.browser import browse
 
@@ -11,6 +11,11 @@ MARKUP = '"></title><img src=x onerror="window.ran=1"><script>window.ran=1</scri
 
 def card(name, *terms, pages=()):
     return Card(name, name, "", {"Terms": list(map(Item, terms))}, {"Typical pages": pages})
+
+
+def map_of(texts, card):
+    dots = [{"id": t, "group": 0, "snippet": t, "x": n / 5, "y": 0.5} for n, t in enumerate(texts)]
+    return page_map(pa.Table.from_pylist(dots), {0: card})
 
 
 TREE = [
@@ -24,8 +29,7 @@ TREE = [
 
 
 def test_the_tree_opens_by_click_by_search_and_from_the_map(tmp_path):
-    sketch = Sketch(["a page"], np.ones((1, 2)), np.zeros(1))
-    sections = [Outline("Tree", TREE), map_pages([sketch], {0: TREE[2].card}, 0)]
+    sections = [Outline("Tree", TREE), map_of(["a page"], TREE[2].card)]
     steps = """
         const names = () => shown("summary span").map((node) => node.textContent).join(" ");
         const seen = [names()];
@@ -69,7 +73,7 @@ def test_users_text_stays_text_and_inside_the_window(tmp_path, width):
     first, second = (card(MARKUP, MARKUP, pages=pages)._replace(anchor=a) for a in "ab")
     sections = [
         Outline("Tree", [Branch(1, 1, first)]),
-        map_pages([Sketch([MARKUP] * 5, np.eye(5), np.zeros(5))], {0: first}, 0),
+        map_of([MARKUP] * 5, first),
         Cards("Cards", [second]),
         Table("Table", ["Text"], [[MARKUP]]),
         Plot("Plot", "x", "y", {MARKUP[:40]: ([1, 2], [3, 4]), "other": ([1], [2])}),

@@ -6,9 +6,9 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 from mvlib import MPCA, Clusterer, Taxonomy
+from mvlib.features.page_map import lay_out
 from mvlib.report import render
 from mvlib.report.content import Card, Cards, Item, Plot, Report, Table
-from mvlib.report.pagemap import lay_out
 from mvlib.report.plots import draw_plot
 from tests.clustering.planted import planted_pages
 

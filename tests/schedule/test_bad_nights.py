@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from mvlib.errors import InputShrank
-from mvlib.schedule.sources import check_sources
+from mvlib.schedule.shrinkage import check_sources
 from tests.clustering.planted import planted_pages
 from tests.schedule.site import CLUSTER
-from tests.schedule.test_lineage import STAGES, ids_by_subject, pages_about
+from tests.schedule.test_matching import STAGES, ids_by_subject, pages_about
 
 GROUPS = {"cluster": "clusters", "page_facets": "facets", "taxonomy": "nodes"}
 

@@ -9,8 +9,9 @@ import sys
 import pandas as pd
 import pytest
 
-from mvlib.corpus import parsed, reading, splits
-from mvlib.schedule import recipes
+from mvlib.schedule import cache_keys
+from mvlib.sources import parse_cache, splits
+from mvlib.sources.formats import context
 from tests.clustering.planted import WORDS, planted_pages
 from tests.schedule.site import CLUSTER, EVERY_STAGE, Site, assert_same_tables
 
@@ -68,10 +69,10 @@ def test_a_stage_is_redone_only_for_its_own_settings_and_columns(site, monkeypat
     shutil.rmtree(site.stage("bigrams") / "vocabulary")
     site.run()
     assert site.redone() == ["bigrams"]
-    monkeypatch.setattr(recipes, "ALGORITHM_VERSION", -1)
+    monkeypatch.setattr(cache_keys, "ALGORITHM_VERSION", -1)
     site.run()
     assert site.redone() == ["bigrams", "cluster"]
-    monkeypatch.setattr(recipes, "READER_VERSION", -1)
+    monkeypatch.setattr(cache_keys, "READER_VERSION", -1)
     site.run()
     assert site.redone() == ["ingest"]
 
@@ -131,7 +132,7 @@ def test_any_history_of_files_gives_the_pages_and_counts_of_a_first_run(site, ca
 
 def test_a_file_in_many_pieces_is_reused_only_while_all_are_there(site, monkeypatch):
     monkeypatch.setattr(splits, "MIN_SPLIT_BYTES", 20_000)
-    monkeypatch.setattr(parsed, "BATCH_BYTES", 1)
+    monkeypatch.setattr(parse_cache, "BATCH_BYTES", 1)
     site.configure("")
     pages = pd.concat([site.add("a"), site.add("b", n_pages=1, seed=1)])
     site.run()
@@ -189,7 +190,7 @@ def test_a_fresh_run_tries_a_skipped_file_again(site, monkeypatch):
     site.configure("", input="skip_bad = 1")
     site.add("a")
     site.add("b", seed=1)
-    opened = reading.open_bytes
+    opened = context.open_bytes
 
     def flaky(place, *edges):
         if place.path.endswith("b.jsonl"):
@@ -197,6 +198,6 @@ def test_a_fresh_run_tries_a_skipped_file_again(site, monkeypatch):
         return opened(place, *edges)
 
     with monkeypatch.context() as patch:
-        patch.setattr(reading, "open_bytes", flaky)
+        patch.setattr(context, "open_bytes", flaky)
         assert "400 pages" in site.run()
     assert "800 pages: parsed 1 of 2 files" in site.run("--fresh")

@@ -12,7 +12,7 @@ from contextlib import nullcontext
 import pytest
 
 from mvlib.errors import OutputBusy
-from mvlib.runs import checkpoints, lock
+from mvlib.results import checkpoints, lock
 from mvlib.schedule import run
 from mvlib.schedule.output import Output
 from mvlib.storage import Location
@@ -207,7 +207,7 @@ def test_a_command_does_not_write_into_the_output_of_runs(site, refusal):
     site.add("a")
     site.run()
     assert "is the output of `mvlib run`" in refusal("ingest", site.input, out=site.out)
-    assert "latest.json names" in refusal("apply", site.out, site.input)
+    assert "Its models are: none" in refusal("apply", site.out, site.input)
 
 
 def test_losing_most_tags_counts_as_shrinking(site):

@@ -14,8 +14,8 @@ import pytest
 from mvlib import cli
 from mvlib.storage import Location, StoreError, disk
 from tests.clustering.planted import planted_pages
-from tests.corpus.crawls import response
 from tests.schedule.site import Site
+from tests.sources.crawls import response
 from tests.storage.servers import BUSY, CUT, DROPPED, FAULTS, UNANSWERED, Forwarder
 
 

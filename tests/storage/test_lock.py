@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from mvlib.errors import OutputBusy
-from mvlib.runs import lock
+from mvlib.results import lock
 from mvlib.storage.hdfs import Hdfs
 from mvlib.storage.objects import Bucket
 from tests.storage.servers import UNANSWERED, Forwarder

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 
 from mvlib import cli
-from mvlib.corpus.files import find_files
 from mvlib.errors import MvlibError
-from mvlib.runs.result import ResultFolder, read_manifest, swap_in_replacement
+from mvlib.results.folder import ResultFolder, read_manifest, swap_in_replacement
+from mvlib.sources.listing import find_files
 from mvlib.storage import Location, clients, redacted
 from mvlib.storage.objects import Bucket
 from tests.clustering.planted import planted_pages
-from tests.corpus.crawls import response
 from tests.schedule.site import Site
+from tests.sources.crawls import response
 from tests.storage.servers import Forwarder
 
 SECRET = "hush/hush+hush"

@@ -1,16 +1,9 @@
 import json
 
 import pandas as pd
-import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
-from mvlib.corpus.pages import pages_from_table
-from mvlib.engine import ThreadEngine
-from mvlib.engine.spark import SparkEngine
-from mvlib.settings.taxonomy import TaxonomySettings
-from mvlib.settings.terms import TermSettings
-from mvlib.taxonomy.model import fit_taxonomy
 from tests.taxonomy.planted import planted_tree
 
 
@@ -61,17 +54,3 @@ def test_with_no_settings_it_writes_a_whole_tree_that_apply_repeats(mvlib, pages
     applied = mvlib("apply", result.folder, corpus, "--keep", "label")
     for table in ("memberships", "assignments"):
         pd.testing.assert_frame_equal(applied.table(table), result.table(table))
-
-
-@pytest.mark.spark
-def test_spark_grows_the_tree_of_threads(spark, pages):
-    settings = TaxonomySettings(k=3, depth=2, leaves=9)
-    blocks = pages_from_table(ThreadEngine(), pages).shards.collect(lambda block: block)
-    engine = SparkEngine(spark.sparkContext, partitions=1)
-    shards = engine.distribute([blocks]).regroup(enumerate, pa.concat_tables, len(blocks))
-    found, expected = (
-        fit_taxonomy(some, settings, TermSettings(), 0)
-        for some in (shards, ThreadEngine().distribute(blocks))
-    )
-    assert found.nodes == expected.nodes
-    assert abs(found.model.tree.centres - expected.model.tree.centres).max() < 1e-5

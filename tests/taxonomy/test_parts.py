@@ -5,12 +5,11 @@ import pandas as pd
 import pytest
 
 from mvlib.clustering.scores import contingency
-from mvlib.corpus.pages import page_table, pages_from_table
-from mvlib.engine import ThreadEngine
 from mvlib.settings.terms import TermSettings
 from mvlib.taxonomy.phrases import Phrases
 from mvlib.taxonomy.scores import dendrogram_purity
 from mvlib.text.terms import fit_terms
+from tests.blocks import page_table, pages_from_table
 from tests.clustering.planted import WORDS
 
 
@@ -33,8 +32,8 @@ def test_a_phrase_joins_its_spellings_and_never_spans_a_break():
     rng = np.random.default_rng(0)
     filler = [" ".join(rng.choice(WORDS[:10], 30)) for _ in range(40)]
     texts = pd.DataFrame({"text": ["board games"] * 3 + ["Board game"] * 2 + filler})
-    shards = pages_from_table(ThreadEngine(), texts).shards
-    phrases = Phrases.fit(shards, fit_terms(shards, TermSettings()).to_table())
+    shards = pages_from_table(texts).shards
+    phrases = Phrases.fit(shards, fit_terms(shards, TermSettings()).vocabulary)
     assert phrases.names == ["board games"]
     new = ["a board-game, board games", "board. Game", "board", "game board", ""]
     counts = phrases.count(page_table(pd.DataFrame({"text": new})))

@@ -61,7 +61,7 @@ def test_passes_over_all_pages_bring_a_samples_centres_to_the_full_ones(pages, f
     monkeypatch.setattr(kmeans, "SAMPLE_ROWS_PER_CLUSTER", 1)
     sampled = Taxonomy(**SMALL).fit(pages)
     centres = (model.model_.tree.centres[model.labels_[:9]] for model in (sampled, fitted))
-    n_coordinates = len(fitted.model_.tree.lenses[0].scales)  # their scales are the sample's
+    n_coordinates = len(fitted.model_.tree.levels[0].scales)  # their scales are the sample's
     assert_allclose(*(some[:, n_coordinates:].toarray() for some in centres), atol=1e-5)
 
 

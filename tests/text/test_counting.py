@@ -12,7 +12,7 @@ from mvlib.engine.spark import SparkEngine
 from mvlib.settings.terms import TermSettings
 from mvlib.text import bigrams, scanner, vocabulary
 from mvlib.text.lexicon import ABSENT, Lexicon, Spans
-from mvlib.text.terms import Terms, fit_terms
+from mvlib.text.terms import fit_terms
 from tests.text import reference
 
 
@@ -99,7 +99,7 @@ def test_a_guessed_vocabulary_saves_a_pass_and_never_changes_a_count(
     texts += [late_words * 10_000]
     pq.write_table(pa.table({"text": texts}), tmp_path / "pages.parquet")
     passes, count_and_spread = [], bigrams._count_and_spread
-    monkeypatch.setattr("mvlib.stages.bigrams.WORTH_GUESSING_BYTES", 0)
+    monkeypatch.setattr("mvlib.commands.bigrams.WORTH_GUESSING_BYTES", 0)
     monkeypatch.setattr(bigrams, "SAMPLE_BYTES", 1)
     monkeypatch.setattr(
         bigrams, "_count_and_spread", lambda *given: passes.append(1) or count_and_spread(*given)
@@ -140,7 +140,7 @@ def test_a_million_word_vocabulary_keeps_its_last_words_apart():
 def test_terms_are_stems_without_stop_words_named_by_their_commonest_spelling():
     texts = ["The players played the games", "games and a game of mp3 MP3 in 1999 1999 once"]
     pages = ThreadEngine().distribute([pa.table({"text": texts})])
-    terms = Terms.from_table(fit_terms(pages, TermSettings()).to_table())
+    terms = fit_terms(pages, TermSettings())
     assert terms.names == ["games", "mp3"]
     counts = terms.count(pa.array(["Game, games!", None, "unknown mp3", ""]))
     assert counts.toarray().tolist() == [[2, 0], [0, 0], [0, 1], [0, 0]]

@@ -1,1 +1,0 @@
-"""One module per file format. Each has `read(reading)`, which yields the records of one part."""

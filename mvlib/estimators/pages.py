@@ -1,0 +1,96 @@
+"""What the estimators of pages share: tables and strings go in, and groups come out by row."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from sklearn.base import ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from mvlib.clustering.positions import UNASSIGNED
+from mvlib.engine.blocks import Rows, stack_rows
+from mvlib.estimators.base import Estimator
+from mvlib.models.base import Fitted, Placement
+from mvlib.preprocess.chain import Corpus
+from mvlib.settings.cluster import ViewSettings
+from mvlib.settings.sources import PageSettings
+from mvlib.settings.terms import TermSettings
+from mvlib.sources.columns import Columns
+from mvlib.sources.pages import Pages
+from mvlib.sources.records import ids_of
+from mvlib.sources.roles import INHERITED_SETTINGS, ColumnRoles
+from mvlib.sources.tables import as_batch, page_table, shard_batch
+from mvlib.utils.matrices import chunks
+
+_TERMS, _VIEWS = TermSettings(), ViewSettings()
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class PageEstimator(Estimator):
+    """Takes a pandas or Arrow table, whose columns it finds as the commands do, or strings."""
+
+    text_column: str | Sequence[str] = ()
+    max_terms: int = _TERMS.max_terms
+    language: str = _TERMS.language
+    stop_words: Sequence[str] = ()
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the id of each row's best group, as `mvlib apply` writes it; -1 if it has none."""
+        return self._ids_of(self._place(X))
+
+    def _fit_pages(
+        self, X: Any, settings: Any, labels: pa.Array | None = None
+    ) -> tuple[Fitted, Pages, pa.Array]:
+        """Fit the model to the rows, with these `labels` if given. Also returns the rows' ids."""
+        source = self._source(ColumnRoles())
+        columns = Columns.of_pages(source, settings.columns)
+        batch = as_batch(X, columns, labels)
+        pages = shard_batch(self._engine(), batch, source, columns)
+        fitted = self._kind.model_class().fit(Corpus(pages), settings)
+        self._adopt(fitted.model)
+        return fitted, pages, ids_of(batch, columns)
+
+    def _fit_and_place(self, X: Any) -> tuple[Fitted, Any]:
+        """Fit the model, and return the placement of each row of X."""
+        fitted, pages, ids = self._fit_pages(X, self._settings())
+        placed = pa.concat_tables(pages.shards.collect(lambda block: block.select(["id"])))
+        rows = pc.index_in(ids, placed["id"])
+        if rows.null_count or pages.n_pages != len(ids):  # some rows shared an id
+            return fitted, self._place(X)
+        return fitted, stack_rows(fitted.placements.collect(lambda block: block))[rows.to_numpy()]
+
+    def _place(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self._by_chunks(X, self.model_.place)
+
+    def _by_chunks(self, X: Any, function: Callable[[pa.Table], Rows]) -> Any:
+        """Call a method of the model on the rows of X as pages, on several threads."""
+        roles = self.model_.roles
+        source, columns = roles.applied_to(self._source(roles))
+        pages = page_table(as_batch(X, columns), source, columns)
+        blocks = self._engine().distribute([pages[chunk] for chunk in chunks(len(pages))])
+        return stack_rows(blocks.collect(function))
+
+    def _ids_of(self, placement: Placement) -> np.ndarray:
+        return np.append(self.model_.ids, np.int32(UNASSIGNED))[placement.group]
+
+    def _source(self, roles: ColumnRoles) -> PageSettings:
+        """Return the parameters that name columns, but for those that `roles` has already."""
+        named = {n: value for n, value in self.get_params().items() if n in INHERITED_SETTINGS}
+        checked = PageSettings.checked(named | {"paths": []}).model_dump(include=set(named))
+        changed = {n: value for n, value in checked.items() if value != roles.settings.get(n)}
+        return PageSettings(paths=[], **{name: value for name, value in changed.items() if value})
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class TaggedPageEstimator(ClusterMixin, PageEstimator):
+    """An estimator that learns from tags and further views as well as from the text."""
+
+    tags_column: str | None = None
+    weighting: str = _VIEWS.weighting
+    views: Sequence[str] = ()
+    vectors: str | None = None
+    drop_tags: Sequence[str] = ()

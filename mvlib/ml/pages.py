@@ -1,0 +1,94 @@
+"""What the stages of pages share: a DataFrame's columns become pages, as those of a file do."""
+
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+from pyspark.ml.functions import vector_to_array
+from pyspark.ml.linalg import VectorUDT
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import ArrayType
+
+from mvlib.engine.frames import KEY, computed_column, quoted, shard_frame, type_of
+from mvlib.ml.base import Stage, params
+from mvlib.models.base import PageModel
+from mvlib.preprocess.chain import Corpus
+from mvlib.settings.sources import PageSettings
+from mvlib.sources.columns import Columns
+from mvlib.sources.tables import as_batch, check_columns, page_table, read_blocks, with_places
+from mvlib.sources.tag_cells import MARKS
+
+FOUND = "If unset, it is found as the commands find it."
+
+
+@params(idCol=(None, f"Ids or URLs. {FOUND}"))
+class PageStage(Stage):
+    def _named_columns(self, frame: DataFrame) -> dict[str, Any]:
+        """Return the input settings that the Params give. A Param set to None means no column."""
+        return {"id_column": self._column("idCol"), "label_column": "none"}
+
+    def _column(self, param: str) -> str | None:
+        return self.getOrDefault(param) or ("none" if self.isSet(param) else None)
+
+    def _fit_pages(self, frame: DataFrame, settings: Any) -> PageModel:
+        named = {name: value for name, value in self._named_columns(frame).items() if value}
+        source = PageSettings.checked(named | {"paths": []})
+        columns = Columns.of_pages(source, settings.columns)
+        blocks = shard_frame(frame, _picked(frame, columns))
+        pages = read_blocks(blocks, _as_batch, len(blocks), source, columns)
+        return self._kind.model_class().fit(Corpus(pages), settings).model
+
+    def _computed(self, frame: DataFrame, model: PageModel, schema: str, function: Any) -> Column:
+        """Return a column of `function(model, pages)`. New pages may lack tags and ids."""
+        named = {
+            name: value
+            for name, value in self._named_columns(frame).items()
+            if value and (name == "text_column" or value in ("none", *frame.columns))
+        }
+        source = PageSettings.checked(named | {"label_column": "none", "paths": []})
+        source, columns = model.roles.applied_to(source)
+        # What a batch of rows happens to hold must not decide how its tags are split.
+        columns = replace(columns, found_separator=columns.found_separator or MARKS)
+        shared = function, model, source, columns
+        return computed_column(frame, _picked(frame, columns), schema, _compute, *shared)
+
+
+@params(
+    textCol=(None, f"The pages' text. {FOUND}"),
+    tagsCol=(None, f"Tags, as arrays or separated in a string; null if untagged. {FOUND}"),
+)
+class TaggedPageStage(PageStage):
+    def _named_columns(self, frame: DataFrame) -> dict[str, Any]:
+        named = {
+            "text_column": self.getOrDefault("textCol"),
+            "tags_column": self._column("tagsCol"),
+        }
+        return super()._named_columns(frame) | named
+
+
+def _picked(frame: DataFrame, columns: Columns) -> dict[str, Column]:
+    """Pick the columns that pages are made of; the others never leave the JVM."""
+    check_columns(frame.columns, replace(columns, named=columns.named + columns.required))
+    picked = {}
+    for name in filter(columns.knows, frame.columns):
+        column, kind = quoted(name), type_of(frame, name)
+        if isinstance(kind, VectorUDT):
+            column = F.when(column.isNotNull(), vector_to_array(column))
+        elif isinstance(kind, ArrayType) and (name,) in columns.text:
+            column = F.array_join(column, " ")  # the words of one text, as from a Tokenizer
+        picked[name] = column
+    return picked
+
+
+def _as_batch(block: pa.Table) -> pa.RecordBatch:
+    """Give a row without an id its key, which does not depend on the frame's partitions."""
+    cells = {name: block[name].combine_chunks() for name in block.column_names}
+    made_up_ids = cells.pop(KEY).cast(pa.string())
+    return with_places(pa.record_batch(cells), made_up_ids)
+
+
+def _compute(
+    block: pa.Table, function: Any, model: PageModel, source: PageSettings, columns: Columns
+) -> Any:
+    return function(model, page_table(as_batch(block, columns), source, columns))

@@ -1,0 +1,1 @@
+"""One model per kind, behind every interface; `registry` lists the kinds."""

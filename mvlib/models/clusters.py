@@ -1,0 +1,143 @@
+"""The model of clusters: k-means centres in the pages' embedding space."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from mvlib.clustering import kmeans
+from mvlib.clustering.positions import UNASSIGNED, Positions
+from mvlib.clustering.profiles import ClusterStats, cluster_stats, describe_clusters, weigh_uses
+from mvlib.clustering.scores import score_clusters
+from mvlib.engine import Shards
+from mvlib.features.views import TagView, TextView
+from mvlib.models.base import Fitted
+from mvlib.models.embedded import EmbeddedCorpus, EmbeddingModel, OneGroupEach, count_by_label
+from mvlib.models.history import sample_members
+from mvlib.models.matching import FIRST_FIT, Overlap, Previous, steady_count
+from mvlib.models.registry import CLUSTERS
+from mvlib.preprocess.chain import Corpus
+from mvlib.settings.cluster import ClusterModelSettings
+from mvlib.sources.pages import Pages
+from mvlib.utils.matrices import group_sums, one_hot
+from mvlib.utils.packing import stored
+
+
+@dataclass(frozen=True)
+class ClusterPlacement(OneGroupEach):
+    strength: np.ndarray
+    vectors: np.ndarray  # dense positions; for sparse ones, their dot products with the centres
+
+    @classmethod
+    def of(cls, positions: Positions, centres: np.ndarray) -> Self:
+        cluster, _, strength = kmeans.assign_usable(positions, centres)
+        points = positions.points
+        vectors = points @ centres.T if sparse.issparse(points) else points
+        return cls(positions.keys, cluster, strength.astype(np.float32), vectors)
+
+    def assignments(self, groups: pa.Table) -> pa.Table:
+        columns = {"cluster": self.id_column(groups), "name": self.of_group(groups["name"])}
+        return pa.table(columns | {"strength": self.strength, "status": self.status_column()})
+
+    def details(self, groups: pa.Table) -> tuple[np.ndarray, pa.Table]:
+        offsets = np.arange(len(self) + 1, dtype=np.int32) * self.vectors.shape[1]
+        vectors = pa.ListArray.from_arrays(offsets, self.vectors.astype(np.float32).ravel())
+        return np.arange(len(self)), pa.table({"vector": vectors})
+
+
+@stored
+class ClusterModel(EmbeddingModel):
+    kind = CLUSTERS
+    centres: np.ndarray  # (n_clusters, n_dimensions)
+
+    @classmethod
+    def fit(
+        cls, corpus: Corpus, settings: ClusterModelSettings, previous: Previous = FIRST_FIT
+    ) -> Fitted:
+        embedded = EmbeddedCorpus(corpus, settings, previous, with_words=False)
+        choices, overlap = _find_centres(embedded, settings, previous)
+        stats = embedded.training.sum(_stats, choices, embedded.text, embedded.tags)
+        totals = embedded.positions.sum(_totals, choices)
+        words = {"terms": embedded.text.names, "tags": embedded.tags.names}
+        clusters, *alternatives = (
+            describe_clusters(its_stats, sizes, strengths, words)
+            for its_stats, (sizes, strengths) in zip(stats, totals, strict=True)
+        )
+
+        centres = choices[0]
+        placements = embedded.positions.map(ClusterPlacement.of, centres)
+        members = partial(sample_members, corpus.cleaned, placements, len(centres))
+        matched = previous.match(clusters, overlap, members)
+        others = [table.select(["name", "size"]).to_pylist() for table in alternatives]
+        model = cls(
+            parameters=settings.model_dump(),
+            metrics=embedded.metrics | {"alternatives": others},
+            roles=embedded.roles,
+            preprocessor=corpus.preprocessor,
+            groups=matched.groups(clusters, "cluster"),
+            space=embedded.space,
+            centres=centres,
+        )
+
+        def report_tables() -> dict[str, pa.Table]:
+            page_map = embedded.map_table(partial(ClusterPlacement.of, centres=centres))
+            return {"map": matched.with_ids(page_map, "group")}
+
+        examples = matched.examples(stats[0].typical)
+        return Fitted(model, placements, matched.history, examples, report_tables)
+
+    def place(self, pages: pa.Table) -> ClusterPlacement:
+        return ClusterPlacement.of(self.embed(pages), self.centres)
+
+    def evaluate(self, pages: Pages, placements: Shards[Any], is_fit: bool) -> dict[str, Any]:
+        metrics, by_label = count_by_label(pages, placements, len(self.groups))
+        metrics["clusters"] = len(self.groups)
+        return metrics if by_label is None else metrics | score_clusters(by_label)
+
+
+def _find_centres(
+    embedded: EmbeddedCorpus, settings: ClusterModelSettings, previous: Previous
+) -> tuple[list[np.ndarray], Overlap | None]:
+    """Return the centres, then a coarser and a finer choice if k was not given.
+
+    The overlap is between the previous model's clusters and the new ones.
+    """
+    sample, seed = embedded.sample(settings.k or 1), settings.seed
+    old = embedded.groups_in(previous.model, sample) if previous.model else None
+    start = old if previous.warm_start else None
+    n_inherited = None if start is None else len(np.unique(start[start != UNASSIGNED]))
+    k = settings.k or steady_count(kmeans.estimate_k(sample.points), n_inherited)
+    fit = partial(kmeans.fit_kmeans, embedded.usable, embedded.n_usable, sample, k, seed, start)
+    choices = [centres := previous.checkpoints.remember("centres", fit)]
+    for other in () if settings.k else (k // 2, 2 * k):
+        if 1 < other <= len(sample):
+            best = kmeans.best_of_restarts(sample, other, seed, restarts=3)[0]
+            choices.append(kmeans.largest_first(best, sample.points))
+    if old is None:
+        return choices, None
+    new = one_hot(kmeans.assign(sample.points, centres).cluster, len(centres))
+    return choices, Overlap.of(one_hot(old, len(previous.model.groups)), new)
+
+
+def _stats(
+    block: tuple[pa.Table, Positions], choices: list[np.ndarray], text: TextView, tags: TagView
+) -> tuple[ClusterStats, ...]:
+    pages, positions = block
+    uses = weigh_uses(pages, {"terms": text.count, "tags": tags.count})
+    return tuple(
+        cluster_stats(pages, *kmeans.assign_usable(positions, centres)[:2], len(centres), uses)
+        for centres in choices
+    )
+
+
+def _totals(positions: Positions, choices: list[np.ndarray]) -> tuple[Any, ...]:
+    """Return each cluster's size and summed strength, for each choice of centres."""
+    totals = []
+    for centres in choices:
+        cluster, _, strength = kmeans.assign_usable(positions, centres)
+        sizes = np.bincount(cluster[cluster != UNASSIGNED], minlength=len(centres))
+        totals.append((sizes, group_sums(strength, cluster, len(centres))))
+    return tuple(totals)

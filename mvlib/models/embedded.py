@@ -1,0 +1,148 @@
+"""What clusters and taxonomies share: an embedding space, in which each page has one best group."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mvlib.clustering import kmeans
+from mvlib.clustering.positions import UNASSIGNED, Positions
+from mvlib.clustering.scores import contingency
+from mvlib.engine import Shards
+from mvlib.engine.blocks import Rows
+from mvlib.engine.keys import hash_strings
+from mvlib.errors import MvlibError
+from mvlib.features.page_map import map_table
+from mvlib.features.space import Space, fit_space, fit_views, with_room_for_k
+from mvlib.kcca.views import MAIN
+from mvlib.models.base import OK, PageModel, Placement
+from mvlib.models.matching import Previous
+from mvlib.preprocess.chain import Corpus
+from mvlib.settings.cluster import ClusterModelSettings
+from mvlib.sources.columns import PAGE_COLUMNS
+from mvlib.sources.pages import Pages
+from mvlib.sources.roles import ColumnRoles
+from mvlib.text.vocabulary import most_frequent, tally
+
+# A column with more values than this is no labelling to score against.
+MAX_LABELS = 2000
+NOTHING_USABLE = "no usable words or tags"
+
+
+@dataclass(frozen=True)
+class EmbeddingModel(PageModel):
+    space: Space
+
+    def embed(self, pages: pa.Table) -> Positions:
+        """Preprocess a table of pages, and return their positions."""
+        return self.space(self.preprocessor(pages))
+
+
+@dataclass(frozen=True)
+class OneGroupEach(Placement):
+    def id_column(self, groups: pa.Table) -> pa.ChunkedArray:
+        return self.of_group(groups.column(0)).fill_null(UNASSIGNED)
+
+    def status_column(self) -> pa.Array:
+        return pc.if_else(self.group == UNASSIGNED, NOTHING_USABLE, OK)
+
+
+class EmbeddedCorpus:
+    """A corpus in a space that is fitted to its distinct pages, with room for `settings.k`."""
+
+    def __init__(
+        self, corpus: Corpus, settings: ClusterModelSettings, previous: Previous, with_words: bool
+    ) -> None:
+        if settings.k and settings.k > (n_pages := corpus.pages.n_pages):
+            raise MvlibError(
+                f"{n_pages:,} pages cannot make {settings.k:,} clusters. Lower k, or leave it out."
+            )
+        settings = with_room_for_k(settings, settings.k or 1)
+        self._seed, remember = settings.seed, previous.checkpoints.remember
+        self.pages, n_copies, counts = corpus.training(settings.learns_from)
+        start = previous.model.space if previous.warm_start else None
+        views = remember("views", partial(fit_views, self.pages, settings))
+        fitted = remember("space", partial(fit_space, self.pages, views, settings, start))
+        self.space = replace(fitted.space, with_words=with_words)
+        self.text, self.tags = views.text.without_tags(), views.tags
+        self.roles = with_view_columns(corpus.pages.roles, self.space)
+        self.metrics = counts | {
+            "tagged_pages": corpus.pages.n_tagged,
+            "held_out_correlations": fitted.held_out_correlations,
+            "unused_views": fitted.unused_views,
+            "unrelated_tags": fitted.unrelated_tags,
+        }
+
+        positions = self.pages.map(_embed, self.space)
+        self.training = self.pages.zip(positions)
+        self.positions = corpus.cleaned.map(_embed, self.space) if n_copies else positions
+        self.usable = positions.map(Positions.usable)
+        self.n_usable = self.usable.sum(len)
+
+    def sample(self, n_groups: int) -> Positions:
+        """Draw enough usable positions to find this many groups."""
+        return kmeans.sample_positions(self.usable, self.n_usable, n_groups, self._seed)
+
+    def groups_in(self, model: PageModel, sample: Rows) -> np.ndarray:
+        """Return the group that an earlier model gives each sampled page, or UNASSIGNED.
+
+        Its space cannot be compared with the new one, as terms and landmarks differ. Its groups
+        can: their means in the new space are a warm start, and their overlap decides ids.
+        """
+        found = self.pages.collect(_groups_in, model, np.sort(sample.keys))
+        keys, groups = map(np.concatenate, zip(*found, strict=True))
+        order = np.argsort(keys)
+        return groups[order[np.searchsorted(keys[order], sample.keys)]]
+
+    def map_table(self, place: Callable[[Positions], Placement]) -> pa.Table:
+        return map_table(self.training, partial(_locate, place), self.n_usable, self._seed)
+
+
+def with_view_columns(roles: ColumnRoles, space: Space) -> ColumnRoles:
+    """Add the views' own columns. New pages need the main one's; any other may be all gaps."""
+    columns = [view.column for view in space.views.values() if view.column not in PAGE_COLUMNS]
+    main = space.views[MAIN].column
+    required, optional = [c for c in columns if c == main], [c for c in columns if c != main]
+    return replace(roles, required=tuple(required), optional=tuple(optional))
+
+
+def count_by_label(
+    pages: Pages, placements: Shards[Any], n_groups: int
+) -> tuple[dict[str, Any], np.ndarray | None]:
+    """Return the counts of pages, and the table of groups by labels if the pages have labels."""
+    found = most_frequent(pages.shards, lambda block: [tally(block["label"])], MAX_LABELS)
+    is_labelling = 1 < found.n_distinct <= MAX_LABELS
+    labels = found.table["word"].combine_chunks()[: MAX_LABELS if is_labelling else 0]
+    n_unassigned, table = pages.shards.zip(placements).sum(_contingency, n_groups, labels)
+    return {"pages": pages.n_pages, "unassigned_pages": n_unassigned}, table if labels else None
+
+
+def _embed(pages: pa.Table, space: Space) -> Positions:
+    return space(pages)
+
+
+def _locate(place: Callable[[Positions], Placement], rows: Positions) -> tuple[Any, np.ndarray]:
+    return rows.points, place(rows).group
+
+
+def _groups_in(pages: pa.Table, model: PageModel, wanted: np.ndarray) -> tuple[Any, np.ndarray]:
+    keys = hash_strings(pages["id"])
+    pages = pages.filter(is_wanted := np.isin(keys, wanted))
+    for name in {*model.roles.required, *model.roles.optional} - set(pages.column_names):
+        pages = pages.append_column(name, pa.nulls(len(pages)))  # a view that was dropped
+    try:
+        return keys[is_wanted], model.place(pages).group
+    except MvlibError:  # a view holds something else by now, such as longer vectors
+        return keys[is_wanted], np.full(len(pages), UNASSIGNED)
+
+
+def _contingency(
+    block: tuple[pa.Table, Placement], n_groups: int, labels: pa.Array
+) -> tuple[int, np.ndarray]:
+    pages, groups = block[0], block[1].group
+    numbers = pc.index_in(pages["label"], labels).fill_null(-1).to_numpy()
+    return int((groups == UNASSIGNED).sum()), contingency(groups, numbers, n_groups, len(labels))

@@ -1,0 +1,131 @@
+"""The tables of a model of facets: each item's facets, each term's, and the probabilities."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from mvlib.clustering.positions import UNASSIGNED
+from mvlib.engine import Shards
+from mvlib.engine.top_k import TopK
+from mvlib.models.base import OK, Placement
+from mvlib.mpca.counts import Items, lengths
+from mvlib.mpca.estep import infer
+from mvlib.mpca.model import TopicModel
+from mvlib.utils.matrices import row_maxima
+from mvlib.utils.ranking import ranked_cells
+
+NO_WORDS = "no usable words"
+# Lists of facets that are meant for reading stop at these weights: an item's, and a term's.
+MIN_SHOWN_WEIGHT, MIN_SHOWN_SHARE = 0.05, 0.1
+MAX_WORDS = 5000  # in the table `words`, so that a report is quick to open
+MIN_WRITTEN_PROBABILITY = 1e-9
+PROBABILITIES_PER_FILE = 2**22
+
+
+@dataclass(frozen=True)
+class FacetPlacement(Placement):
+    weights: sparse.csr_array  # (n_items, n_facets); a row sums to 1, or is empty
+    n_tokens: np.ndarray
+    n_terms: np.ndarray  # distinct ones
+
+    @classmethod
+    def of(cls, items: Items, topics: TopicModel) -> Self:
+        weights = infer(items.counts, topics)
+        rows, facets, _ = ranked_cells(weights, least=np.inf)
+        leading = np.full(len(items), UNASSIGNED, np.int32)
+        leading[rows] = facets
+        n_terms = np.diff(items.counts.indptr)
+        return cls(items.keys, leading, weights, lengths(items.counts), n_terms)
+
+    def assignments(self, groups: pa.Table) -> pa.Table:
+        is_empty, entropies = self.group == UNASSIGNED, self.weights.copy()
+        entropies.data *= -np.log(entropies.data)
+        columns = {
+            "status": pc.if_else(is_empty, NO_WORDS, OK),
+            "facet": self.of_group(groups["facet"]),
+            "name": self.of_group(groups["name"]),
+            "weight": pa.array(row_maxima(self.weights), mask=is_empty),
+            "effective_facets": pa.array(np.exp(entropies.sum(axis=1)), mask=is_empty),
+            "tokens": self.n_tokens.round().astype(np.int64),
+        }
+        return pa.table(columns)
+
+    def details(self, groups: pa.Table) -> tuple[np.ndarray, pa.Table]:
+        items, facets, weights = ranked_cells(self.weights)
+        return items, pa.table({"facet": groups["facet"].take(facets), "weight": weights})
+
+    def exported(self, groups: pa.Table) -> pa.Table:
+        starts, facets, weights = _shown(self.weights, MIN_SHOWN_WEIGHT)
+        percentages = pa.array((100 * weights).round().astype(int)).cast(pa.string())
+        names = groups["name"].combine_chunks().take(facets)
+        parts = pc.binary_join_element_wise(names, " (", percentages, "%)", "")
+        own = self.assignments(groups)
+        columns = {
+            "facet": own["facet"],
+            "facet_name": own["name"],
+            "facet_weight": pc.round(own["weight"], 3),
+            "all_facets": pc.binary_join(pa.ListArray.from_arrays(starts, parts), "; "),
+        }
+        return pa.table(columns | {"status": own["status"]})
+
+
+def frequent_words(placed: Shards[tuple[pa.Table, FacetPlacement]], ids: np.ndarray) -> pa.Table:
+    """Make the table `words` of word facets: the most frequent, with their facets."""
+    rows = placed.sum(_frequent_words, ids).rows
+    return rows.drop_columns("group").rename_columns({"id": "word", "score": "count"})
+
+
+def frequent_terms(
+    topics: TopicModel, terms: list[str], counts: np.ndarray, groups: pa.Table
+) -> pa.Table:
+    """Make the table `words` of page facets: the most frequent terms, and where their uses fall."""
+    frequent = np.argsort(-counts, kind="stable")[:MAX_WORDS]
+    uses = topics.omega[frequent] * groups["size"].to_numpy()
+    shares = sparse.csr_array(uses / uses.sum(axis=1, keepdims=True))
+    columns = {"word": pa.array(terms).take(frequent), "count": counts[frequent]}
+    return pa.table(columns | _listed(shares, MIN_SHOWN_SHARE, groups["facet"].to_numpy()))
+
+
+def component_parts(
+    topics: TopicModel, ids: np.ndarray, terms: list[str]
+) -> list[Callable[[], pa.Table]]:
+    """Return functions that make the table `components`, in parts of bounded size."""
+    n_parts = min(topics.omega.size // PROBABILITIES_PER_FILE + 1, topics.n_facets)
+    names = pa.array(terms)
+
+    def part(facets: np.ndarray) -> pa.Table:
+        probabilities = topics.omega[:, facets].T
+        rows, columns = np.nonzero(probabilities >= MIN_WRITTEN_PROBABILITY)
+        values = probabilities[rows, columns].astype(float)
+        cells = {"facet": ids[facets[rows]], "term": names.take(columns), "probability": values}
+        return pa.table(cells)
+
+    return [partial(part, some) for some in np.array_split(np.arange(topics.n_facets), n_parts)]
+
+
+def _frequent_words(block: tuple[pa.Table, FacetPlacement], ids: np.ndarray) -> TopK:
+    words, placement = block
+    columns = {
+        "group": np.zeros(len(words), np.int8),
+        "id": words["id"],
+        "score": placement.n_tokens,
+    }
+    return TopK(pa.table(columns | _listed(placement.weights, MIN_SHOWN_WEIGHT, ids)), MAX_WORDS)
+
+
+def _listed(weights: sparse.csr_array, least: float, ids: np.ndarray) -> dict[str, pa.Array]:
+    starts, facets, values = _shown(weights, least)
+    lists = {"facets": ids[facets], "weights": values}
+    return {name: pa.ListArray.from_arrays(starts, flat) for name, flat in lists.items()}
+
+
+def _shown(weights: sparse.csr_array, least: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each row's start among its `ranked_cells`, then their facets and weights."""
+    rows, facets, values = ranked_cells(weights, least)
+    return np.searchsorted(rows, np.arange(weights.shape[0] + 1)).astype(np.int32), facets, values

@@ -1,0 +1,326 @@
+"""The model of facets: multinomial PCA of pages' terms, of words' bigrams, or of given counts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from mvlib.clustering.positions import UNASSIGNED
+from mvlib.engine import Shards
+from mvlib.engine.keys import hash_strings
+from mvlib.engine.sums import add
+from mvlib.engine.top_k import TopK
+from mvlib.errors import MvlibError
+from mvlib.features.page_map import map_table
+from mvlib.models.base import Fitted, PageModel
+from mvlib.models.facet_tables import (
+    FacetPlacement,
+    component_parts,
+    frequent_terms,
+    frequent_words,
+)
+from mvlib.models.history import sample_members
+from mvlib.models.matching import FIRST_FIT, Matched, Overlap, Previous, steady_count
+from mvlib.models.registry import FACETS
+from mvlib.mpca import measures
+from mvlib.mpca.capacity import check_capacity
+from mvlib.mpca.counts import Items, as_counts
+from mvlib.mpca.estep import MEMBER_WEIGHT, Subset, infer
+from mvlib.mpca.fit import MpcaFit, default_facets, fit_mpca, item_stats
+from mvlib.mpca.labels import label_matrix, label_names
+from mvlib.mpca.model import TopicModel
+from mvlib.mpca.profiles import (
+    FACET_SCHEMA,
+    describe_terms,
+    leading_members,
+    measure_facets,
+    names_by_members,
+)
+from mvlib.mpca.warm_start import carry_over
+from mvlib.preprocess.chain import Corpus, Preprocessor, Training
+from mvlib.settings.facets import FacetModelSettings
+from mvlib.settings.terms import TermSettings
+from mvlib.sources.cells import conform
+from mvlib.sources.counts import CountBlock
+from mvlib.sources.pages import Pages
+from mvlib.sources.roles import ColumnRoles
+from mvlib.text.terms import Terms, count_matrix, fit_terms
+from mvlib.utils.matrices import one_hot
+from mvlib.utils.packing import stored
+
+MEMBERS_PER_FACET = {"words": 15, "pages": 5}
+OVERLAP_ITEMS_PER_FACET = 200
+
+
+@stored
+class FacetModel(PageModel):
+    kind = FACETS
+    topics: TopicModel
+    vocabulary: pa.Table | None  # (word, term); None for a matrix whose columns have no names
+
+    @classmethod
+    def fit(
+        cls, corpus: Corpus, settings: FacetModelSettings, previous: Previous = FIRST_FIT
+    ) -> Fitted:
+        pages, training = corpus.pages, corpus.training(settings.learns_from)
+        of = pages.counts.of if pages.counts else "pages"
+        if settings.supervised and pages.counts:
+            raise MvlibError("--supervised needs pages with labels, and counts have none.")
+        labels = label_names(pages.shards) if settings.supervised else []
+        terms, items = count_terms(pages, training, settings, labels)
+        fit, overlap = _fit_topics(items, terms, settings, previous, "-k")
+        topics = fit.model
+
+        # Copies and held-out items count towards a facet's size, but copies are no examples.
+        placements = own = items.map(FacetPlacement.of, topics)
+        if training.n_copies:
+            placements = corpus.cleaned.map(_place, terms, topics)
+        placed = training.pages.zip(own)
+        top = placed.sum(_leading_members, MEMBERS_PER_FACET[of])
+        members = top.by_group(topics.n_facets)
+        columns = describe_terms(topics, terms.names, fit.frequencies) | measure_facets(fit, items)
+        columns["size"], columns["n_members"] = placements.sum(_sizes)
+        columns["members"] = [[member["id"] for member in some] for some in members]
+        if labels or of == "words":
+            columns["name"] = labels or names_by_members(members)
+        facets = pa.table(columns, FACET_SCHEMA)
+
+        if labels:
+            matched = _match_labels(facets, previous)
+        else:
+            sample = partial(sample_members, corpus.cleaned, placements, len(facets))
+            matched = previous.match(facets, overlap, sample)
+        metrics = training.counts | _fit_metrics(fit) | _facet_metrics(facets)
+        if settings.holdout:
+            held_out = items, topics, _held_out(settings), settings.seed
+            metrics["held_out_perplexity"] = measures.held_out_perplexity(*held_out)
+        model = cls(
+            parameters=settings.model_dump() | {"of": of},
+            metrics=metrics,
+            roles=pages.roles,
+            preprocessor=corpus.preprocessor,
+            groups=matched.groups(facets, "facet", "duplicate_of"),
+            topics=topics,
+            vocabulary=terms.vocabulary,
+        )
+
+        def report_tables() -> dict[str, pa.Table]:
+            if of == "words":
+                return {"words": frequent_words(placed, matched.ids)}
+            page_map = map_table(placed, _locate, pages.n_pages - training.n_copies, settings.seed)
+            counts = (fit.frequencies * fit.summary.n_tokens).round()
+            words = frequent_terms(topics, terms.names, counts, model.groups)
+            return {"words": words, "map": matched.with_ids(page_map, "group")}
+
+        return Fitted(model, placements, matched.history, matched.examples(top), report_tables)
+
+    @classmethod
+    def fit_matrix(
+        cls,
+        items: Shards[Items],
+        settings: FacetModelSettings,
+        k_name: str,
+        terms: Sequence[str] | None = None,
+        labels: Sequence[str] | None = None,
+    ) -> Self:
+        """Fit to bare counts, which have no pages to describe the facets by.
+
+        `terms` and `labels` name the columns of the items' matrices, and `k_name` the setting k.
+        """
+        fit, _ = _fit_topics(items, None, settings, FIRST_FIT, k_name)
+        model = cls.of_topics(fit.model, settings.model_dump(), terms, labels, fit)
+        return replace(model, metrics=_fit_metrics(fit))
+
+    @classmethod
+    def of_topics(
+        cls,
+        topics: TopicModel,
+        parameters: dict[str, Any],
+        terms: Sequence[str] | None,
+        names: Sequence[str] | None,
+        fit: MpcaFit | None = None,
+    ) -> Self:
+        """Make a model of Ω alone. What only pages could tell of its facets is null."""
+        shown = list(map(str, range(len(topics.omega)))) if terms is None else terms
+        columns = describe_terms(topics, shown, fit.frequencies if fit else None)
+        if names:
+            columns["name"] = names
+        if fit:
+            columns |= {"size": fit.summary.sizes, "n_members": fit.summary.n_members}
+        vocabulary = None if terms is None else Terms.of_columns(terms).vocabulary
+        facets = conform(pa.table(columns), FACET_SCHEMA)
+        return cls(parameters, {}, ColumnRoles(), Preprocessor(), facets, topics, vocabulary)
+
+    @property
+    def of(self) -> str:
+        """What gets facets: words or pages."""
+        return self.parameters.get("of") or "pages"
+
+    @cached_property
+    def terms(self) -> Terms:
+        if self.vocabulary is None:
+            raise MvlibError(
+                "The model was fitted to a matrix whose columns have no names, so it knows no "
+                "words. Give it such a matrix, or fit it to text."
+            )
+        return Terms(self.vocabulary)
+
+    @property
+    def term_names(self) -> list[str] | None:
+        return None if self.vocabulary is None else self.terms.names
+
+    def count(self, pages: pa.Table) -> Items:
+        """Preprocess a table of pages, and count the model's terms in them."""
+        if self.of == "words":
+            raise MvlibError("The model gives facets to words, not to texts. Use `mvlib apply`.")
+        return _count(self.preprocessor(pages), self.terms)
+
+    def place(self, pages: pa.Table) -> FacetPlacement:
+        return FacetPlacement.of(self.count(pages), self.topics)
+
+    def place_all(self, pages: Pages) -> Shards[Any]:
+        if not pages.counts:
+            return super().place_all(pages)
+        columns = self.terms.numbers_of(pages.counts.terms)
+        renumbering = count_matrix(columns, np.arange(len(columns) + 1), len(self.terms))
+        items = pages.counts.shards.map(_given_counts, renumbering)
+        return items.map(FacetPlacement.of, self.topics)
+
+    def evaluate(self, pages: Pages, placements: Shards[Any], is_fit: bool) -> dict[str, Any]:
+        n_empty = placements.sum(lambda placement: int((placement.group == UNASSIGNED).sum()))
+        metrics = {"of": self.of, "items": pages.n_pages, "items_without_facets": n_empty}
+        if self.settings.supervised and not (is_fit or pages.counts):
+            names = self.groups["name"].to_pylist()
+            n_right, n_labelled = pages.shards.zip(placements).sum(_score_top_labels, names)
+            if n_labelled:
+                metrics["top_label_accuracy"] = n_right / n_labelled
+        return metrics | {"facets": len(self.groups)}
+
+    def large_tables(self) -> dict[str, list[Callable[[], pa.Table]]]:
+        return {"components": component_parts(self.topics, self.ids, self.terms.names)}
+
+
+def count_terms(
+    pages: Pages, training: Training, settings: TermSettings, labels: Sequence[str] = ()
+) -> tuple[Terms, Shards[Items]]:
+    """Find the terms of the training pages, and count them. Given counts are used as they are."""
+    if pages.counts:
+        return Terms.of_columns(pages.counts.terms), pages.counts.shards.map(_given_counts, None)
+    if not len(terms := fit_terms(training.pages, settings)):
+        raise MvlibError(
+            "No word but stop words occurs twice in these pages, so they have no facets. "
+            "Give more text, or name its column with --text-column."
+        )
+    return terms, training.pages.map(_count, terms, labels)
+
+
+def _count(pages: pa.Table, terms: Terms, labels: Sequence[str] = ()) -> Items:
+    marks = label_matrix(pages, labels) if labels else None
+    return Items(hash_strings(pages["id"]), as_counts(terms.count(pages["text"])), marks)
+
+
+def _given_counts(block: CountBlock, renumbering: sparse.csr_array | None) -> Items:
+    counts = block.counts if renumbering is None else block.counts @ renumbering
+    return Items(hash_strings(block.ids), as_counts(counts))
+
+
+def _place(pages: pa.Table, terms: Terms, topics: TopicModel) -> FacetPlacement:
+    return FacetPlacement.of(_count(pages, terms), topics)
+
+
+def _fit_topics(
+    items: Shards[Items],
+    terms: Terms | None,
+    settings: FacetModelSettings,
+    previous: Previous,
+    k_name: str,
+) -> tuple[MpcaFit, Overlap | None]:
+    """Return the fit, and how the previous model's facets share items with its facets."""
+    if settings.holdout:
+        n_items, items = items.sum(len), items.map(_without, _held_out(settings))
+        if items.sum(len) in (0, n_items):
+            raise MvlibError(
+                f"--holdout {settings.holdout:g} leaves none of {n_items:,} items on one side. "
+                "Give a share nearer 0.5, or more input."
+            )
+    stats, old = item_stats(items), None
+    if terms and previous.model and not settings.supervised:
+        old = carry_over(previous.model.topics, previous.model.terms.numbers_of(terms.names), stats)
+    start = old if previous.warm_start else None
+    n_labels = 0 if stats.label_counts is None else len(stats.label_counts)
+    default = steady_count(default_facets(stats.n_items), start.n_facets if start else None)
+    n_facets = n_labels or settings.k or default
+    check_capacity(items.engine, len(stats.term_counts), n_facets, k_name)
+    fit = fit_mpca(items, stats, n_facets, settings, settings.seed, start, previous.checkpoints)
+    if not old:
+        return fit, None
+    # Terms count with the weight of one member: a dead facet has nothing else.
+    sample = Subset(0, OVERLAP_ITEMS_PER_FACET * n_facets / stats.n_items, settings.seed, "overlap")
+    by_members = items.sum(_overlap, old, fit.model, sample)
+    return fit, add(by_members, Overlap.of(old.omega, fit.model.omega))
+
+
+def _overlap(block: Items, old: TopicModel, new: TopicModel, sample: Subset) -> Overlap:
+    counts = block.counts[np.flatnonzero(sample.holds(block.keys))]
+    return Overlap.of(*(infer(counts, topics).astype(np.float32) for topics in (old, new)))
+
+
+def _held_out(settings: FacetModelSettings) -> Subset:
+    return Subset(0, settings.holdout, settings.seed, "holdout")
+
+
+def _without(block: Items, subset: Subset) -> Items:
+    return block[np.flatnonzero(~subset.holds(block.keys))]
+
+
+def _match_labels(facets: pa.Table, previous: Previous) -> Matched:
+    """Match by the label alone, whatever else has changed."""
+    old = previous.model.groups.to_pylist() if previous.model else []
+    names = facets["name"].to_pylist()
+    by_label = replace(previous, terms={facet["facet"]: [facet["name"]] for facet in old})
+    return by_label.match(pa.table({"name": names, "terms": [[name] for name in names]}), None)
+
+
+def _leading_members(block: tuple[pa.Table, FacetPlacement], size: int) -> TopK:
+    pages, placement = block
+    return leading_members(pages, placement.n_terms, placement.weights, size)
+
+
+def _sizes(placement: FacetPlacement) -> tuple[np.ndarray, np.ndarray]:
+    weights = placement.weights
+    return weights.sum(axis=0, dtype=float), (weights >= MEMBER_WEIGHT).sum(axis=0)
+
+
+def _locate(placement: FacetPlacement) -> tuple[sparse.csr_array, np.ndarray]:
+    return placement.weights.sqrt(), placement.group
+
+
+def _score_top_labels(block: tuple[pa.Table, FacetPlacement], names: list[str]) -> tuple[int, int]:
+    """Count the pages that lead with one of their labels, and those that have labels."""
+    pages, placement = block
+    hits = label_matrix(pages, names).multiply(one_hot(placement.group, len(names)))
+    return int(hits.count_nonzero()), len(pages) - pages["labels"].null_count
+
+
+def _fit_metrics(fit: MpcaFit) -> dict[str, Any]:
+    return {
+        "terms": len(fit.frequencies),
+        "perplexity": fit.summary.perplexity,
+        "facets_per_item": fit.summary.facets_per_item,
+        "entropic_weight": fit.model.entropic_weight,
+        "effective_components": fit.summary.effective_components,
+        "converged": fit.converged,
+        "trace": list(map(asdict, fit.trace)),
+    }
+
+
+def _facet_metrics(facets: pa.Table) -> dict[str, Any]:
+    statuses = facets["status"].to_pylist()
+    living = facets.filter(pc.field("status") != "dead") or facets
+    means = {name: living[name].to_numpy().mean() for name in ("coherence", "exclusivity")}
+    return means | {f"{status}_facets": statuses.count(status) for status in ("dead", "duplicate")}

@@ -1,0 +1,181 @@
+"""The migration from format 1, the only module that knows it.
+
+Release 0.1.0 saved a model in three ways: a command's, whose settings and groups lay beside it in
+its result; an estimator's, as its attributes; and a Spark stage's. Views went by position.
+"""
+
+from contextlib import suppress
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from mvlib.clustering.profiles import CLUSTER_SCHEMA
+from mvlib.features.space import Space
+from mvlib.kcca.views import MAIN
+from mvlib.models.base import Model
+from mvlib.models.clusters import ClusterModel
+from mvlib.models.embedded import with_view_columns
+from mvlib.models.facets import FacetModel
+from mvlib.models.kcca import KccaModel, named_views
+from mvlib.models.registry import CLUSTERS, FACETS, KERNEL_CCA, TAXONOMY, Kind
+from mvlib.models.taxonomy import TaxonomyModel
+from mvlib.mpca.kernels import Sweeps
+from mvlib.mpca.profiles import FACET_SCHEMA
+from mvlib.preprocess.chain import Preprocessor
+from mvlib.results.folder import METRICS, read_manifest
+from mvlib.sources.cells import conform
+from mvlib.sources.roles import INHERITED_SETTINGS, ColumnRoles
+from mvlib.storage import Location
+from mvlib.taxonomy.nodes import NODE_SCHEMA
+from mvlib.taxonomy.tree import ROOT
+from mvlib.utils.packing import Packed, construct
+
+RENAMED = {"Model": "TopicModel", "View": "SideFeatures", "SiteLines": "Boilerplate"}
+RENAMED |= {"Lens": "LevelWeights", "lenses": "levels", "others": "sides"}
+# The estimators' parameters that are named otherwise as settings.
+PARAMETERS = {"n_clusters": "k", "n_top": "k", "random_state": "seed"}
+PARAMETERS |= {"max_iter": "max_passes", "tol": "tolerance"}
+
+
+class Old(SimpleNamespace):
+    """An instance of a class of format 1, whose name is `old_class`."""
+
+
+def migrate(packed: Packed, result: Location | None) -> tuple[Model, dict[str, Any]]:
+    """Return the model, and the attributes of the estimator that saved it, if one did."""
+    match old := packed.unpack(lambda name, fields: Old(old_class=name, **fields)):
+        case (str(estimator), state):
+            return _from_estimator(estimator, dict(state))
+        case Old(old_class="ClusterModel" | "TaxonomyModel" | "SavedFacets"):
+            return _from_command(old, result), {}
+        case Old(old_class="FittedClusters"):
+            return _clusters_or_tree(old.model, {"text_column": ["text"]}, {}, old.clusters), {}
+        case Old(old_class="FittedFacets"):
+            metrics = {"perplexity": old.perplexity, "facets_per_item": old.facets_per_item}
+            return _facets(old, {}, metrics, None), {}
+        case Old(old_class="FittedKCCA"):
+            return _kcca(old.model, {}, old.correlations, [old.main.width], old.main.is_dense), {}
+    raise packed.damaged
+
+
+def _from_command(old: Old, result: Location | None) -> Model:
+    """Migrate a command's model. It places pages even if the files beside it are gone."""
+    is_facets = old.old_class == "SavedFacets"
+    kind = FACETS if is_facets else CLUSTERS if old.old_class == "ClusterModel" else TAXONOMY
+    settings, metrics, groups = {}, {}, None
+    if result:
+        with suppress(FileNotFoundError, ValueError):
+            settings = read_manifest(result)["settings"]
+            metrics = (result / METRICS).read_json()
+        with suppress(FileNotFoundError, ValueError):
+            groups = (result / kind.groups).read_table()
+    if is_facets:
+        own = {name: getattr(old, name) for name in ("of", "supervised", "vocab_size", "alphabet")}
+        return _facets(old, settings | own, metrics, groups)
+    return _clusters_or_tree(old, settings, metrics, groups)
+
+
+def _from_estimator(name: str, state: dict[str, Any]) -> tuple[Model, dict[str, Any]]:
+    old = state.pop("model_")
+    settings = {PARAMETERS.get(key, key): value for key, value in state.items()}
+    if name == "KCCA":
+        widths = [state["n_features_in_"], *state.pop("y_widths_")]
+        return _kcca(old, settings, state["correlations_"], widths, None), state
+    if name == "MPCA":
+        settings |= {
+            "k": state["n_components"],
+            "facets_per_item": state["facets_per_item"] or "off",
+        }
+        state["trace_"] = _convert(state["trace_"], [])
+        terms, labels = (
+            state[key].astype(str).tolist() if key in state else None
+            for key in ("feature_names_in_", "classes_")
+        )
+        return FacetModel.of_topics(
+            _convert(old, []), _known(FACETS, settings), terms, labels
+        ), state
+    if isinstance(text := settings["text_column"], str):
+        settings["text_column"] = [text]
+    if name == "Clusterer":
+        correlations = {view: list(values) for view, values in state.pop("_correlations")}
+        metrics = {"held_out_correlations": correlations}
+        return _clusters_or_tree(old, settings, metrics, state.pop("_clusters")), state
+    records = state.pop("_records")
+    rows = [(*fields, [id for id, _ in pages]) for *fields, pages in records]
+    nodes = pa.table(list(map(list, zip(*rows, strict=True))), schema=NODE_SCHEMA)
+    state["_snippets"] = {id: snippet for *_, pages in records for id, snippet in pages}
+    return _clusters_or_tree(old, settings, {}, nodes), state
+
+
+def _clusters_or_tree(
+    old: Old, settings: dict[str, Any], metrics: dict[str, Any], groups: pa.Table | None
+) -> Model:
+    names = [MAIN]
+    for view in old.space.views[1:]:  # one column could serve twice
+        names.append(view.column + "'" * names.count(view.column))
+    views = dict(zip(names, _convert(old.space.views, names), strict=True))
+    space = Space(views, _convert(old.space.embedding, names), old.space.with_words)
+    roles = with_view_columns(_roles(settings), space)
+    shared = metrics, roles, Preprocessor((_convert(old.space.site_lines, names),))
+    ids = _ids(old)
+    if old.old_class == "ClusterModel":
+        groups = groups or conform(pa.table({"cluster": ids, "name": old.names}), CLUSTER_SCHEMA)
+        return ClusterModel(_known(CLUSTERS, settings), *shared, groups, space, old.centres)
+    tree = _convert(old.tree, names)
+    parents = pa.array(ids[tree.parents], mask=tree.parents == ROOT)
+    nodes = pa.table({"node": ids, "parent": parents, "depth": tree.depths, "name": old.names})
+    parameters = _known(TAXONOMY, settings) | {"leaves_per_page": old.leaves_per_page}
+    return TaxonomyModel(parameters, *shared, groups or conform(nodes, NODE_SCHEMA), space, tree)
+
+
+def _facets(
+    old: Old, settings: dict[str, Any], metrics: dict[str, Any], groups: pa.Table | None
+) -> Model:
+    topics = _convert(old.model, [])
+    groups = groups or conform(pa.table({"facet": _ids(old), "name": old.names}), FACET_SCHEMA)
+    shared = _roles(settings), Preprocessor((_convert(old.site_lines, []),)), groups
+    return FacetModel(_known(FACETS, settings), metrics, *shared, topics, old.spellings)
+
+
+def _kcca(
+    old: Old, settings: dict[str, Any], correlations: Any, widths: list[int], is_dense: bool | None
+) -> Model:
+    cca = _convert(old, list(named_views(old.directions)))
+    if is_dense is None:
+        is_dense = not sparse.issparse(cca.landmarks(MAIN))
+    parameters = _known(KERNEL_CCA, settings)
+    return KccaModel(parameters, {}, cca, correlations, named_views(widths), is_dense)
+
+
+def _ids(old: Old) -> np.ndarray:
+    inherited = getattr(old, "inherited_ids", None)
+    return np.arange(len(old.names), dtype=np.int32) if inherited is None else inherited
+
+
+def _known(kind: Kind, settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name in kind.settings.model_fields}
+
+
+def _roles(settings: dict[str, Any]) -> ColumnRoles:
+    return ColumnRoles({name: settings[name] for name in INHERITED_SETTINGS & settings.keys()})
+
+
+def _convert(old: Any, views: list[str]) -> Any:
+    """Rebuild the parts that have only changed their names, or now name their `views`."""
+    if isinstance(old, tuple):
+        return tuple(_convert(part, views) for part in old)
+    if not isinstance(old, Old):
+        return old
+    fields = {RENAMED.get(name, name): _convert(part, views) for name, part in vars(old).items()}
+    match name := fields.pop("old_class"):
+        case "KernelCCA":
+            for key in "means", "directions", "weights":
+                fields[key] = dict(zip(views, fields[key], strict=False))
+        case "Featuriser":
+            fields["sides"] = dict(zip(views[1:], fields["sides"], strict=False))
+        case "Model":
+            fields["sweeps"] = Sweeps(*fields["sweeps"])
+    return construct(RENAMED.get(name, name), fields)

@@ -1,0 +1,62 @@
+"""How each pass departs from plain EM, to reach a better model in fewer passes."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mvlib.mpca.estep import BY_LENGTH, EVERYTHING, ItemStats, LengthWeights, Subset
+from mvlib.settings.facets import TrainingSettings
+
+MINI_BATCH_PASSES = 2
+MAX_MINI_BATCHES = 8
+# A mini-batch with fewer items per facet than this would starve some of them.
+MIN_ITEMS_PER_FACET = 20
+LEVELLED_PASSES = 4
+
+
+class PassPlan(NamedTuple):
+    """One pass. By default, of plain EM."""
+
+    batches: tuple[Subset, ...] = (EVERYTHING,)  # the items behind each M-step
+    length_weights: LengthWeights = BY_LENGTH
+    over_relaxed: bool = False
+
+
+@dataclass(frozen=True)
+class PassSchedule:
+    stats: ItemStats
+    n_facets: int
+    settings: TrainingSettings
+    seed: int
+    is_warm: bool  # the fit goes on from a finished one, so there is no random start to leave
+
+    @property
+    def min_passes(self) -> int:
+        """Before this many, a level perplexity is no sign of having settled."""
+        return 3 if self.is_warm else LEVELLED_PASSES + 3
+
+    def plan(self, number: int) -> PassPlan:
+        """The plan for a pass; they are numbered from 1."""
+        stats = self.stats
+        # Labels leave little to search for, and a mini-batch would miss the rare ones.
+        if self.settings.updates == "batch" or stats.label_counts is not None:
+            return PassPlan()
+        if self.is_warm:
+            return PassPlan(over_relaxed=True)
+
+        # Where a few items hold most tokens, as words do, those few would take a facet each while
+        # hundreds of facets die. So all items start out equal, and gain their weight by degrees.
+        items_per_facet = stats.effective_items / self.n_facets
+        n_levelled = min(LEVELLED_PASSES, self.settings.max_passes // 2)
+        if items_per_facet < 1 and number <= n_levelled:
+            length_weights = LengthWeights(
+                (number - 1) / n_levelled, stats.n_tokens / stats.n_items
+            )
+            return PassPlan(length_weights=length_weights, over_relaxed=True)
+
+        # Early on, many rough steps beat one exact one.
+        n = min(int(items_per_facet / MIN_ITEMS_PER_FACET), MAX_MINI_BATCHES)
+        if n > 1 and number <= MINI_BATCH_PASSES:
+            return PassPlan(
+                tuple(Subset(i / n, (i + 1) / n, self.seed, f"pass {number}") for i in range(n))
+            )
+        return PassPlan(over_relaxed=True)

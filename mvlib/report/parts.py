@@ -1,0 +1,72 @@
+"""Parts that the reports on several kinds of model have."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from mvlib.report.content import Card, Item, PageMap, Plot, Region, Report
+
+Tables = Mapping[str, pa.Table]  # those of a result, by name
+Metrics = dict[str, Any]
+
+PREPROCESSING_TITLES = {"site_lines": "Site lines ignored", "copies": "Copies left out of the fit"}
+UNASSIGNED_TITLE = "Without usable words or tags"
+
+
+def preprocessing_facts(metrics: Metrics) -> dict[str, int]:
+    return {title: metrics[n] for n, title in PREPROCESSING_TITLES.items() if metrics.get(n)}
+
+
+def describe_views(report: Report, metrics: Metrics) -> None:
+    """Say what a fit of clusters or a tree had to go by, and what it left aside."""
+    n_tagged = metrics["tagged_pages"]
+    report.facts["Tagged"] = f"{n_tagged / metrics['pages']:.0%}"
+    if metrics["unassigned_pages"]:
+        report.facts[UNASSIGNED_TITLE] = metrics["unassigned_pages"]
+    report.facts |= preprocessing_facts(metrics)
+    report.warnings += [
+        f"Too few pages share anything in {view!r}, so the model does not use it."
+        for view in metrics["unused_views"]
+        if n_tagged or view != "tags"
+    ]
+    if unrelated := metrics["unrelated_tags"]:
+        report.warnings.append(f"Ignored tags that say nothing of a page: {', '.join(unrelated)}.")
+
+
+def correlation_plots(metrics: Metrics) -> list[Plot]:
+    """Return one plot, or none if there was no second view to hold out."""
+    lines = {
+        view: (range(1, len(r) + 1), r) for view, r in metrics["held_out_correlations"].items()
+    }
+    note = "On pages kept out of the fit. Near 0, a view says nothing that the text bears out."
+    plot = Plot("Canonical correlations", "Component", "Correlation", lines, note)
+    return [plot] if lines else []
+
+
+def snippets_by_id(examples: pa.Table) -> dict[str, str]:
+    return dict(zip(examples["id"].to_pylist(), examples["snippet"].to_pylist(), strict=True))
+
+
+def group_card(
+    anchor: str, subtitle: str, group: dict[str, Any], snippet_of: Mapping[str, str]
+) -> Card:
+    """Show a row of the table `clusters` or `nodes`."""
+    words = {name.title(): group.get(name) or [] for name in ("terms", "phrases", "tags")}
+    pages = [Item.page(id, snippet_of.get(id, "")) for id in group["typical"] or []]
+    inline = {label: list(map(Item, texts)) for label, texts in words.items()}
+    return Card(anchor, group["name"], subtitle, inline, {"Typical pages": pages})
+
+
+def page_map(table: pa.Table, cards: Mapping[int, Card]) -> PageMap:
+    """Show the table `map`, with a region for each card of the groups. The largest comes first."""
+    dots: dict[Item, list[tuple[float, float, str]]] = {card.link: [] for card in cards.values()}
+    for page in table.to_pylist():
+        if card := cards.get(page["group"]):
+            dots[card.link].append((page["x"], page["y"], page["snippet"] or page["id"]))
+    regions = [Region(link, own) for link, own in dots.items() if own]
+    note = (
+        f"{len(table):,} pages; neighbours are alike, and long distances mean little. "
+        "Point at a dot to read it, or click to open its group."
+    )
+    return PageMap("Map", sorted(regions, key=lambda region: -len(region.dots)), note)

@@ -1,0 +1,1 @@
+"""What a command leaves on disk: result folders, checkpoints and locks."""

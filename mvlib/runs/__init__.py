@@ -1,1 +1,0 @@
-"""What a run leaves on disk: result folders, models, checkpoints and locks."""

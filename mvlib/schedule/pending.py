@@ -1,0 +1,282 @@
+"""A run in the making: each stage stands, is taken over from a killed attempt, or is redone."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from mvlib.commands.job import Job
+from mvlib.engine import Engine
+from mvlib.errors import InputShrank, MvlibError, SettingError
+from mvlib.models.files import MODEL, check_kind, find_model, model_file, read_model
+from mvlib.models.history import History
+from mvlib.models.matching import Previous
+from mvlib.progress import log
+from mvlib.report.changes import change_sections, describe_run
+from mvlib.report.render import render_html, render_summary
+from mvlib.results.checkpoints import StoredCheckpoints
+from mvlib.results.folder import MANIFEST, METRICS
+from mvlib.results.lock import Confirm
+from mvlib.schedule import cache_keys, changes
+from mvlib.schedule.config import IMPLIED, MODEL_STAGES, RunConfig
+from mvlib.schedule.output import CHECKPOINTS, INGEST, PARSED, Output, RunRecord, StageRecord
+from mvlib.schedule.shrinkage import Sizes, has_returned, likeness
+from mvlib.schedule.stages import StageRunner
+from mvlib.settings.base import JobSettings
+from mvlib.settings.schedule import RunSettings
+from mvlib.sources.parse_cache import ParseCache
+from mvlib.storage import Location
+from mvlib.utils.fingerprints import fingerprint
+from mvlib.utils.packing import Packed, pack
+
+# Of the published run's pages, text and tagged pages.
+LEAST_SHARE = 0.5
+AMOUNTS = "pages", "text_bytes", "tagged_pages"
+FEW_TAGGED_PAGES = 50  # so few may halve by chance
+# Before a run that loses this share of the pages, the last one is kept to roll back to.
+NOTABLE_LOSS = 0.02
+HISTORY = "history.npz"  # beside the model
+# An inherited model would outweigh a change in these.
+SHAPING_SETTINGS = {"leaves", "depth", "landmarks"}
+
+
+class PendingRun(ExitStack):
+    """Its stages share one engine, which starts when the first needs it and stops on exit."""
+
+    def __init__(
+        self,
+        config: RunConfig,
+        settings: RunSettings,
+        output: Output,
+        latest: RunRecord,
+        folder: str,
+        input_sizes: Sizes,
+        confirm: Confirm,
+    ) -> None:
+        super().__init__()
+        self._confirm = confirm
+        self._config, self._settings, self._output = config, settings, output
+        self._latest, self._folder = latest, folder
+        self._closest = self._closest_run(input_sizes)
+        self._results = dict(latest.results)
+        self._next_ids = dict(latest.next_ids)
+        self._stages = StageRunner(config, partial(self._place, INGEST))
+        self._engine: Engine | None = None
+
+    def complete(self, ingest_basis: str, signature: str) -> tuple[RunRecord, str]:
+        """The run, whole but not yet published, and its summary."""
+        self._check_names()
+        ingested = self._update_pages(ingest_basis)
+        amounts = self._checked_amounts(ingested)
+        for stage in self._config.stages:
+            columns = [ingested["fingerprints"][name] for name in self._stages.columns_read(stage)]
+            basis = fingerprint(cache_keys.stage(self._config, stage), columns)
+            if stage in MODEL_STAGES:
+                self._update_model(stage, basis)
+            elif not self._stands(stage, basis):
+                self._redo(stage, stage, basis, self._stages.count)
+
+        stages = [INGEST, *self._config.stages]
+        folders = {stage: self._results[stage].folder for stage in stages}
+        report = describe_run(self._folder, folders, {s: self._metrics(s) for s in stages})
+        page = self._output.root / self._folder / "report.html"
+        page.write_bytes(render_html(report).encode())
+        latest = self._latest
+        rollback_runs = (
+            latest.rollback_runs_after_loss() if self._has_lost(amounts) else latest.rollback_runs
+        )
+        run = RunRecord(
+            self._folder,
+            signature,
+            stages,
+            self._results,
+            amounts,
+            self._next_ids,
+            latest.folder,
+            rollback_runs,
+        )
+        return run, f"{render_summary(report)}\n\nWrote {page}"
+
+    def _closest_run(self, input_sizes: Sizes) -> RunRecord:
+        """Choose the run whose models to start from: the last, unless lost input has returned."""
+        if not (rollback_runs := self._output.published(self._latest.rollback_runs)):
+            return self._latest
+        last = self._output.input_of(self._latest)
+        choices = [(self._latest, last)]
+        for run in rollback_runs:
+            if has_returned(earlier := self._output.input_of(run), last, input_sizes):
+                choices.append((run, earlier))
+        return max(choices, key=lambda choice: likeness(choice[1], input_sizes))[0]
+
+    def _has_lost(self, amounts: dict[str, int]) -> bool:
+        """Whether this run lacks some of the last one's input, or a group that the user named."""
+        if any(amounts[a] < (1 - NOTABLE_LOSS) * n for a, n in self._latest.amounts.items()):
+            return True
+        for stage, names in self._config.names.items():
+            if stage in self._config.stages and self._results[stage].folder.startswith(
+                self._folder
+            ):
+                groups = self._metrics(stage).get("changes", {}).get("groups", [])
+                if any(group["change"] == "gone" and group["id"] in names for group in groups):
+                    return True
+        return False
+
+    def _check_names(self) -> None:
+        for stage in self._config.stages:
+            has_ids = self._next_ids.get(stage) or self._config.starts.get(stage)
+            if self._config.names.get(stage) and not has_ids:
+                raise SettingError(
+                    f"{Location.of(self._config.output.names or '')} has names under [{stage}], "
+                    f"but {self._output.root} has given out no such ids yet, so they would land "
+                    "on unrelated groups. Run once without them, then name the ids of that run."
+                )
+
+    def _update_pages(self, basis: str) -> dict[str, Any]:
+        """Returns their metrics."""
+        # Reading again gives files that were skipped as damaged another try.
+        if self._settings.fresh or not self._stands(INGEST, basis):
+            parsed = ParseCache(self._output.root / PARSED, cache_keys.parsing(self._config))
+
+            def ingest(job: Job) -> None:
+                self._stages.ingest(job, parsed)
+                self._checked_amounts(job.metrics)  # missing files may yet come back
+                parsed.forget_unused()
+
+            self._redo(INGEST, INGEST, basis, ingest)
+        return self._metrics(INGEST)
+
+    def _update_model(self, stage: str, basis: str) -> None:
+        old, names = self._results.get(stage, StageRecord()), cache_keys.names(self._config, stage)
+        is_fitted = self._stands(stage, basis) and not self._settings.fresh
+        if is_fitted and names == old.names:
+            return
+        start = self._closest.results.get(stage, old)
+        if is_fitted or not self._output.holds(start):
+            start = old
+        origin = start.folder or self._config.starts[stage]
+        # For new names alone, the finished fit's checkpoints give the same model again.
+        key = old.fit if is_fitted else fingerprint(basis, origin, self._settings.fresh)
+        self._redo(
+            stage, MODEL_STAGES[stage].command, basis, partial(self._fit, stage, old, start, key)
+        )
+        self._results[stage] = replace(self._results[stage], fit=key, names=names)
+        self._next_ids[stage] = self._metrics(stage)["next_id"]
+
+    def _fit(self, stage: str, last: StageRecord, start: StageRecord, key: str, job: Job) -> None:
+        kind, root = MODEL_STAGES[stage], self._output.root
+        if start.folder:
+            file = model_file(root / start.folder / MODEL, kind)
+            model, groups = (
+                self._inherit(lambda: read_model(file).model, file),
+                self._groups(stage, start),
+            )
+        else:
+            model = self._first_model(stage)
+            groups = changes.groups_by_id(model.groups) if model else {}
+        shape = self._config.stages[stage][0].model_dump(include=SHAPING_SETTINGS).items()
+        previous = Previous(
+            model=model,
+            warm_start=bool(model)
+            and not self._settings.fresh
+            and shape <= dict(model.settings).items(),
+            next_id=max(self._next_ids.get(stage, 0), max(groups, default=-1) + 1),
+            names=self._config.names.get(stage, {}),
+            terms={id: group["terms"] or [] for id, group in groups.items()},
+            checkpoints=StoredCheckpoints(root / CHECKPOINTS / stage, key),
+            history=self._history(last),
+        )
+        fitted = self._stages.fit(job, stage, previous)
+        (job.result.place(MODEL) / HISTORY).write_bytes(pack(fitted.history))
+
+        before, after = self._groups(stage, last), changes.groups_by_id(fitted.model.groups)
+        job.metrics["next_id"] = max(previous.next_id, max(after) + 1)
+        if strays := sorted(previous.names.keys() - after):
+            job.report.warnings.append(
+                f"Your names for {strays} fit no {kind.group} here. "
+                "Each returns if its pages form a group again."
+            )
+        if before and (items := root / last.folder / kind.assignments).is_folder():
+            # A stage that was switched off may have been fitted to other pages than the last run's.
+            old_pages = root / self._latest.results[INGEST].folder / "pages"
+            sides = (
+                changes.Side(items, old_pages if stage in self._latest.stages else None),
+                changes.Side(job.result.place(kind.assignments), self._place(INGEST) / "pages"),
+            )
+            with job.phase("changes", "Comparing with the last run"):
+                job.metrics["changes"] = changes.compare(job, sides, kind.group, before, after)
+            job.report.sections += change_sections(job.metrics)
+
+    def _first_model(self, stage: str) -> Any:
+        """Load the model that a stage's first run is to start from, if the user names one."""
+        if not (path := self._config.starts[stage]):
+            return None
+        model = read_model(file := find_model(path)).model
+        check_kind(model, MODEL_STAGES[stage], file)
+        if stage in IMPLIED and model.of != IMPLIED[stage]["of"]:
+            raise SettingError(f"{file} holds facets of {model.of}, so [{stage}] cannot use it.")
+        return model
+
+    def _groups(self, stage: str, result: StageRecord) -> changes.Groups:
+        table = self._output.root / result.folder / MODEL_STAGES[stage].groups
+        groups = result.folder and self._inherit(table.read_table, table)
+        return changes.groups_by_id(groups) if groups else {}
+
+    def _history(self, result: StageRecord) -> History:
+        file = self._output.root / result.folder / MODEL / HISTORY
+        is_there = result.folder and file.is_file()
+        return (
+            is_there and self._inherit(lambda: Packed(file.read_bytes(), file).unpack(), file)
+        ) or History()
+
+    def _inherit(self, read: Callable[[], Any], place: Location) -> Any:
+        """Read a part of the last result that ids depend on. Only --fresh does without it."""
+        try:
+            return read()
+        except (ValueError, FileNotFoundError):
+            if self._settings.fresh:
+                return None
+            raise MvlibError(
+                f"What {place} held is damaged or gone, and ids and names depend on it. "
+                "Restore it, roll back to an earlier run, or run with --fresh."
+            ) from None
+
+    def _stands(self, stage: str, basis: str) -> bool:
+        result = self._results.get(stage, StageRecord())
+        return result.basis == basis and self._output.holds(result)
+
+    def _redo(self, stage: str, command: str, basis: str, work: Callable[[Job], None]) -> None:
+        result = StageRecord(f"{self._folder}/{stage}", basis)
+        out = self._output.root / result.folder
+        if (out / MANIFEST).is_file():
+            log.info("Stage %s was finished by an earlier attempt", stage)
+        else:
+            log.info("Stage %s", stage)
+            self._confirm()
+            out.delete()
+            settings = JobSettings(out=out.uri, **self._config.engine.model_dump())
+            work(job := Job(settings, self, self._confirm, self._engine))
+            self._engine = job.engine
+            job.metrics |= {"title": job.report.title, "warnings": job.report.warnings}
+            job.finish(command, [self._config.source, *self._config.stages.get(stage, [])])
+        self._results[stage] = result
+
+    def _checked_amounts(self, metrics: dict[str, Any]) -> dict[str, int]:
+        amounts = {name: metrics[name] for name in AMOUNTS}
+        for name, before in self._latest.amounts.items():
+            is_noise = name == "tagged_pages" and before < FEW_TAGGED_PAGES
+            if amounts[name] < LEAST_SHARE * before and not (
+                is_noise or self._settings.allow_shrink
+            ):
+                raise InputShrank(
+                    f"The input has shrunk from {before:,} to {amounts[name]:,} "
+                    f"{name.replace('_', ' ')}, so the published run stays. If that is right, "
+                    "run once with --allow-shrink."
+                )
+        return amounts
+
+    def _metrics(self, stage: str) -> dict[str, Any]:
+        return (self._place(stage) / METRICS).read_json()
+
+    def _place(self, stage: str) -> Location:
+        return self._output.root / self._results[stage].folder

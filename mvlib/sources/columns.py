@@ -1,0 +1,232 @@
+"""Which of a table's columns play which part."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+import pyarrow as pa
+
+from mvlib.settings.sources import InputSettings, PageSettings
+from mvlib.sources.cells import MIXED, column_of, values_of
+
+Names = tuple[str, ...]
+
+
+def _names(spaced: str) -> Names:
+    return tuple(spaced.split())
+
+
+# In order of preference: a row takes its value from the first of these columns that has one.
+URL = _names("url uri href link page_url")
+OWN_ID = _names("id _id")
+PAGE_ID = _names("doc_id docid document_id page_id")
+ID = (*OWN_ID, *PAGE_ID, *URL)
+TITLE = _names("title subject headline article_title document_title ti")
+QUESTION = _names("question")
+FULL_TEXT = _names(
+    "text content body full_text fulltext body_text bodytext text_content plain_text main_text "
+    "page_text page_content article_text article_body raw_text raw_content contents article "
+    "document selftext transcript"
+)
+BODY = FULL_TEXT + _names(
+    "review review_text reviewtext review_body abstract description extended summary message "
+    "comment comment_text tweet tweet_text post_text answer response feedback sentence paragraph "
+    "passage excerpt note notes abstract_note ab"
+)
+SINGLE_TAG = _names("tag keyword")
+BIBLIOGRAPHIC_TAGS = _names("author_keywords index_keywords manual_tags")
+TAGS = (*_names("tags keywords hashtags tag_list"), *SINGLE_TAG, *BIBLIOGRAPHIC_TAGS)
+LABEL = _names("label category class topic")
+LABELS = _names("labels categories")
+USER = _names("user user_id userid username user_name")
+COUNT = _names("count tag_count n freq frequency users")
+CRAWLED = _names("warc_date crawl_date crawled_at fetched_at fetch_time")
+# Any record may have these, so they order the versions of a page only under an id that was named.
+DATED = _names("updated_at updated last_modified modified timestamp date time")
+PAGE_COLUMNS = ["id", "text", "tags", "label", "labels"]
+KEPT_PREFIX = "input_"  # for a kept column whose name mvlib has another use for
+REPEAT_SUFFIX = re.compile(
+    r"_\(column_\d+\)$"
+)  # how `unique_headings` marks a further column of one name
+
+
+@lru_cache(maxsize=4096)
+def canonical(name: str) -> str:
+    """`Doc ID`, `doc-id` and ` DOC_ID` are one name."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+@lru_cache(maxsize=4096)
+def heading_of(name: str) -> str:
+    """Return the canonical name that a column had before it was told apart from its twin."""
+    return REPEAT_SUFFIX.sub("", canonical(name))
+
+
+def is_repeated_heading(name: str) -> bool:
+    return heading_of(name) != canonical(name)
+
+
+def unique_headings(headings: Sequence[str]) -> list[str]:
+    """Add its column's number to each heading that is blank or taken."""
+    return [
+        name if name and name not in headings[:place] else f"{name} (column {place + 1})".strip()
+        for place, name in enumerate(headings)
+    ]
+
+
+def kept_columns(settings: PageSettings) -> list[str]:
+    """Return the names that the --keep columns have in pages and in per-page tables."""
+    roles: dict[str, Sequence[str | None]]
+    roles = {"text": settings.text_column, "tags": [settings.tags_column]}
+    roles |= dict.fromkeys(["label", "labels"], (settings.label_column,))
+
+    def is_displaced(name: str) -> bool:
+        return name == "id" or any(canonical(n) != name for n in roles.get(name, ()) if n)
+
+    return [KEPT_PREFIX + name if is_displaced(name) else name for name in settings.keep]
+
+
+def with_kept(pages: pa.Table, results: pa.Table, kept: Sequence[str]) -> pa.Table:
+    """Make a per-page table: the id, the results, then kept columns, as input_NAME on a clash."""
+    table = results.add_column(0, "id", pages["id"])
+    for name in kept:
+        clashes = name in results.column_names
+        table = table.append_column(KEPT_PREFIX + name if clashes else name, pages[name])
+    return table
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What to look for in each table.
+
+    `text` is joined from several slots, and each slot and role lists the names it may have.
+    """
+
+    text: tuple[Names, ...] = (TITLE, QUESTION, BODY)
+    roles: dict[str, Names] = field(default_factory=dict)
+    carried: Names = ()
+    requested: Names = ()  # those of the carried that a model reads, perhaps in place of text
+    optional: Names = ()  # those of the requested that are all null if no input has them
+    named: Names = ()  # by the user, so a table without one is a mistake
+    everything: bool = False  # read the other columns too
+    found_separator: str | None = None  # of tags, if a fit has settled it; see `TagStats`
+
+    @classmethod
+    def of_text(cls, settings: InputSettings) -> "Columns":
+        named = tuple(settings.text_column)
+        return cls(tuple((name,) for name in named), named=named) if named else cls()
+
+    @classmethod
+    def of_pages(
+        cls, settings: PageSettings, columns: Sequence[str] = (), optional: Sequence[str] = ()
+    ) -> "Columns":
+        text = cls.of_text(settings)
+        roles = {"id": ID, "tags": TAGS, "label": LABEL + LABELS}
+        roles |= {"url": URL, "user": USER, "captured": CRAWLED}
+        if settings.id_column:
+            roles["captured"] += DATED
+        given = {"id": settings.id_column, "tags": settings.tags_column}
+        named = list(text.named)
+        for role, name in (given | {"label": settings.label_column}).items():
+            if name:
+                roles[role] = () if name == "none" else (name,)
+                named += roles[role] if f"{role}_column" in settings.model_fields_set else ()
+        requested = _beyond_pages([*columns, *optional])
+        carried = _beyond_pages([*kept_columns(settings), *requested])
+        spare = tuple(name for name in optional if name not in (*settings.keep, *columns))
+        return cls(text.text, roles, carried, requested, spare, tuple(named))
+
+    @classmethod
+    def of_tags(cls, settings: PageSettings) -> "Columns":
+        """Beside a column that points to the page, `id` only numbers the tag table's rows."""
+        named = () if settings.id_column in (None, "none", *OWN_ID) else (str(settings.id_column),)
+        ids = (*named, *URL, *PAGE_ID, *OWN_ID)
+        return cls((), {"id": ids, "tags": TAGS, "user": USER, "count": COUNT})
+
+    @property
+    def required(self) -> Names:
+        """The carried columns that some input must have."""
+        return tuple(name for name in self.carried if name not in self.optional)
+
+    @cached_property
+    def _known(self) -> set[str]:
+        groups = (*self.text, *self.roles.values(), *map(sources_of, self.carried))
+        names = {name for group in groups for name in group}
+        return {canonical(form) for name in names for form in (name, name.split(".")[0])}
+
+    def knows(self, name: str) -> bool:
+        return canonical(name) in self._known or heading_of(name) in self._known
+
+    def has_role(self, name: str) -> bool:
+        return any(canonical(name) in map(canonical, names) for names in self.roles.values())
+
+    def wants(self, name: str) -> bool:
+        return self.everything or self.knows(name)
+
+    def lacking(self, names: Iterable[str], every_named: bool = True) -> str | None:
+        """What a table with these columns would need in order to be read; None if nothing.
+
+        One JSON record need not have `every_named` column, since it may leave out an empty one.
+        """
+        present = set(map(canonical, names))
+
+        def has(group: Iterable[str]) -> bool:
+            return any({canonical(n), canonical(n.split(".")[0])} & present for n in group)
+
+        if every_named and (absent := [name for name in self.named if not has(sources_of(name))]):
+            return f"column named {absent[0]!r}"
+        if self.text:
+            return None if any(map(has, (*self.text, self.requested))) else "text column"
+        if not has(self.roles["id"]):
+            return "url or id column"
+        return None if has(self.roles["tags"]) or not every_named else "tag column"
+
+    def complaint(self, names: Sequence[str]) -> str | None:
+        """What to say of a table with these columns, after its name; None if it can be read."""
+        lacking = self.lacking(names)
+        if not lacking:
+            return None
+        found = ", ".join(repr(name[:40]) for name in names[:30]) or "none"
+        remedies = {
+            "text column": "Name it with --text-column; the first row must name the columns.",
+            "url or id column": "Call it url or id.",
+            "tag column": "Call it tag or tags.",
+        }
+        remedy = remedies.get(lacking, "Check the spelling.")
+        return f"has no {lacking}. Its columns are: {found}. {remedy}"
+
+
+def find(table: pa.RecordBatch, names: Iterable[str]) -> list[tuple[str, pa.Array]]:
+    """(the table's spelling, column) for each of `names` it has; `meta.url` looks in `meta`."""
+    present = list(zip(table.schema.names, table.columns, strict=True))
+    found = []
+    for asked in names:
+        outer, _, inner = (name := canonical(asked)).partition(".")
+        for spelt, column in sorted(present, key=lambda column: column[0] != asked):
+            if name in (canonical(spelt), heading_of(spelt)):
+                found.append((spelt, column))
+            elif canonical(spelt) == outer:
+                fields = find(_fields_of(column, inner), [inner])
+                found += [(f"{spelt}.{field}", cells) for field, cells in fields]
+    return found
+
+
+def sources_of(carried: str) -> Names:
+    """Return the input columns that may fill a carried one, such as `id` for `input_id`."""
+    plain = carried.removeprefix(KEPT_PREFIX)
+    return (carried, plain) if plain in PAGE_COLUMNS else (carried,)
+
+
+def _fields_of(column: pa.Array, path: str) -> pa.RecordBatch:
+    """A column of records as a table, with at least the fields at which `path` starts."""
+    if pa.types.is_struct(column.type):
+        return pa.RecordBatch.from_struct_array(column)
+    values = values_of(column) if column.type == MIXED else []
+    rows = [value if isinstance(value, dict) else {} for value in values]
+    names = {name: None for row in rows for name in row if path.startswith(canonical(name))}
+    return pa.record_batch({name: column_of([row.get(name) for row in rows]) for name in names})
+
+
+def _beyond_pages(names: Iterable[str]) -> Names:
+    return tuple(dict.fromkeys(name for name in names if name not in PAGE_COLUMNS))

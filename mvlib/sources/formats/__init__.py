@@ -1,0 +1,1 @@
+"""One module per file format. Each has `read(context)`, which yields the records of one part."""

@@ -1,0 +1,100 @@
+"""Files cut and packed into tasks of about one size. No result depends on how."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from mvlib.engine import Engine, Shards
+from mvlib.settings.sources import InputSettings
+from mvlib.sources.detect import named_format
+from mvlib.sources.formats.context import Part
+from mvlib.sources.listing import InputFile
+from mvlib.sources.streams import BUFFER_BYTES, decompressor_of, open_bytes
+
+Split: TypeAlias = list[Part]
+
+MIN_SPLIT_BYTES = 2**20
+MAX_SPLIT_BYTES = 2**29
+# Opening a file costs about as much as reading this many bytes.
+OPENING_BYTES = 2**15
+# A file is cut finer than a split, so that the splits come out even.
+PARTS_PER_SPLIT = 4
+
+
+def plan_splits(
+    engine: Engine, files: Sequence[InputFile], settings: InputSettings
+) -> Shards[Split]:
+    """A whole number of splits per core, which keep the files in order."""
+    total = sum(file.size + OPENING_BYTES for file in files)
+    rounds = math.ceil(total / (engine.cores * MAX_SPLIT_BYTES))
+    n_splits = min(rounds * engine.cores, math.ceil(total / MIN_SPLIT_BYTES))
+    part_bytes = max(MIN_SPLIT_BYTES, total // (n_splits * PARTS_PER_SPLIT))
+    parts = [part for file in files for part in _cut(file, part_bytes, settings)]
+    by_line = [p for p in parts if p.stop and named_format(p.file, settings) != "parquet"]
+    if by_line:
+        aligned = _align(engine, _pack(by_line, n_splits))
+        parts = [aligned.get((str(part.file), part.start), part) for part in parts]
+    return engine.distribute(_pack(parts, n_splits))
+
+
+def _cut(file: InputFile, part_bytes: int, settings: InputSettings) -> list[Part]:
+    n_parts = math.ceil(file.size / part_bytes)
+    if n_parts < 2 or not _can_cut(file, settings):
+        return [Part(file)]
+    edges = [file.size * n // n_parts for n in range(n_parts + 1)]
+    return [Part(file, start, stop) for start, stop in itertools.pairwise(edges)]
+
+
+def _can_cut(file: InputFile, settings: InputSettings) -> bool:
+    """Parquet is cut between row groups, and uncompressed files between lines that are records."""
+    name = named_format(file, settings)
+    if name == "parquet":
+        return True
+    if file.is_compressed or not (name == "json" or (name == "text" and settings.lines)):
+        return False
+    with file.location.open() as stream:
+        head = stream.read_at(BUFFER_BYTES, 0)
+        if decompressor_of(head) or b"\0" in head or b"\n" not in head:  # a zero byte: UTF-16
+            return False
+    first = head[: head.index(b"\n")].strip()
+    return name == "text" or (first.startswith(b"{") and first.endswith(b"}"))
+
+
+def _pack(parts: Sequence[Part], n_splits: int) -> list[Split]:
+    sizes = [(part.stop or part.file.size) - part.start + OPENING_BYTES for part in parts]
+    total = sum(sizes)
+    splits: list[Split] = [[] for _ in range(n_splits)]
+    for part, size, end in zip(parts, sizes, itertools.accumulate(sizes), strict=True):
+        splits[(end - size // 2) * n_splits // total].append(part)
+    return [split for split in splits if split]
+
+
+def _align(engine: Engine, splits: list[Split]) -> dict[tuple[str, int], Part]:
+    """Move the parts' edges to the starts of lines, and number those lines."""
+    measured = itertools.chain(*engine.distribute(splits).collect(_measure_lines))
+    aligned, line = {}, 1
+    for part, (start, stop, n_lines) in zip(itertools.chain(*splits), measured, strict=True):
+        line = line if part.start else 1
+        aligned[str(part.file), part.start] = Part(part.file, start, stop, line)
+        line += n_lines
+    return aligned
+
+
+def _measure_lines(split: Split) -> list[tuple[int, int, int]]:
+    measures = []
+    for file, *edges, _ in split:
+        start, stop = (_next_line(file, edge) if edge else 0 for edge in edges)
+        with open_bytes(file.location, start, stop) as stream:
+            chunks = iter(lambda: stream.read(BUFFER_BYTES), b"")
+            measures.append((start, stop, sum(chunk.count(b"\n") for chunk in chunks)))
+    return measures
+
+
+def _next_line(file: InputFile, offset: int) -> int:
+    with open_bytes(file.location, offset) as stream:
+        while piece := stream.readline(BUFFER_BYTES):
+            offset += len(piece)
+            if piece.endswith(b"\n"):
+                break
+    return offset

@@ -1,0 +1,198 @@
+"""Tags as lists of lower-cased strings, however a table spells them."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mvlib.settings.sources import clean_tag
+from mvlib.sources.cells import (
+    MIXED,
+    as_flags,
+    as_lists,
+    as_strings,
+    is_flat_list,
+    spell,
+    values_of,
+)
+from mvlib.utils.arrow import list_lengths
+from mvlib.utils.strings import map_distinct
+
+TAG_LIST = pa.list_(pa.string())
+PUNCTUATION = re.compile(r"[,;|\t\r\n]")
+SEPARATOR = re.compile(rf"{PUNCTUATION.pattern}|\s#(?=\w)")
+BRACKETS = ("[]", "{}", "<>")
+SPACES, MARKS = "spaces", "commas, semicolons or bars"
+# Of the cells that hold either. People who separate tags by spaces still slip in a comma.
+MIN_SHARE_WITH_MARKS = 0.1
+BARS, MIN_SHARE_WITH_BARS = "bars", 0.01  # few slip in one of those
+# Cells are phrases if a few recur often, and their words mostly keep to one phrase each.
+MIN_PHRASES, MAX_PHRASES, MIN_PHRASE_CELLS, MIN_USES_PER_PHRASE = 3, 2000, 50, 3
+MAX_SHARE_RECOMBINED = 2 / 3
+JOINING_WORD = re.compile(r"(^| )(and|of|the|to|for) | & ")  # which nobody gives as a tag
+# The items of a list as Python, NumPy, JSON or PostgreSQL print one.
+PRINTED_ITEM = re.compile(r"""'([^']*)'(?=[\s,]|$)|"([^"]*)"|([^,\s][^,]*)""")
+# As R, SQL and pandas write it.
+MISSING = ("NA", "N/A", "#N/A", "NULL", "NaN", "nan", "None", "\\N")
+ESCAPE = re.compile(r"\\u([0-9a-f]{4})")
+
+
+def split_cell(cell: str, separator: str | None = None) -> list[str]:
+    """The tags in a string, with any spaces left inside them."""
+    cell = cell.strip()
+    if cell in MISSING:
+        return []
+    if separator:
+        return cell.split(separator)
+    if cell[:1] + cell[-1:] in ("[]", "{}"):
+        inner = ESCAPE.sub(lambda match: chr(int(match[1], 16)), cell[1:-1])
+        inner = inner.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return ["".join(item) for item in PRINTED_ITEM.findall(inner)]
+    if cell[:1] + cell[-1:] == "<>":  # Stack Exchange's dumps
+        return cell[1:-1].split("><")
+    return SEPARATOR.split(cell)
+
+
+@dataclass(frozen=True)
+class TagStats:
+    """The evidence on what separates tags within a cell. That of two readings adds up."""
+
+    signs: Counter[str] = field(default_factory=Counter)  # cells, by the separator that they hold
+    cells: Counter[str] = field(default_factory=Counter)  # uses of those that hold no mark
+
+    def __add__(self, other: "TagStats") -> "TagStats":
+        cells = self.cells + other.cells
+        if len(cells) > MAX_PHRASES:  # enough to show that there are too many
+            cells = Counter(dict(itertools.islice(cells.items(), MAX_PHRASES + 1)))
+        return TagStats(self.signs + other.signs, cells)
+
+    @property
+    def separator(self) -> str | None:
+        """SPACES or MARKS; None if no cell has either."""
+        if not (total := self.signs.total()):
+            return None
+        has_marks = self.signs[MARKS] + self.signs[BARS] >= MIN_SHARE_WITH_MARKS * total
+        has_bars = self.signs[BARS] >= MIN_SHARE_WITH_BARS * total
+        return MARKS if has_marks or has_bars or self._are_phrases() else SPACES
+
+    def _are_phrases(self) -> bool:
+        phrases = [cell.split() for cell in self.cells if " " in cell]
+        n_joined = sum(self.cells[cell] for cell in self.cells if JOINING_WORD.search(cell))
+        if n_joined >= MIN_SHARE_WITH_MARKS * self.signs[SPACES]:
+            return True
+        least_uses = max(MIN_PHRASE_CELLS, MIN_USES_PER_PHRASE * len(phrases))
+        if len(phrases) < MIN_PHRASES or len(self.cells) > MAX_PHRASES:
+            return False
+        n_cells_with = Counter(word for cell in self.cells for word in set(cell.split()))
+        n_recombined = sum(any(n_cells_with[word] > 1 for word in words) for words in phrases)
+        recur = self.signs[SPACES] >= least_uses
+        return recur and n_recombined <= MAX_SHARE_RECOMBINED * len(phrases)
+
+
+def exploded(lists: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
+    """Every tag's row, and the tags."""
+    lists = lists.combine_chunks() if isinstance(lists, pa.ChunkedArray) else lists
+    return np.repeat(np.arange(len(lists)), list_lengths(lists)), lists.flatten()
+
+
+def tag_lists(rows: np.ndarray, tags: pa.Array, n_rows: int) -> pa.Array:
+    """Undo `exploded`; `rows` ascend. A row without tags is null."""
+    lengths = np.bincount(rows, minlength=n_rows)
+    offsets = pa.array(np.r_[0, np.cumsum(lengths)], pa.int32())
+    return pa.ListArray.from_arrays(offsets, tags, TAG_LIST, mask=pa.array(lengths == 0))
+
+
+def pooled_lists(uses: pa.Table, n_rows: int) -> pa.Array:
+    """Each row's tags in order, from (row, tag, count). A tag is there once for each use."""
+    uses = uses.sort_by([("row", "ascending"), ("tag", "ascending")])
+    each = np.repeat(np.arange(len(uses)), uses["count"].to_numpy())
+    return tag_lists(uses["row"].to_numpy()[each], uses["tag"].combine_chunks().take(each), n_rows)
+
+
+def extended(lists: pa.ChunkedArray, more: pa.ChunkedArray) -> pa.Array:
+    """Each row's list, followed by its list in `more`."""
+    rows, tags = zip(exploded(lists), exploded(more), strict=True)
+    order = np.argsort(every_row := np.concatenate(rows), kind="stable")
+    return tag_lists(every_row[order], pa.concat_arrays(tags).take(order), len(lists))
+
+
+class TagCells:
+    """The tags of each row, from the first of some columns that has any.
+
+    Is "machine learning" one tag or two? Only the whole corpus can tell: see `TagStats`.
+    Until then it stays whole, and its row is marked as `spaced`.
+    """
+
+    def __init__(self, n_rows: int, separator: str | None) -> None:
+        self.lists = pa.nulls(n_rows, TAG_LIST)
+        self.spaced = np.zeros(n_rows, bool)
+        self.stats = TagStats()
+        self._separator = separator
+
+    def add(self, column: pa.Array, holds_several: bool) -> None:
+        lists, strings = _lists_and_strings(column)
+        split = map_distinct(partial(split_cell, separator=self._separator), strings, TAG_LIST)
+        rows, tags = exploded(pc.coalesce(lists, split))
+        tags = map_distinct(clean_tag, tags, pa.string())
+        lists = tag_lists(rows[as_flags(tags.is_valid())], tags.drop_null(), len(column))
+        if holds_several and not self._separator:
+            unsettled = pc.if_else(self.lists.is_null(), strings, None)
+            signs = map_distinct(_sign_of_separator, unsettled, pa.string())
+            plain = unsettled.filter(pc.is_in(signs, pa.array([SPACES, ""])))
+            cells = Counter(pc.utf8_lower(pc.utf8_trim_whitespace(plain)).to_pylist())
+            self.stats += TagStats(Counter(filter(None, signs.to_pylist())), cells)
+            self.spaced |= as_flags(pc.and_(signs.is_valid(), lists.is_valid()))
+        self.lists = pc.coalesce(self.lists, lists)
+
+
+def split_spaced_tags(
+    tags: pa.ChunkedArray, spaced: pa.ChunkedArray, separator: str | None
+) -> pa.ChunkedArray:
+    """The tags, with the `spaced` ones split if that is how the input separates them."""
+    if separator != SPACES or not pc.any(spaced).as_py():
+        return tags
+    return pc.if_else(spaced, pc.split_pattern(pc.binary_join(tags, " "), " "), tags)
+
+
+def _lists_and_strings(column: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The cells that are lists of tags already, and those that are yet to be split."""
+    if is_flat_list(column.type):
+        return as_lists(column).cast(TAG_LIST), pa.nulls(len(column), pa.string())
+    if not pa.types.is_nested(column.type) and column.type != MIXED:
+        return pa.nulls(len(column), TAG_LIST), as_strings(column)
+    cells = values_of(column)
+    lists = (_names_in(cell) if isinstance(cell, list | dict) else None for cell in cells)
+    strings = (None if isinstance(cell, list | dict) else spell(cell) for cell in cells)
+    return pa.array(lists, TAG_LIST), pa.array(strings, pa.string())
+
+
+def _sign_of_separator(cell: str) -> str | None:
+    """BARS, MARKS, SPACES, or "" for neither. Printed lists and hashtags leave no doubt: None."""
+    cell = cell.strip()
+    if cell[:1] + cell[-1:] in BRACKETS or cell.startswith("#"):
+        return None
+    if PUNCTUATION.search(cell):
+        return BARS if "|" in cell else MARKS
+    return SPACES if " " in cell else ""
+
+
+def _names_in(cell: dict[str, Any] | Sequence[Any]) -> list[str | None]:
+    """The tags of {"python": 3}, of a list of such pairs, or of [{"name": "python"}, "web"]."""
+    names: list[str | None] = []
+    for item in cell.items() if isinstance(cell, dict) else cell:
+        if isinstance(item, tuple):
+            name, users = item
+            names += [spell(name)] * (users if isinstance(users, int) else users is not None)
+        elif isinstance(item, dict):
+            labels = (item.get(key) for key in ("name", "tag", "term", "text", "title", "label"))
+            names += [spell(label) for label in labels if label][:1]
+        else:
+            names.append(spell(item))
+    return names

@@ -1,0 +1,50 @@
+"""Text that is streamed from its files on each pass, and never kept or shuffled."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mvlib.engine import Shards
+from mvlib.results.folder import part_of
+from mvlib.sources.read_stats import ReadStats, rejection_table
+from mvlib.sources.reader import Reader
+from mvlib.sources.records import text_of
+from mvlib.sources.splits import Split
+from mvlib.storage import Location
+
+
+@dataclass(frozen=True)
+class TextReader:
+    """Yields a split's texts, some megabytes at a time.
+
+    It then writes that split's part of the `rejected` table, with its account in the footer. So
+    those who count words need not carry the account, and a split that is read twice counts once.
+    """
+
+    reader: Reader
+    rejected: Location
+
+    def __call__(self, numbered: tuple[int, Split]) -> Iterator[pa.Array]:
+        number, split = numbered
+        stats = ReadStats()
+        for batch in self.reader.batches(split, stats):
+            yield text_of(batch, self.reader.columns)
+        account = stats.totals().to_json()
+        table = rejection_table(stats.rejected).replace_schema_metadata({"account": account})
+        part_of(self.rejected, number).write_table(table)
+
+    def stats_of(self, number: int) -> ReadStats:
+        with part_of(self.rejected, number).open() as part:
+            return ReadStats.from_json(pq.read_schema(part).metadata[b"account"])
+
+
+class Texts(NamedTuple):
+    splits: Shards[tuple[int, Split]]
+    read: TextReader
+
+    def stats(self) -> ReadStats:
+        """The account of the last whole pass."""
+        return sum(map(self.read.stats_of, range(len(self.splits))), ReadStats())

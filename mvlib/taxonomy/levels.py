@@ -1,0 +1,118 @@
+"""How each level of the tree sees pages.
+
+The embedding's strong coordinates tell broad subjects apart. Narrow ones differ in its weak
+coordinates, and the narrowest, such as mail clients and mail filters, only in their words.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from mvlib.clustering.positions import Positions
+from mvlib.utils.csr import Csr
+from mvlib.utils.jit import vectorised
+from mvlib.utils.matrices import group_sums, squared_norms, top_eigenpairs, unit_rows
+from mvlib.utils.packing import stored
+
+# By level: how much of the coordinates' difference in spread is undone, and the words' weight.
+LEVELS = (0, 0), (0.5, 1), (1, 3)
+# No coordinate is magnified as if its spread were below this share of the widest.
+MIN_SPREAD = 0.02
+SPARE_DIRECTIONS, POWER_STEPS = 10, 9
+
+
+@dataclass(frozen=True)
+class LevelFeatures:
+    """Pages as one level weighs them. A row is the dense coordinates and then the sparse words."""
+
+    coordinates: np.ndarray
+    words: sparse.csr_array
+
+    def squared_norms(self) -> np.ndarray:
+        return squared_norms(self.coordinates.astype(float)) + squared_norms(self.words)
+
+    def group_sums(self, groups: np.ndarray, n_groups: int) -> sparse.csr_array:
+        parts = self.coordinates.astype(float), self.words
+        sums = [sparse.csr_array(group_sums(part, groups, n_groups)) for part in parts]
+        return sparse.hstack(sums, format="csr")
+
+    def components(self, count: int, seed: int) -> np.ndarray:
+        """The rows along their `count` strongest directions, uncentred, by subspace iteration."""
+        coordinates, words = self.coordinates, self.words.astype(np.float32)
+        words = words[:, np.flatnonzero(np.bincount(words.indices))]
+        shape = len(coordinates), count + SPARE_DIRECTIONS
+        image = np.random.default_rng(seed).standard_normal(shape, np.float32)
+        for _ in range(POWER_STEPS):
+            basis = np.linalg.qr(image)[0]
+            image = coordinates @ (coordinates.T @ basis) + words @ (words.T @ basis)
+        values, vectors = top_eigenpairs(basis.T @ image, count)
+        return (basis @ vectors * np.sqrt(values)).astype(np.float32)
+
+    def nearest(self, centres: sparse.csr_array) -> np.ndarray:
+        return self.offsets_to(centres, np.arange(len(self.coordinates))).argmin(axis=1)
+
+    def offsets_to(self, centres: sparse.csr_array, rows: np.ndarray) -> np.ndarray:
+        """(n_rows, n_centres) squared distances, less each row's squared length."""
+        offsets, spread = np.empty((len(rows), centres.shape[0])), np.zeros(centres.shape[1])
+        _fill_offsets(rows, self.coordinates, self._words, Csr.of(centres, float), spread, offsets)
+        return offsets
+
+    @cached_property
+    def _words(self) -> Csr:
+        return Csr.of(self.words, float)
+
+
+@stored
+class LevelWeights:
+    """Call it with positions."""
+
+    scales: np.ndarray
+    word_weight: float
+
+    def __call__(self, positions: Positions) -> LevelFeatures:
+        points, words = positions.points, positions.words
+        assert words is not None
+        words = self.word_weight * words if self.word_weight else sparse.csr_array(words.shape)
+        return LevelFeatures(self.coordinates(points), words.astype(float))
+
+    def coordinates(self, points: np.ndarray) -> np.ndarray:
+        return unit_rows(points * self.scales)
+
+
+def fit_levels(points: np.ndarray, n_levels: int) -> tuple[LevelWeights, ...]:
+    spreads = points.std(axis=0, dtype=float)
+    spreads = (spreads / (spreads.max() or 1) + MIN_SPREAD).astype(np.float32)
+    levels = (LEVELS[min(level, len(LEVELS) - 1)] for level in range(n_levels))
+    return tuple(
+        LevelWeights(spreads**-whitening, word_weight) for whitening, word_weight in levels
+    )
+
+
+@vectorised
+def _fill_offsets(
+    rows: np.ndarray,
+    coordinates: np.ndarray,
+    words: Csr,
+    centres: Csr,
+    spread: np.ndarray,
+    offsets: np.ndarray,
+) -> None:
+    """One centre at a time is written out in full, in `spread`, which starts and ends as zeros."""
+    width = coordinates.shape[1]
+    of_words = spread[width:]
+    for centre in range(offsets.shape[1]):
+        entries, square = range(centres.starts[centre], centres.starts[centre + 1]), 0.0
+        for entry in entries:
+            spread[centres.columns[entry]] = centres.values[entry]
+            square += centres.values[entry] * centres.values[entry]
+        for place in range(len(rows)):
+            row, product = rows[place], 0.0
+            for column in range(width):
+                product += coordinates[row, column] * spread[column]
+            for cell in range(words.starts[row], words.starts[row + 1]):
+                product += words.values[cell] * of_words[words.columns[cell]]
+            offsets[place, centre] = square - 2 * product
+        for entry in entries:
+            spread[centres.columns[entry]] = 0

@@ -1,0 +1,49 @@
+"""Ranks: the largest few entries of each row, and each entry's place in its group."""
+
+import numpy as np
+from scipy import sparse
+
+from mvlib.utils.jit import compiled
+
+
+def ranks_among_equals(ordered: np.ndarray) -> np.ndarray:
+    """How many equal entries come before each: 0 1 0 0 1 for 3 3 5 8 8."""
+    return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
+
+
+def ranked_cells(matrix: sparse.csr_array, least: float = 0) -> tuple[np.ndarray, ...]:
+    """Return the (rows, columns, values) of the entries, each row's by falling value.
+
+    Values below `least` are left out, unless they are a row's first.
+    """
+    cells = matrix.tocoo()
+    order = np.lexsort((-cells.data, cells.row))
+    order = order[(cells.data[order] >= least) | (np.diff(cells.row[order], prepend=-1) > 0)]
+    return cells.row[order], cells.col[order].astype(np.int32), cells.data[order]
+
+
+def largest(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """(columns, values), each (n_rows, count): the largest first, and ties by column."""
+    shape = len(matrix), min(count, matrix.shape[1])
+    columns, values = np.empty(shape, np.int32), np.empty(shape, matrix.dtype)
+    if columns.size:
+        _insert_largest(np.require(matrix, requirements=["C", "W"]), columns, values)
+    return columns, values
+
+
+@compiled
+def _insert_largest(matrix: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
+    """Insertion sort, which few entries get as far as."""
+    last = columns.shape[1] - 1
+    for row in range(len(matrix)):
+        least = matrix[row, 0]
+        for column in range(matrix.shape[1]):
+            value = matrix[row, column]
+            if value > least or column <= last:
+                place = min(column, last)
+                while place and value > values[row, place - 1]:
+                    columns[row, place] = columns[row, place - 1]
+                    values[row, place] = values[row, place - 1]
+                    place -= 1
+                columns[row, place], values[row, place] = column, value
+                least = values[row, min(column, last)]
