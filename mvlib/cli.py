@@ -45,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _execute(name: str, job: Any, groups: list[Any]) -> str:
-    """Imports wait until now, since --help must be quick."""
+    """Run a command. Its imports wait until now, since --help must be quick."""
     from mvlib.engine.launch import announced_to_cluster
 
     with announced_to_cluster(job.verbose):
@@ -63,7 +63,7 @@ def _interrupt(number: int, frame: object) -> NoReturn:
 
 
 def submit(command: str) -> None:
-    """The whole of a `jobs/` script."""
+    """Run a command with this script's arguments, as each script in `jobs/` does."""
     main([command, *sys.argv[1:]])
 
 
@@ -89,13 +89,13 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def shown_default(field: FieldInfo) -> str:
-    """Empty for a setting that is required, off or unset."""
+    """Return a setting's default as text, which is empty if it is required, off or unset."""
     is_unset = field.is_required() or field.default is False or field.default in (None, [])
     return "" if is_unset else str(field.default)
 
 
 def _add_argument(section: Any, setting: str, field: FieldInfo) -> None:
-    """Values stay strings here; the settings' own types convert and check them."""
+    """Add a setting's flag. Values stay strings, for the settings to convert and check."""
     declared: Any = field.json_schema_extra
     default = shown_default(field)
     help = f"{field.description} Default: {default}." if default else field.description

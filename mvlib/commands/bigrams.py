@@ -44,7 +44,7 @@ def count_in_pages(job: Job, pages: Pages, settings: BigramSettings) -> Counted:
 
 
 def word_rows(vocabulary: Vocabulary, bigrams: Shards[Bigrams]) -> Counts:
-    """For facets: each word with the counts of those that follow it."""
+    """Return the rows for word facets: each word's counts of the words that follow it."""
     tables = bigrams.map(Bigrams.table, vocabulary.words)
     return counts_from_bigrams(vocabulary.table, tables)
 
@@ -54,7 +54,7 @@ def write(job: Job, vocabulary: Vocabulary, bigrams: Shards[Bigrams]) -> None:
     with job.phase("write", "Writing tables"):
         job.result.write_table("vocabulary", vocabulary.table)
         n_distinct = job.result.write_shards("bigrams", bigrams, Bigrams.table, words)
-        n_bigrams, leaders = bigrams.sum(_summarise, words, vocabulary.table["count"].to_numpy())
+        n_bigrams, top = bigrams.sum(_summarise, words, vocabulary.table["count"].to_numpy())
     job.metrics |= {
         "words": vocabulary.n_occurrences,
         "distinct_words": vocabulary.n_distinct,
@@ -62,7 +62,7 @@ def write(job: Job, vocabulary: Vocabulary, bigrams: Shards[Bigrams]) -> None:
         "bigrams": n_bigrams,
         "distinct_bigrams": n_distinct,
     }
-    _describe(job.report, vocabulary, n_bigrams, n_distinct, leaders)
+    _describe(job.report, vocabulary, n_bigrams, n_distinct, top)
 
 
 def _text_of(pages: pa.Table) -> list[pa.ChunkedArray]:
@@ -89,7 +89,7 @@ def _with_words(counted: Counted, settings: BigramSettings) -> Counted:
 
 
 def _summarise(block: Bigrams, words: pa.Array, word_counts: np.ndarray) -> tuple[int, TopK]:
-    """The block's total, its most frequent bigrams (group 0) and its strongest phrases (1)."""
+    """Return a block's total, its most frequent bigrams (group 0) and strongest phrases (1)."""
     first, second = block.ranks()
     dice = 2 * block.counts / (word_counts[first] + word_counts[second])
     strength = np.where((block.counts >= MIN_PHRASE_COUNT) & (first != second), dice, 0)
@@ -108,12 +108,12 @@ def _summarise(block: Bigrams, words: pa.Array, word_counts: np.ndarray) -> tupl
 
 
 def _describe(
-    report: Report, vocabulary: Vocabulary, n_bigrams: int, n_distinct: int, leaders: TopK
+    report: Report, vocabulary: Vocabulary, n_bigrams: int, n_distinct: int, top: TopK
 ) -> None:
     counts = vocabulary.table["count"].to_numpy()
     frequent, phrases = (
         [(f"{row['first']} {row['second']}", row["count"]) for row in group]
-        for group in leaders.by_group(2)
+        for group in top.by_group(2)
     )
     top_words = [tuple(row.values()) for row in vocabulary.table[:ROWS_SHOWN].to_pylist()]
     ranks = np.unique(np.geomspace(1, len(counts), 60).round().astype(int))

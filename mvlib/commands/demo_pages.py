@@ -27,7 +27,7 @@ _NOT_PROSE = {"See Also", "Examples", "References"}
 
 
 def demo_pages() -> pa.Table:
-    """(id, text, tags, label)."""
+    """Return the pages as a table of (id, text, tags, label)."""
     pages: dict[str, dict] = {}  # by docstring, since an alias is no new page
     with warnings.catch_warnings(action="ignore"):  # deprecated names warn when they are looked up
         for path in SUBPACKAGES.split():

@@ -85,7 +85,7 @@ def _result_cells(block: Any, tabulate: Callable[..., pa.Table], shared: tuple) 
 def _write_part(
     numbered: tuple[int, pa.Table | None], names: list[str], scratch: Location
 ) -> tuple[int, int]:
-    """Returns the numbers of rows, and of cells that were too long."""
+    """Write a block's rows, and count them and the cells that were too long."""
     number, sheet = numbered
     schema = pa.schema(dict.fromkeys(names, pa.large_string()))
     columns = conform(sheet, schema).to_pydict().values() if sheet else []

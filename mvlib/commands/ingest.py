@@ -25,7 +25,7 @@ def write(job: Job, pages: Pages) -> None:
 
 
 def load(job: Job, result: Location, settings: PageSettings) -> Pages:
-    """The pages that `write` wrote with these settings. Each file is a block, so none is moved."""
+    """Read the pages that `write` wrote. Each file is a block, so they need no shuffle."""
     parts, metrics = files_in(result / "pages"), (result / METRICS).read_json()
     locations = [part.location for part in parts]
     engine = job.start(metrics["text_bytes"] if result.is_local else None, locations)

@@ -58,7 +58,7 @@ def unused_vocabulary(pages: Pages, settings: Settings) -> list[str]:
 
 
 def read_counts(job: Job, settings: InputSettings, words: BigramSettings) -> Counts | None:
-    """The counts that the input holds; None if it holds pages."""
+    """Read the counts that the input holds, or return None if it holds pages."""
     if result := result_holding("bigrams", settings.paths):
         return _read_counted(job, result, words)
     files = find_files(settings.paths, settings.crawl_prefix)
@@ -89,7 +89,7 @@ def _hold_bigrams(files: Sequence[InputFile], settings: InputSettings) -> bool:
 
 
 def _read_counted(job: Job, result: Location, words: BigramSettings) -> Counts:
-    """The result of `mvlib bigrams`, whose vocabulary stands unless another size is asked for."""
+    """Read a result of `mvlib bigrams`, with its whole vocabulary unless a size is given."""
     vocabulary = (result / "vocabulary").read_table()
     if "vocab_size" in words.model_fields_set:
         vocabulary = vocabulary[: words.vocab_size]

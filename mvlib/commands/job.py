@@ -45,7 +45,7 @@ class Job:
         self._cleanup, self._confirm = cleanup, confirm
 
     def start(self, local_bytes: int | None, inputs: Sequence[Location] = ()) -> Engine:
-        """The engine, started on first use. `local_bytes` is None if any input is remote."""
+        """Return the engine, started on first use. `local_bytes` is None if any input is remote."""
         if self.engine is None:
             settings = self.settings
             launch = start_engine(settings.engine, settings.master, local_bytes, settings.verbose)
@@ -72,7 +72,7 @@ class Job:
 
     @contextmanager
     def part(self, command: str, groups: Sequence[Settings]) -> Iterator["Job"]:
-        """A job on the same engine, whose result is published as a folder of this one."""
+        """Yield a job on the same engine, whose result is published as a folder of this one."""
         settings = self.settings.model_copy(update={"out": self.result.place(command).uri})
         part = Job(settings, self._cleanup, self._confirm, self.engine)
         yield part

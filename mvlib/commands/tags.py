@@ -69,7 +69,7 @@ def _predictions(
     top: int,
     kept: list[str],
 ) -> tuple[pa.Table, TopK]:
-    """A row per suggestion; a page with none gets one row that says why."""
+    """Return a row per suggestion, and the surest. A page with none gets a row that says why."""
     pages, rows = block
     tags, scores = predictor.best(rows, top)
     has_words = present(rows.main)

@@ -120,7 +120,7 @@ def replace_folder(context: SparkContext, draft: str, target: str) -> None:
 
 
 def _check_arrow(context: Any) -> None:
-    """The session has started, so only passing Arrow batches would show this."""
+    """Refuse a Java on which Spark starts, but then fails to pass Arrow batches."""
     java = context._jvm.System.getProperty("java.specification.version").split(".")[-1]
     if context.version.startswith("3.") and int(java) > max(JAVA_VERSIONS[3]):
         raise MvlibError(
@@ -134,7 +134,7 @@ def _picked(frame: DataFrame, columns: dict[str, Column]) -> list[Column]:
 
 
 def _as_bytes(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """One Row then carries a whole batch into the RDD."""
+    """Serialise each batch, so that one Row carries it into the RDD."""
     for batch in batches:
         yield pa.record_batch({"batch": [to_bytes(batch).to_pybytes()]})
 
@@ -148,7 +148,7 @@ def _measure(table: pa.Table) -> _Size:
 
 
 def _content_bytes(column: Any) -> int:
-    """Unlike `nbytes`, the same however the rows are cut into batches."""
+    """Measure a column in a way that, unlike `nbytes`, does not depend on its batches."""
     if pa.types.is_struct(column.type):
         return sum(map(_content_bytes, column.flatten()))
     if is_list(column.type):
@@ -164,7 +164,7 @@ def _scatter(table: pa.Table, n_blocks: int) -> Iterator[tuple[int, pa.Table]]:
 
 
 def _merge(schema: pa.Schema, pieces: list[pa.Table]) -> pa.Table:
-    """Copies of a row get keys of their own, or a sample would take all of them or none."""
+    """Sort a block. Copies of a row get distinct keys, or a sample would take all or none."""
     block = pa.concat_tables(pieces or [schema.empty_table()]).sort_by(KEY)
     keys = block[KEY].to_numpy()
     return block.set_column(schema.get_field_index(KEY), KEY, [keys + ranks_among_equals(keys)])

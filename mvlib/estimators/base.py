@@ -60,12 +60,8 @@ class Estimator(BaseEstimator):
 
     def _settings(self, **overrides: Any) -> Any:
         """Check the parameters, and return them as the kind's settings."""
-        parameters, fields = self.get_params(), self._kind.settings.model_fields
-        values = {
-            name: parameters[self._spell(name)]
-            for name in fields
-            if self._spell(name) in parameters
-        }
+        own = {name: self._spell(name) for name in self._kind.settings.model_fields}
+        values = {name: getattr(self, spelt) for name, spelt in own.items() if hasattr(self, spelt)}
         return self._kind.settings.checked(values | {"seed": self._seed()} | overrides, self._spell)
 
     def _as_parameters(self, settings: dict[str, Any]) -> dict[str, Any]:

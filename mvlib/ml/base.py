@@ -53,9 +53,7 @@ def params(*groups: type[Settings], **own: tuple[Any, str]) -> Callable[[StageCl
             suffix = name[0].upper() + name[1:]
             setattr(stage, name, Param(Params._dummy(), name, help, partial(_convert, kind)))
             setattr(stage, f"get{suffix}", lambda self, name=name: self.getOrDefault(name))
-            setattr(
-                stage, f"set{suffix}", lambda self, value, name=name: self._set(**{name: value})
-            )
+            setattr(stage, f"set{suffix}", lambda self, value, n=name: self._set(**{n: value}))
         return stage
 
     return declare
@@ -92,10 +90,8 @@ class Stage(Params, DefaultParamsReadable, DefaultParamsWritable):
 
     def _settings(self, **overrides: Any) -> Any:
         """Check the Params, and return them as the kind's settings."""
-        names = filter(
-            lambda name: self.hasParam(camel_case(name)), self._kind.settings.model_fields
-        )
-        values = {name: self.getOrDefault(camel_case(name)) for name in names}
+        names = {name: camel_case(name) for name in self._kind.settings.model_fields}
+        values = {name: self.getOrDefault(own) for name, own in names.items() if self.hasParam(own)}
         return self._kind.settings.checked(values | overrides, camel_case)
 
     def write(self) -> "_Writer":
@@ -151,10 +147,8 @@ class _Reader(DefaultParamsReader):
             rows = sorted(self.sparkSession.read.parquet(f"{path}/{STAGE_DATA}").collect())
         except (AnalysisException, Py4JJavaError):
             stage, model = self.cls(), read_model(find_model(path)).model
-            settings = {camel_case(name): value for name, value in model.settings}
-            stage._setDefault(
-                **{name: settings[name] for name in stage._defaults.keys() & settings}
-            )
+            settings = ((camel_case(name), value) for name, value in model.settings)
+            stage._setDefault(**{name: value for name, value in settings if stage.hasParam(name)})
         else:
             model = deserialise(b"".join(row.content for row in rows), path).model
         check_kind(model, self.cls._kind, path)

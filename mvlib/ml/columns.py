@@ -17,7 +17,7 @@ from mvlib.utils.arrow import list_lengths, list_starts
 
 
 def is_text(frame: DataFrame, column: str) -> bool:
-    """Whether a column holds text or lists of words. If not, it holds numbers that make rows."""
+    """Tell a column of text or lists of words from one of numeric arrays or Vectors."""
     kind = type_of(frame, column)
     element = kind.elementType if isinstance(kind, ArrayType) else None
     if isinstance(element or kind, StringType):
@@ -30,12 +30,12 @@ def is_text(frame: DataFrame, column: str) -> bool:
 
 
 def width_of(blocks: Shards[pa.Table], column: str) -> int:
-    """The length of the longest array or Vector."""
+    """Return the length of the longest array or Vector."""
     return max(blocks.collect(lambda block: int(_widths(block[column]).max(initial=0))))
 
 
 def as_matrix(column: pa.ChunkedArray, width: int) -> sparse.csr_array:
-    """A row per array or Vector. A null makes an empty row."""
+    """Convert arrays or Vectors to (n_rows, width). A null makes an empty row."""
     widths = _widths(column)
     if len(wrong := widths[(widths != width) & (widths > 0)]):
         raise MvlibError(f"A row has {wrong[0]:,} numbers, where {width:,} are expected.")
@@ -54,7 +54,7 @@ def as_matrix(column: pa.ChunkedArray, width: int) -> sparse.csr_array:
 
 
 def as_lists(matrix: np.ndarray) -> pa.Array:
-    """An array<double> per row, which `pyspark.ml.functions.array_to_vector` makes a Vector."""
+    """Convert each row to an array<double>, for `pyspark.ml.functions.array_to_vector`."""
     starts = matrix.shape[1] * np.arange(len(matrix) + 1)
     return pa.LargeListArray.from_arrays(starts, matrix.astype(float).ravel())
 
@@ -67,5 +67,5 @@ def _widths(column: Any) -> np.ndarray:
 
 
 def _values(column: Any) -> Any:
-    """A Vector is a struct of `values` and, if it is sparse, `indices` and `size`."""
+    """Return the numbers. A Vector is a struct of `values`, and if sparse `indices` and `size`."""
     return pc.struct_field(column, "values") if pa.types.is_struct(column.type) else column

@@ -76,7 +76,7 @@ class MPCAModel(_MpcaParams, FittedStage):
 
     @property
     def components(self) -> np.ndarray:
-        """Ω, (n_facets, n_terms)."""
+        """Each facet's term probabilities Ω, (n_facets, n_terms)."""
         return self.model.topics.omega.T
 
     @property

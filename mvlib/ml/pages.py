@@ -26,7 +26,7 @@ FOUND = "If unset, it is found as the commands find it."
 class PageStage(Stage):
     def _named_columns(self, frame: DataFrame) -> dict[str, Any]:
         """Return the input settings that the Params give. A Param set to None means no column."""
-        return {"id_column": self._column("idCol"), "label_column": "none"}
+        return {"id_column": self._column("idCol")}
 
     def _column(self, param: str) -> str | None:
         return self.getOrDefault(param) or ("none" if self.isSet(param) else None)
@@ -46,7 +46,7 @@ class PageStage(Stage):
             for name, value in self._named_columns(frame).items()
             if value and (name == "text_column" or value in ("none", *frame.columns))
         }
-        source = PageSettings.checked(named | {"label_column": "none", "paths": []})
+        source = PageSettings.checked({"label_column": "none", "paths": []} | named)
         source, columns = model.roles.applied_to(source)
         # What a batch of rows happens to hold must not decide how its tags are split.
         columns = replace(columns, found_separator=columns.found_separator or MARKS)
@@ -60,10 +60,9 @@ class PageStage(Stage):
 )
 class TaggedPageStage(PageStage):
     def _named_columns(self, frame: DataFrame) -> dict[str, Any]:
-        named = {
-            "text_column": self.getOrDefault("textCol"),
-            "tags_column": self._column("tagsCol"),
-        }
+        text, tags = self.getOrDefault("textCol"), self._column("tagsCol")
+        labels = min({"label", "labels"} & set(self.getOrDefault("views")), default="none")
+        named = {"text_column": text, "tags_column": tags, "label_column": labels}
         return super()._named_columns(frame) | named
 
 

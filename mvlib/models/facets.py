@@ -280,10 +280,13 @@ def _without(block: Items, subset: Subset) -> Items:
 
 def _match_labels(facets: pa.Table, previous: Previous) -> Matched:
     """Match by the label alone, whatever else has changed."""
-    old = previous.model.groups.to_pylist() if previous.model else []
-    names = facets["name"].to_pylist()
-    by_label = replace(previous, terms={facet["facet"]: [facet["name"]] for facet in old})
-    return by_label.match(pa.table({"name": names, "terms": [[name] for name in names]}), None)
+
+    def by_label(groups: pa.Table) -> pa.Table:
+        labels = [[name] for name in groups["name"].to_pylist()]
+        return groups.drop_columns("terms").append_column("terms", [labels])
+
+    model = previous.model and replace(previous.model, groups=by_label(previous.model.groups))
+    return replace(previous, model=model).match(by_label(facets), None)
 
 
 def _leading_members(block: tuple[pa.Table, FacetPlacement], size: int) -> TopK:

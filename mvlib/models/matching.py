@@ -78,7 +78,6 @@ class Previous:
     warm_start: bool = False  # whether the fit starts from the model, or only takes ids from it
     next_id: int = 0
     names: Mapping[int, str] = field(default_factory=dict)  # the user's, by id
-    terms: Mapping[int, list[str]] = field(default_factory=dict)  # of the model's groups, by id
     checkpoints: Checkpoints = NO_CHECKPOINTS
     history: History | None = None  # None if no later run will want one
 
@@ -94,7 +93,7 @@ class Previous:
         """
         history, terms = self.history, groups["terms"].to_pylist()
         today = sample_members() if sample_members and history else no_members(len(groups))
-        ids = self._inherited_ids(terms, overlap, today)
+        ids = self._previous_ids(terms, overlap, today)
         ids[ids < 0] = self.next_id + np.arange(np.count_nonzero(ids < 0))
         if history:
             by_id = dict(zip(ids.tolist(), terms, strict=True))
@@ -102,17 +101,18 @@ class Previous:
         names = list(map(self.names.get, ids.tolist(), groups["name"].to_pylist()))
         return Matched(ids, names, history)
 
-    def _inherited_ids(
+    def _previous_ids(
         self, terms: list[list[str]], overlap: Overlap | None, today: Members
     ) -> np.ndarray:
         """Return the id that each new group takes over, or -1."""
         ids = np.full(len(terms), -1, np.int32)
-        live = self.model.ids.tolist() if self.model else [*self.terms]
+        groups = self.model.groups.to_pylist() if self.model else []
+        live = {group[self.model.kind.group]: group["terms"] for group in groups}
         history = self.history or History()
         known = [*dict.fromkeys([*live, *history.terms])]
         if not known:
             return ids
-        old_terms = [self.terms.get(id) or history.terms.get(id, []) for id in known]
+        old_terms = [live.get(id) or history.terms.get(id, []) for id in known]
         by_model = np.zeros((len(known), len(terms)))
         by_model[: len(live)] = overlap.cosines() if overlap else 0
         is_named = np.isin(known, [*self.names])
@@ -127,10 +127,10 @@ class Previous:
 FIRST_FIT = Previous()
 
 
-def steady_count(wanted: float, inherited: int | None) -> int:
+def steady_count(wanted: float, previous: int | None) -> int:
     """Choose how many groups to make. Without slack, a borderline corpus would flip nightly."""
-    if inherited and abs(wanted - inherited) < max(SLACK * inherited, 0.75):
-        return inherited
+    if previous and abs(wanted - previous) < max(SLACK * previous, 0.75):
+        return previous
     return round(wanted)
 
 

@@ -12,7 +12,7 @@ UNPLACED = "(not placed)"
 
 
 def describe_run(run: str, folders: dict[str, str], metrics: dict[str, dict[str, Any]]) -> Report:
-    """`run` and the stages' `folders` are relative to the output."""
+    """Make a run's report. `run` and the stages' `folders` are relative to the output."""
     read = metrics["ingest"]
     report = Report(f"A run on {read['pages']:,} pages")
     rows = []

@@ -33,11 +33,11 @@ class Axis(NamedTuple):
         return cls(low - margin, high + margin, is_log, bool((values % 1 == 0).all()))
 
     def place(self, values: np.ndarray) -> np.ndarray:
-        """From 0 to 1."""
+        """Scale values to their places along the axis, from 0 to 1."""
         return ((np.log10(values) if self.is_log else values) - self.low) / (self.high - self.low)
 
     def ticks(self) -> list[tuple[float, str]]:
-        """(place, label) of a few round values."""
+        """Return the (place, label) of a few round values."""
         if not self.is_log:
             values = _round_values(self.low, self.high, self.is_whole)
         elif self.high - self.low < 1:
@@ -65,7 +65,7 @@ def draw_plot(plot: Plot) -> Drawing:
 
 
 def place_labels(regions: Sequence[Region]) -> Iterator[tuple[float, float, Item]]:
-    """A short label in the thick of each region, unless it would cover an earlier one."""
+    """Yield a short label in the thick of each region, unless it would cover an earlier one."""
     taken: list[tuple[float, float, float]] = []
     for label, dots in regions:
         places = np.array([complex(x, y) for x, y, _ in dots])
@@ -79,7 +79,7 @@ def place_labels(regions: Sequence[Region]) -> Iterator[tuple[float, float, Item
 
 
 def _points(x: Sequence[float], y: Sequence[float], plot: Plot) -> np.ndarray:
-    """Those that the axes can show, thinned if they are many."""
+    """Return the points that the axes can show, thinned if they are many."""
     points = np.array([x, y], float).T
     floors = np.where([plot.log_x, plot.log_y], 0, -np.inf)
     points = points[(np.isfinite(points) & (points > floors)).all(axis=1)]
@@ -90,7 +90,7 @@ def _points(x: Sequence[float], y: Sequence[float], plot: Plot) -> np.ndarray:
 
 
 def _round_values(low: float, high: float, is_whole: bool) -> np.ndarray:
-    """The multiples of a step of 1, 2 or 5 times a power of ten."""
+    """Return the multiples of a step of 1, 2 or 5 times a power of ten."""
     least = max((high - low) / MAX_TICKS, is_whole)
     unit = 10.0 ** math.floor(math.log10(least))
     step = next(digit * unit for digit in (1, 2, 5, 10) if digit * unit >= least)

@@ -19,7 +19,7 @@ _LISTS: dict[type, str] = {Cards: "cards", Outline: "branches", Table: "rows"}
 
 
 def render_html(report: Report) -> str:
-    """The page. While it is too large, its longest list loses a third."""
+    """Render the HTML page. While it is too large, its longest list loses a third."""
     while len((page := _render("report.html", report)).encode()) > MAX_BYTES:
         longest = max(report.sections, key=_length)
         sections = [_shortened(s) if s is longest else s for s in report.sections]
@@ -28,7 +28,7 @@ def render_html(report: Report) -> str:
 
 
 def render_fragment(report: Report) -> str:
-    """The facts, tables and outlines, with no script and no style that could touch a notebook."""
+    """Render the facts, tables and outlines, with no script or style that affects a notebook."""
     return _render("fragment.html", report)
 
 
@@ -73,13 +73,13 @@ def _anchors(report: Report) -> set[str]:
 
 
 def _is_linked(item: Item, anchors: set[str]) -> bool:
-    """A link to a card that found no room is shown as text."""
+    """Tell whether to show a link. One to a card that found no room is shown as text."""
     href = item.href or ""
     return href in anchors if href.startswith("#") else 0 < len(href) <= MAX_LINK_CHARACTERS
 
 
 def _image(svg: str) -> str:
-    """A data URI; inside an image, nothing in a label can run."""
+    """Return a data URI. Inside an image, nothing in a label can run."""
     return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
 
 
@@ -94,7 +94,7 @@ def _shortened(section: Any) -> Section:
 
 
 def _clip(text: str, length: int = MAX_CHARACTERS, keep_end: bool = False) -> str:
-    """`keep_end` suits ids, since a site's addresses differ in their ends."""
+    """Shorten a text. `keep_end` suits ids, since a site's addresses differ in their ends."""
     if len(text) <= length:
         return text
     n_last = length // 2 if keep_end else 0

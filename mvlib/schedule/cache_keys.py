@@ -1,7 +1,7 @@
-"""Fingerprints of what decides each stage's result. While they stand, so does the result.
+"""Cache keys: fingerprints of what decides a result, which is redone only if they change.
 
-A stage's *basis* is its recipe with its input. A run's *signature* covers all of its files and
-recipes. An *attempt* is a signature on top of one published run, and names the run's folder.
+A stage's *basis* covers its settings and its input. A run's *signature* covers all files and
+settings. An *attempt* is a signature on top of one published run, and names the run's folder.
 """
 
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ def ingest(config: RunConfig, listings: Iterable[list[InputFile]]) -> str:
 
 
 def stage(config: RunConfig, name: str) -> str:
-    """Apart from its pages."""
+    """Fingerprint a stage's settings, seed and algorithm, but not its pages."""
     settings = [group.model_dump() for group in config.stages[name]]
     return fingerprint(ALGORITHM_VERSION, config.engine.seed, settings)
 

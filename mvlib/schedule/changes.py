@@ -81,7 +81,7 @@ def _identities(ids: pa.ChunkedArray, block: Location | None) -> pa.ChunkedArray
 
 
 def _flows(pieces: list[pa.Table]) -> Counter[tuple[int | None, int | None]]:
-    """Items by their groups before and after; None where a result lacks the item."""
+    """Count items by their groups before and after, with None where a result lacks the item."""
     schema = pa.schema({"id": pa.string()} | dict.fromkeys(SIDES, pa.int32()))
     rows = pa.concat_tables([schema.empty_table(), *pieces], promote_options="default")
     # The nth copy of a text before is taken for its nth copy after.
@@ -95,7 +95,7 @@ def _flows(pieces: list[pa.Table]) -> Counter[tuple[int | None, int | None]]:
 
 
 def _change(id: int, old: dict[str, Any] | None, new: dict[str, Any] | None) -> dict[str, Any]:
-    before, after = (round(group["size"]) if group else 0 for group in (old, new))
+    before, after = (round(group["size"] or 0) if group else 0 for group in (old, new))
     if not (old and new):
         change = "new" if new else "gone"
     elif old.get("parent") != new.get("parent"):

@@ -35,7 +35,7 @@ PATH_KEYS = {"output", "names", "paths", "tags", "crawl_prefix", "start_from"}
 
 @dataclass(frozen=True)
 class RunConfig:
-    """All paths in it are absolute."""
+    """The checked contents of a run's file, with every path made absolute."""
 
     output: OutputSettings
     engine: EngineSettings
@@ -79,7 +79,7 @@ def read_config(name: str) -> RunConfig:
 
 
 def places_of(key: str) -> list[str]:
-    """Where in the file a setting may stand, as users would say it."""
+    """List the places in the file where a setting may stand, as users would say them."""
     return [_place(section) for section in SECTIONS if key in _keys(section)]
 
 
@@ -127,7 +127,7 @@ def _hint(typed: str, known: list[str]) -> str:
 
 
 def _anchored(key: str, value: Any, file: Location) -> Any:
-    """Relative paths start at the file, so that it does not matter where a scheduler runs it."""
+    """Resolve relative paths against the file, since a scheduler may run from anywhere."""
     if isinstance(value, list):
         return [_anchored(key, item, file) for item in value]
     if not isinstance(value, str):

@@ -95,7 +95,7 @@ class RunRecord:
 
 
 class Output:
-    """Creating one checks the folder and changes nothing. Hold its lock for everything else."""
+    """The output folder. Creating one only checks it; hold its lock for everything else."""
 
     def __init__(self, root: Location) -> None:
         self.root = root
@@ -115,7 +115,7 @@ class Output:
             (self.root / CLAIM).write_json(SCHEDULED)
 
     def latest(self) -> RunRecord:
-        """The run to go on from. That is the newest, unless the user has rolled back."""
+        """Return the run to go on from: the newest, unless the user has rolled back."""
         folder = next(filter(self._was_published, reversed(self._runs())), None)
         newest = RunRecord.read(self.root / folder / RECORD) if folder else RunRecord()
         if not (self.root / LATEST).is_file():
@@ -144,7 +144,7 @@ class Output:
         return MANIFEST in found and found.issuperset(read_manifest(folder)["contents"])
 
     def folder_for(self, attempt: str) -> str:
-        """The folder of a killed run that set out to do the same, or else a new one."""
+        """Return the folder of a killed run that set out to do the same, or else a new one."""
         last = max(self._runs(), default=f"{RUNS}/0-")
         if last.endswith(attempt) and not self._was_published(last):
             return last
@@ -152,7 +152,7 @@ class Output:
         return f"{RUNS}/{number:06}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{attempt}"
 
     def publish(self, run: RunRecord) -> None:
-        """Readers see the old run or the new one, since a file is replaced whole."""
+        """Make a run the latest. Readers see the old or the new, as one file is replaced."""
         record = run.to_json()
         (self.root / LATEST).write_json(record)
         (self.root / run.folder / RECORD).write_json(record)
@@ -181,7 +181,7 @@ class Output:
                 (self.root / name).delete()
 
     def _runs(self) -> list[str]:
-        """Oldest first."""
+        """List the runs' folders, oldest first."""
         names = filter(RUN_NAME.fullmatch, (self.root / RUNS).children())
         return [f"{RUNS}/{name}" for name in names]
 

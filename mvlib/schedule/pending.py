@@ -1,4 +1,4 @@
-"""A run in the making: each stage stands, is taken over from a killed attempt, or is redone."""
+"""A run in the making: each stage is current, is taken over from a killed attempt, or is redone."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -37,12 +37,12 @@ FEW_TAGGED_PAGES = 50  # so few may halve by chance
 # Before a run that loses this share of the pages, the last one is kept to roll back to.
 NOTABLE_LOSS = 0.02
 HISTORY = "history.npz"  # beside the model
-# An inherited model would outweigh a change in these.
+# A warm start would outweigh a change in these.
 SHAPING_SETTINGS = {"leaves", "depth", "landmarks"}
 
 
 class PendingRun(ExitStack):
-    """Its stages share one engine, which starts when the first needs it and stops on exit."""
+    """An unpublished run. Its stages share an engine, which starts on demand and stops on exit."""
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class PendingRun(ExitStack):
         self._engine: Engine | None = None
 
     def complete(self, ingest_basis: str, signature: str) -> tuple[RunRecord, str]:
-        """The run, whole but not yet published, and its summary."""
+        """Bring every stage up to date. Returns the unpublished run, and its summary."""
         self._check_names()
         ingested = self._update_pages(ingest_basis)
         amounts = self._checked_amounts(ingested)
@@ -74,7 +74,7 @@ class PendingRun(ExitStack):
             basis = fingerprint(cache_keys.stage(self._config, stage), columns)
             if stage in MODEL_STAGES:
                 self._update_model(stage, basis)
-            elif not self._stands(stage, basis):
+            elif not self._is_current(stage, basis):
                 self._redo(stage, stage, basis, self._stages.count)
 
         stages = [INGEST, *self._config.stages]
@@ -82,20 +82,11 @@ class PendingRun(ExitStack):
         report = describe_run(self._folder, folders, {s: self._metrics(s) for s in stages})
         page = self._output.root / self._folder / "report.html"
         page.write_bytes(render_html(report).encode())
-        latest = self._latest
-        rollback_runs = (
-            latest.rollback_runs_after_loss() if self._has_lost(amounts) else latest.rollback_runs
-        )
-        run = RunRecord(
-            self._folder,
-            signature,
-            stages,
-            self._results,
-            amounts,
-            self._next_ids,
-            latest.folder,
-            rollback_runs,
-        )
+        run = RunRecord(self._folder, signature, stages, self._results, amounts, self._next_ids)
+        spared = self._latest.rollback_runs
+        if self._has_lost(amounts):
+            spared = self._latest.rollback_runs_after_loss()
+        run = replace(run, parent=self._latest.folder, rollback_runs=spared)
         return run, f"{render_summary(report)}\n\nWrote {page}"
 
     def _closest_run(self, input_sizes: Sizes) -> RunRecord:
@@ -110,13 +101,11 @@ class PendingRun(ExitStack):
         return max(choices, key=lambda choice: likeness(choice[1], input_sizes))[0]
 
     def _has_lost(self, amounts: dict[str, int]) -> bool:
-        """Whether this run lacks some of the last one's input, or a group that the user named."""
+        """Tell whether this run lacks some of the last one's input, or a named group."""
         if any(amounts[a] < (1 - NOTABLE_LOSS) * n for a, n in self._latest.amounts.items()):
             return True
         for stage, names in self._config.names.items():
-            if stage in self._config.stages and self._results[stage].folder.startswith(
-                self._folder
-            ):
+            if self._results.get(stage, StageRecord()).folder.startswith(self._folder):
                 groups = self._metrics(stage).get("changes", {}).get("groups", [])
                 if any(group["change"] == "gone" and group["id"] in names for group in groups):
                     return True
@@ -133,9 +122,9 @@ class PendingRun(ExitStack):
                 )
 
     def _update_pages(self, basis: str) -> dict[str, Any]:
-        """Returns their metrics."""
+        """Read the pages again unless they are current, and return their metrics."""
         # Reading again gives files that were skipped as damaged another try.
-        if self._settings.fresh or not self._stands(INGEST, basis):
+        if self._settings.fresh or not self._is_current(INGEST, basis):
             parsed = ParseCache(self._output.root / PARSED, cache_keys.parsing(self._config))
 
             def ingest(job: Job) -> None:
@@ -148,7 +137,7 @@ class PendingRun(ExitStack):
 
     def _update_model(self, stage: str, basis: str) -> None:
         old, names = self._results.get(stage, StageRecord()), cache_keys.names(self._config, stage)
-        is_fitted = self._stands(stage, basis) and not self._settings.fresh
+        is_fitted = self._is_current(stage, basis) and not self._settings.fresh
         if is_fitted and names == old.names:
             return
         start = self._closest.results.get(stage, old)
@@ -157,39 +146,30 @@ class PendingRun(ExitStack):
         origin = start.folder or self._config.starts[stage]
         # For new names alone, the finished fit's checkpoints give the same model again.
         key = old.fit if is_fitted else fingerprint(basis, origin, self._settings.fresh)
-        self._redo(
-            stage, MODEL_STAGES[stage].command, basis, partial(self._fit, stage, old, start, key)
-        )
+        fit = partial(self._fit, stage, old, start, key)
+        self._redo(stage, MODEL_STAGES[stage].command, basis, fit)
         self._results[stage] = replace(self._results[stage], fit=key, names=names)
         self._next_ids[stage] = self._metrics(stage)["next_id"]
 
     def _fit(self, stage: str, last: StageRecord, start: StageRecord, key: str, job: Job) -> None:
         kind, root = MODEL_STAGES[stage], self._output.root
-        if start.folder:
-            file = model_file(root / start.folder / MODEL, kind)
-            model, groups = (
-                self._inherit(lambda: read_model(file).model, file),
-                self._groups(stage, start),
-            )
-        else:
-            model = self._first_model(stage)
-            groups = changes.groups_by_id(model.groups) if model else {}
+        model = self._model(stage, start) if start.folder else self._first_model(stage)
         shape = self._config.stages[stage][0].model_dump(include=SHAPING_SETTINGS).items()
+        keeps_shape = bool(model) and shape <= dict(model.settings).items()
+        history = root / last.folder / MODEL / HISTORY
         previous = Previous(
             model=model,
-            warm_start=bool(model)
-            and not self._settings.fresh
-            and shape <= dict(model.settings).items(),
-            next_id=max(self._next_ids.get(stage, 0), max(groups, default=-1) + 1),
+            warm_start=keeps_shape and not self._settings.fresh,
+            next_id=max(self._next_ids.get(stage, 0), int(model.ids.max()) + 1 if model else 0),
             names=self._config.names.get(stage, {}),
-            terms={id: group["terms"] or [] for id, group in groups.items()},
             checkpoints=StoredCheckpoints(root / CHECKPOINTS / stage, key),
-            history=self._history(last),
+            history=(history.is_file() and self._read(_read_history, history)) or History(),
         )
         fitted = self._stages.fit(job, stage, previous)
         (job.result.place(MODEL) / HISTORY).write_bytes(pack(fitted.history))
 
-        before, after = self._groups(stage, last), changes.groups_by_id(fitted.model.groups)
+        before = last.folder and (model if last == start else self._model(stage, last))
+        after = changes.groups_by_id(fitted.model.groups)
         job.metrics["next_id"] = max(previous.next_id, max(after) + 1)
         if strays := sorted(previous.names.keys() - after):
             job.report.warnings.append(
@@ -203,8 +183,9 @@ class PendingRun(ExitStack):
                 changes.Side(items, old_pages if stage in self._latest.stages else None),
                 changes.Side(job.result.place(kind.assignments), self._place(INGEST) / "pages"),
             )
+            old = changes.groups_by_id(before.groups)
             with job.phase("changes", "Comparing with the last run"):
-                job.metrics["changes"] = changes.compare(job, sides, kind.group, before, after)
+                job.metrics["changes"] = changes.compare(job, sides, kind.group, old, after)
             job.report.sections += change_sections(job.metrics)
 
     def _first_model(self, stage: str) -> Any:
@@ -217,22 +198,14 @@ class PendingRun(ExitStack):
             raise SettingError(f"{file} holds facets of {model.of}, so [{stage}] cannot use it.")
         return model
 
-    def _groups(self, stage: str, result: StageRecord) -> changes.Groups:
-        table = self._output.root / result.folder / MODEL_STAGES[stage].groups
-        groups = result.folder and self._inherit(table.read_table, table)
-        return changes.groups_by_id(groups) if groups else {}
+    def _model(self, stage: str, result: StageRecord) -> Any:
+        file = model_file(self._output.root / result.folder / MODEL, MODEL_STAGES[stage])
+        return self._read(lambda file: read_model(file).model, file)
 
-    def _history(self, result: StageRecord) -> History:
-        file = self._output.root / result.folder / MODEL / HISTORY
-        is_there = result.folder and file.is_file()
-        return (
-            is_there and self._inherit(lambda: Packed(file.read_bytes(), file).unpack(), file)
-        ) or History()
-
-    def _inherit(self, read: Callable[[], Any], place: Location) -> Any:
+    def _read(self, read: Callable[[Location], Any], place: Location) -> Any:
         """Read a part of the last result that ids depend on. Only --fresh does without it."""
         try:
-            return read()
+            return read(place)
         except (ValueError, FileNotFoundError):
             if self._settings.fresh:
                 return None
@@ -241,7 +214,7 @@ class PendingRun(ExitStack):
                 "Restore it, roll back to an earlier run, or run with --fresh."
             ) from None
 
-    def _stands(self, stage: str, basis: str) -> bool:
+    def _is_current(self, stage: str, basis: str) -> bool:
         result = self._results.get(stage, StageRecord())
         return result.basis == basis and self._output.holds(result)
 
@@ -265,9 +238,8 @@ class PendingRun(ExitStack):
         amounts = {name: metrics[name] for name in AMOUNTS}
         for name, before in self._latest.amounts.items():
             is_noise = name == "tagged_pages" and before < FEW_TAGGED_PAGES
-            if amounts[name] < LEAST_SHARE * before and not (
-                is_noise or self._settings.allow_shrink
-            ):
+            has_shrunk = amounts[name] < LEAST_SHARE * before and not is_noise
+            if has_shrunk and not self._settings.allow_shrink:
                 raise InputShrank(
                     f"The input has shrunk from {before:,} to {amounts[name]:,} "
                     f"{name.replace('_', ' ')}, so the published run stays. If that is right, "
@@ -280,3 +252,7 @@ class PendingRun(ExitStack):
 
     def _place(self, stage: str) -> Location:
         return self._output.root / self._results[stage].folder
+
+
+def _read_history(file: Location) -> History:
+    return Packed(file.read_bytes(), file).unpack()

@@ -19,7 +19,7 @@ ATTEMPT_DIGITS = 10
 
 
 def reprocess(flags: EngineSettings, settings: RunSettings) -> str:
-    """Returns the summary."""
+    """Carry out `mvlib run`, and return its summary."""
     config = read_config(settings.file)
     config = replace(
         config, engine=config.engine.model_copy(update=flags.model_dump(exclude_unset=True))
@@ -68,7 +68,7 @@ def _run(config: RunConfig, settings: RunSettings, output: Output, confirm: Conf
 
 
 def _with_keys(message: str, file: str) -> str:
-    """Messages name flags, where this user has keys."""
+    """Add to an error message the TOML key of each flag that it names."""
     for flag in dict.fromkeys(re.findall(r"(?<!\S)--[a-z-]+", message)):
         key = flag.strip("-").replace("-", "_")
         if (places := places_of(key)) and key not in EngineSettings.model_fields:

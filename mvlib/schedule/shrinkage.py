@@ -28,7 +28,7 @@ def likeness(ours: Sizes, theirs: Sizes) -> float:
 
 
 def has_returned(earlier: Sizes, last: Sizes, now: Sizes) -> bool:
-    """Whether a file or folder that an earlier run had, and the last one lacked, is back."""
+    """Tell whether a file or folder that an earlier run had, and the last one lacked, is back."""
     by_folder = _by_folder(earlier), _by_folder(last), _by_folder(now)
     views = (earlier, last, now), by_folder
     return any(_vanished(a, b).keys() - _vanished(a, c).keys() for a, b, c in views)

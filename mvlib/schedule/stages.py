@@ -23,7 +23,7 @@ from mvlib.utils.fingerprints import fingerprint
 
 
 class StageRunner:
-    """`ingested` gives the result that holds the pages, for a run that does not read them anew."""
+    """Runs the stages. `ingested` gives the result with the pages, if they are not read anew."""
 
     def __init__(self, config: RunConfig, ingested: Callable[[], Location]) -> None:
         self._config, self._ingested = config, ingested
@@ -73,7 +73,7 @@ class StageRunner:
 
 
 def _column_fingerprints(tables: Shards[pa.Table]) -> dict[str, str]:
-    """Of each column's values and their order. One pass."""
+    """Fingerprint each column's values and their order, in one pass."""
     names = tables.collect(lambda table: table.column_names)[0]
     sums = tables.numbered().sum(_digests)
     return {name: fingerprint(total) for name, total in zip(names, sums, strict=True)}

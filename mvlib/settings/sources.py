@@ -14,7 +14,7 @@ FormatName = Literal["parquet", "json", "csv", "workbook", "arrow", "text", "htm
 
 
 def clean_tag(tag: str) -> str | None:
-    """The one spelling of a tag, in the input and in settings alike."""
+    """Return the one spelling of a tag, in the input and in settings alike."""
     return unicodedata.normalize("NFC", " ".join(tag.lower().split())).removeprefix("#") or None
 
 

@@ -56,7 +56,7 @@ class TermSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _as_single_words(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """Files are read now, so that the settings say all that decides a result."""
+        """Read files of stop words now, so that the settings hold all that decides a result."""
         entries = values.get("stop_words")
         if not (
             isinstance(entries, list | tuple | set) and all(isinstance(e, str) for e in entries)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import mvlib
+import mvlib as library
 from tests.schedule.site import Site
 
 TABLES = {
@@ -70,7 +70,7 @@ def test_a_result_can_be_overwritten(stored, mvlib):
 
 @pytest.mark.parametrize("name", ["Clusterer", "Taxonomy", "MPCA", "KCCA"])
 def test_an_estimator_gives_its_answers(stored, name):
-    estimator = getattr(mvlib, name).load(stored / f"{name}.npz")
+    estimator = getattr(library, name).load(stored / f"{name}.npz")
     new = pd.read_parquet(stored / "new.parquet")
     takes_counts = name in ("MPCA", "KCCA")
     found = estimator.transform(np.stack(new.counts)) if takes_counts else estimator.predict(new)
@@ -110,3 +110,78 @@ def test_a_scheduled_output_goes_on_with_its_ids_and_names(stored, capsys):
         groups = site.table(stage, table)
         assert groups[groups.name == "Mine"].iloc[:, 0].tolist() == [1]
     assert (site.out / first_run["stages"]["cluster"] / "assignments").is_dir()
+
+
+@pytest.fixture
+def variants(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format1-variants.zip"), tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize("name", ["views", "vectors", "laplacian", "kpca", "kcca-kpca", "words"])
+def test_every_method_and_view_places_pages_as_it_did_and_saves_anew(variants, mvlib, name):
+    library.load(variants / name).save(variants / "again.npz")
+    for model in name, "again.npz":
+        applied = mvlib("apply", variants / model, variants / "new.parquet")
+        for table in TABLES["cluster"]:
+            expected = pd.read_parquet(variants / "answers" / name / table)
+            assert_same_answers(applied.table(table), expected)
+
+
+def test_estimators_keep_their_parameters_and_attributes(variants):
+    mpca, kcca, clusterer = (
+        library.load(variants / f"{n}.npz") for n in ("MPCA", "KCCA", "Clusterer")
+    )
+    new, expected = (
+        pd.read_parquet(variants / "new.parquet"),
+        np.load(variants / "answers/estimators.npz"),
+    )
+    counts = pd.DataFrame(np.stack(new.counts), columns=mpca.feature_names_in_)
+    views = [np.stack(new.other_view), np.stack(new.counts)[:, :3]]
+    found = {
+        "proportions": mpca.transform(counts),
+        "projections": np.hstack(kcca.transform(counts, views)),
+        "positions": clusterer.transform(new),
+        "labels": clusterer.labels_,
+    }
+    for name, values in found.items():
+        np.testing.assert_allclose(values, expected[name], atol=TOLERANCE)
+    assert (mpca.classes_.tolist(), mpca.facets_per_item) == ([0, 10, 20], None)
+    assert mpca.trace_[-1].number == mpca.n_iter_
+    assert clusterer.clusters_["size"].tolist() == [20, 20, 20]
+
+
+@pytest.mark.parametrize("result", ["page_facets", "cluster", "taxonomy"])
+@pytest.mark.parametrize("has_groups", [True, False])
+def test_a_result_loads_in_python_even_without_its_table_of_groups(stored, result, has_groups):
+    groups = pd.read_parquet(stored / result / GROUPS[result])
+    if not has_groups:
+        shutil.rmtree(stored / result / GROUPS[result])
+    estimator, new = library.load(stored / result), pd.read_parquet(stored / "new.parquet")
+    (table,) = {"items", "assignments"}.intersection(TABLES[result])
+    expected = pd.read_parquet(stored / "answers" / result / table).set_index("id")
+    assert estimator.predict(new).tolist() == expected[groups.columns[0]][new.id].tolist()
+    found = getattr(estimator, f"{GROUPS[result]}_")
+    assert found.name.tolist() == groups.name.tolist()
+    assert found["size"].equals(groups["size"]) == has_groups
+    assert groups.name[0] in estimator._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "saved", ["Clusterer.npz", "Taxonomy.npz", "pipeline/stages/0*", "pipeline/stages/1*"]
+)
+def test_what_python_and_spark_saved_can_be_applied(stored, mvlib, saved):
+    (path,) = stored.glob(saved)
+    result, new = (
+        mvlib("apply", path, stored / "new.parquet"),
+        pd.read_parquet(stored / "new.parquet"),
+    )
+    if saved.endswith(".npz"):
+        expected = np.load(stored / "answers/estimators.npz")[path.stem]
+    else:
+        answers = pd.read_parquet(stored / "answers/pipeline.parquet").set_index("id").loc[new.id]
+        expected = (
+            answers.cluster if "Cluster" in path.name else np.stack(answers.facets).argmax(axis=1)
+        )
+    table = result.table("items" if "MPCA" in path.name else "assignments").set_index("id")
+    assert table.filter(["facet", "cluster", "node"]).squeeze()[new.id].tolist() == list(expected)

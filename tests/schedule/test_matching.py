@@ -1,6 +1,7 @@
 """Ids and names from one run to the next."""
 
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from mvlib.models.matching import Overlap, Previous, steady_count
+from mvlib.models.registry import CLUSTERS
 from tests.clustering.planted import planted_pages
 from tests.schedule.site import CLUSTER, assert_same_tables
 
@@ -213,7 +215,8 @@ def test_asking_for_more_leaves_gives_the_tree_of_a_first_run(site, mvlib):
 
 
 def matched_ids(old_members, new_members, old_terms, new_terms):
-    previous = Previous(next_id=100, terms=dict(enumerate(map(list, old_terms))))
+    old = pa.table({"cluster": range(len(old_terms)), "terms": list(map(list, old_terms))})
+    previous = Previous(SimpleNamespace(kind=CLUSTERS, groups=old), next_id=100)
     groups = pa.table({"name": new_terms, "terms": list(map(list, new_terms))})
     members = np.eye(len(old_terms))[old_members], np.eye(len(groups))[new_members]
     return previous.match(groups, Overlap.of(*members)).ids.tolist()
