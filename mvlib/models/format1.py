@@ -97,8 +97,8 @@ def _from_estimator(name: str, state: dict[str, Any]) -> tuple[Model, dict[str, 
         return FacetModel.of_topics(
             _convert(old, []), _known(FACETS, settings), terms, labels
         ), state
-    if isinstance(text := settings["text_column"], str):
-        settings["text_column"] = [text]
+    for key in "text_column", "views", "drop_tags", "stop_words":
+        settings[key] = [state[key]] if isinstance(state[key], str) else list(state[key])
     if name == "Clusterer":
         correlations = {view: list(values) for view, values in state.pop("_correlations")}
         metrics = {"held_out_correlations": correlations}
