@@ -4,30 +4,11 @@ import re
 
 from mvlib.errors import MvlibError
 from mvlib.settings.sources import InputSettings
+from mvlib.sources.formats import FORMATS
 from mvlib.sources.listing import InputFile
 from mvlib.sources.streams import read_head
 
-SUFFIXES = {
-    "parquet": "parquet parq pq",
-    "json": "json jsonl ndjson jsonlines jl",
-    "csv": "csv tsv tab psv",
-    "workbook": "xlsx xlsm xlsb xls ods",
-    "arrow": "arrow arrows feather",
-    "text": "txt text md markdown rst",
-    "html": "html htm xhtml shtml",
-    "warc": "warc wet",
-    "wacz": "wacz",
-    "arc": "arc",
-    "wat": "wat",
-}
-BY_SUFFIX = {suffix: name for name, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
-SIGNATURES = {
-    "parquet": rb"PAR1",
-    "arrow": rb"ARROW1",
-    "warc": rb"WARC/\d",
-    "arc": rb"filedesc://",
-    "html": rb"(?is)\W*(\?xml[^>]*>\W*)?(--.*?-->\W*)?(doctype (html|netscape)|html\b|head\b)",
-}
+BY_SUFFIX = {suffix: name for name, kind in FORMATS.items() for suffix in kind.suffixes.split()}
 # PDF, images and Office files, which servers and downloads often pass off as HTML or text.
 BINARY = re.compile(
     rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|PK\x03\x04|\xd0\xcf\x11\xe0"
@@ -45,7 +26,9 @@ REFUSED = {
 
 def named_format(file: InputFile, settings: InputSettings) -> str | None:
     """The format that the flag or the file's name gives."""
-    return _readable(file, settings.format or BY_SUFFIX.get(file.suffix))
+    if not settings.format and file.suffix in REFUSED:
+        raise MvlibError(f"{file} {REFUSED[file.suffix]}")
+    return settings.format or BY_SUFFIX.get(file.suffix)
 
 
 def format_of(file: InputFile, settings: InputSettings) -> str | None:
@@ -53,20 +36,20 @@ def format_of(file: InputFile, settings: InputSettings) -> str | None:
     if name := named_format(file, settings):
         return name
     head = read_head(file.location, 1024)
-    for name, signature in SIGNATURES.items():
-        if re.match(signature, head):
-            return _readable(file, name)
+    for name, kind in FORMATS.items():
+        if kind.signature and re.match(kind.signature, head):
+            return name
+    refuse_arc(file, head)
     advice = [advice for suffixes, advice in SAVE_AS.items() if file.suffix in suffixes.split()]
     is_text = not (advice or b"\0" in head or BINARY.match(head))
     if is_text and (file.named or not file.suffix[:1].isalpha()):
         return "json" if re.match(rb'\s*(\[\s*)?\{\s*"', head) else "text"
     if file.named:
-        kind = advice[0] if advice else "in no format that mvlib reads. Name one with --format"
-        raise MvlibError(f"{file} is {kind}.")
+        what = advice[0] if advice else "in no format that mvlib reads. Name one with --format"
+        raise MvlibError(f"{file} is {what}.")
     return None
 
 
-def _readable(file: InputFile, name: str | None) -> str | None:
-    if name in REFUSED:
-        raise MvlibError(f"{file} {REFUSED[name]}")
-    return name
+def refuse_arc(file: InputFile, head: bytes) -> None:
+    if head.startswith(b"filedesc://"):
+        raise MvlibError(f"{file} {REFUSED['arc']}")

@@ -15,6 +15,7 @@ from mvlib.sources.cells import column_of
 from mvlib.sources.column_usage import check_body, note_columns
 from mvlib.sources.columns import BODY, Columns, canonical, unique_headings
 from mvlib.sources.detect import format_of, named_format
+from mvlib.sources.formats import FORMATS
 from mvlib.sources.formats.context import Part, ReadContext, Row, RowBatch
 from mvlib.sources.listing import InputFile
 from mvlib.sources.read_stats import OTHER_TYPE, ReadStats
@@ -24,7 +25,7 @@ BATCH_BYTES = 2**24
 BYTES_PER_ROW = 400  # what Python spends on a row beside its text
 FILES_TRIED_EARLY = 8
 ROWS_SAMPLED = 200
-WEB_FORMATS, WORTH_A_PROCESS_BYTES = ("html", "warc", "wacz"), 2**24
+WORTH_A_PROCESS_BYTES = 2**24
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,10 @@ class Reader:
 
     def suited_to(self, engine: Engine, files: Sequence[InputFile]) -> "Reader":
         """Resiliparse holds the GIL, so threads alone would parse a crawl on one core."""
-        web = (f.size for f in files if named_format(f, self.settings) in WEB_FORMATS)
+        slow = {name for name, kind in FORMATS.items() if kind.holds_gil}
+        n_bytes = sum(file.size for file in files if named_format(file, self.settings) in slow)
         has_threads = isinstance(engine, ThreadEngine) and engine.cores > 1
-        return replace(self, in_subprocess=has_threads and sum(web) > WORTH_A_PROCESS_BYTES)
+        return replace(self, in_subprocess=has_threads and n_bytes > WORTH_A_PROCESS_BYTES)
 
     def try_out(self, files: Sequence[InputFile]) -> None:
         """Raise now, before an engine starts, what the names and some first records show."""

@@ -1,6 +1,8 @@
 import json
 import os
 import random
+from importlib import import_module
+from typing import get_args
 
 import pandas as pd
 import pyarrow as pa
@@ -10,8 +12,9 @@ import pytest
 from mvlib.commands import inputs
 from mvlib.engine import ThreadEngine
 from mvlib.errors import MvlibError
-from mvlib.settings.sources import InputSettings, PageSettings
+from mvlib.settings.sources import FormatName, InputSettings, PageSettings
 from mvlib.sources import splits
+from mvlib.sources.formats import FORMATS
 from mvlib.sources.listing import InputFile, find_files
 from mvlib.sources.patterns import split_pattern
 from mvlib.sources.reader import Reader
@@ -266,3 +269,8 @@ def test_the_engine_is_chosen_by_the_unpacked_size(tmp_path, name):
             file.write(json_lines(table.to_pylist()).encode())
     (file,) = find_files([str(tmp_path / name)])
     assert 100 * file.size < unpacked_bytes([file]) == pytest.approx(33e6, rel=0.05)
+
+
+def test_each_format_has_a_reader_and_can_be_named():
+    assert set(FORMATS) == set(get_args(FormatName))
+    assert all(callable(import_module(f"mvlib.sources.formats.{name}").read) for name in FORMATS)

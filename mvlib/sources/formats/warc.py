@@ -11,9 +11,8 @@ from typing import Literal
 
 from fastwarc.warc import HeaderMap, WarcRecord, WarcRecordType
 
-from mvlib.errors import MvlibError
-from mvlib.sources.detect import BINARY, REFUSED, SIGNATURES
-from mvlib.sources.formats import html
+from mvlib.sources.detect import BINARY, refuse_arc
+from mvlib.sources.formats import HTML_START, html
 from mvlib.sources.formats.context import Damage, ReadContext, Row
 from mvlib.sources.read_stats import OVERSIZED, UNDECODABLE
 from mvlib.sources.records import DOCUMENT, DOCUMENT_ID
@@ -45,8 +44,7 @@ def read_records(
     stream: io.BufferedReader, context: ReadContext, numbers: Iterator[int]
 ) -> Iterator[Row]:
     context.unit = "record"
-    if stream.peek().startswith(SIGNATURES["arc"]):
-        raise MvlibError(f"{context.file} {REFUSED['arc']}")
+    refuse_arc(context.file, stream.peek())
     for number, raw in _frames(stream, numbers):
         record = _parse(raw)
         url = _field(record.headers, "WARC-Target-URI").strip("<>")  # wget adds the brackets
@@ -118,7 +116,7 @@ def _text_of(record: WarcRecord, url: str, raw: bytes, all_text: bool) -> str:
         if media_type not in UNKNOWN_TYPES:
             raise
         body = b""
-    is_unknown = media_type in UNKNOWN_TYPES and not re.match(SIGNATURES["html"], body[:1024])
+    is_unknown = media_type in UNKNOWN_TYPES and not re.match(HTML_START, body[:1024])
     if is_unknown or BINARY.match(body):
         raise NoPage(NOT_TEXT)
     charset = CHARSET.search(content_type)
