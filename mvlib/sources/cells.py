@@ -89,7 +89,7 @@ def as_text(column: pa.Array, joint: str = "\n") -> pa.Array:
 def as_lists(column: pa.Array) -> pa.Array:
     """Flat lists as lists of strings, without their missing items."""
     lists = column.cast(STRING_LIST)
-    is_there = ~as_flags(column.flatten().is_null(nan_is_null=True))
+    is_there = ~np.asarray(column.flatten().is_null(nan_is_null=True))
     if is_there.all():
         return lists
     items = lists.flatten().filter(is_there)
@@ -113,11 +113,6 @@ def as_vectors(column: pa.Array) -> pa.Array:
 def as_integers(column: pa.Array) -> pa.Array:
     """Strings that match COUNT, as exact integers."""
     return column.cast(pa.decimal128(38, 9)).cast(pa.int64(), safe=False)
-
-
-def as_flags(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    """Booleans without nulls, for NumPy."""
-    return column.to_numpy(zero_copy_only=False)
 
 
 def aggregated(table: pa.Table, keys: list[str], function: str) -> pa.Table:

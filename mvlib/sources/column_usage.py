@@ -64,12 +64,12 @@ def _slots(columns: Columns, text: tuple[Names, ...]) -> dict[str, tuple[Names, 
 def _suppliers(batch: pa.RecordBatch, names: Names) -> Iterator[str]:
     """Those of the columns that are the first to have a value in some row."""
     is_open = np.ones(len(batch), bool)
-    for twins in (find(batch, [name]) for name in names):
+    for duplicates in (find(batch, [name]) for name in names):
         was_open = is_open.copy()
-        for name, cells in twins:
+        for name, cells in duplicates:
             is_text = is_string(cells.type)
             sizes = pc.binary_length(cells).fill_null(0) if is_text else cells.is_valid()
-            is_taken = was_open & (sizes.to_numpy(zero_copy_only=False) > 0)
+            is_taken = was_open & (np.asarray(sizes) > 0)
             if is_taken.any():
                 is_open &= ~is_taken
                 yield name

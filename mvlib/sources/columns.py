@@ -46,9 +46,7 @@ CRAWLED = _names("warc_date crawl_date crawled_at fetched_at fetch_time")
 DATED = _names("updated_at updated last_modified modified timestamp date time")
 PAGE_COLUMNS = ["id", "text", "tags", "label", "labels"]
 KEPT_PREFIX = "input_"  # for a kept column whose name mvlib has another use for
-REPEAT_SUFFIX = re.compile(
-    r"_\(column_\d+\)$"
-)  # how `unique_headings` marks a further column of one name
+REPEAT_SUFFIX = re.compile(r"_\(column_\d+\)$")  # as `unique_headings` marks a duplicate name
 
 
 @lru_cache(maxsize=4096)

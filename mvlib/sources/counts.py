@@ -44,7 +44,8 @@ def counts_from_bigrams(vocabulary: pa.Table, bigrams: Shards[pa.Table]) -> Coun
     `bigrams` are tables of (first, second, count); pairs outside the vocabulary are left out.
     """
     words = vocabulary["word"].combine_chunks().cast(pa.string())
-    n_blocks = count_blocks(BYTES_PER_ENTRY * bigrams.sum(_count_pairs, words))
+    n_entries = bigrams.sum(lambda table, words: len(_pairs(table, words).counts), words)
+    n_blocks = count_blocks(BYTES_PER_ENTRY * n_entries)
     merge = partial(merge_entries, len(words))
     shards = bigrams.numbered().regroup(_scatter_pairs, merge, n_blocks, words, n_blocks)
     return Counts(shards, words.to_pylist(), "words", len(words))
@@ -81,10 +82,6 @@ def _pairs(bigrams: pa.Table, words: pa.Array) -> Entries:
     known = (rows >= 0) & (columns >= 0)
     counts = bigrams["count"].cast(pa.int64()).to_numpy()
     return Entries(words, rows[known], columns[known], counts[known])
-
-
-def _count_pairs(bigrams: pa.Table, words: pa.Array) -> int:
-    return len(_pairs(bigrams, words).counts)
 
 
 def _scatter_pairs(

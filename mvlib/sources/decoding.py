@@ -3,7 +3,7 @@
 import io
 import re
 from functools import lru_cache
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 # What editors and spreadsheets save. Rarer encodings would mostly be wrong guesses.
 ENCODINGS = (
@@ -14,11 +14,10 @@ ENCODINGS = (
 ASCII_LINES = re.compile(rb"(?:[\x01-\x7f]*\n)?")  # they fit every code page alike
 # More tells code pages apart no better, and one stray byte among them rules out UTF-8.
 BYTES_JUDGED = 4096
-
-
-class Fault(NamedTuple):
-    line: int
-    cause: str
+BYTE_ORDER_MARK = "\ufeff"
+# A line, a JSON value or a plain text page: far above any real one, far below a task's memory.
+MAX_RECORD_CHARACTERS = 2**26
+TOO_LONG = f"it is over {MAX_RECORD_CHARACTERS:,} characters long"
 
 
 @lru_cache(maxsize=2)  # each part of a file asks about the same sample
@@ -37,7 +36,7 @@ def decoded(stream: BinaryIO, encoding: str) -> io.TextIOBase:
     return io.TextIOWrapper(stream, encoding, "surrogatepass" if is_wide else "surrogateescape")
 
 
-def fault_in(text: str, first_line: int) -> Fault | None:
+def fault_in(text: str, first_line: int) -> tuple[int, str] | None:
     """The first place in some `decoded` text that did not fit its encoding."""
     try:
         if not text.isascii():
@@ -45,5 +44,5 @@ def fault_in(text: str, first_line: int) -> Fault | None:
     except UnicodeEncodeError as error:
         near = repr(text[max(error.start - 30, 0) : error.end + 10]).replace("\\udc", "\\x")
         cause = f"a byte near {near} does not fit the encoding; --encoding names another"
-        return Fault(first_line + text.count("\n", 0, error.start), cause)
+        return first_line + text.count("\n", 0, error.start), cause
     return None

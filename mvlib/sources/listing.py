@@ -10,14 +10,8 @@ from urllib.parse import unquote
 
 from mvlib.errors import MvlibError
 from mvlib.results.folder import CLAIM, MANIFEST, is_result, read_manifest
+from mvlib.sources import patterns
 from mvlib.sources.lakehouse import LOG_FOLDERS, LakeTable, TablesAbove, tables_below
-from mvlib.sources.patterns import (
-    hint_at_contents,
-    hint_at_neighbours,
-    leads_to_match,
-    matches,
-    split_pattern,
-)
 from mvlib.sources.streams import FILE_FAULTS, is_damage, open_bytes
 from mvlib.storage import FileInfo, Location
 
@@ -110,7 +104,7 @@ def result_holding(table: str, paths: Sequence[str]) -> Location | None:
 
 def _expand(path: str, tables_above: TablesAbove) -> list[InputFile]:
     # A name may hold brackets without being a pattern.
-    place, (root, pattern) = Location.of(path), split_pattern(path)
+    place, (root, pattern) = Location.of(path), patterns.split_pattern(path)
     tables: set[LakeTable] = set()
     if info := place.stat():
         folder, files = place.parent, [InputFile.of(place, place.base_name, info, named=True)]
@@ -118,13 +112,13 @@ def _expand(path: str, tables_above: TablesAbove) -> list[InputFile]:
         folder = _pages_of(place) if is_result(place) else place
         files, tables = _search(folder, ["**"])
         if not files:
-            raise MvlibError(f"{place} holds no files to read. {hint_at_contents(place)}")
+            raise MvlibError(f"{place} holds no files to read. {patterns.hint_at_contents(place)}")
     elif pattern:
         files, tables = _search(folder := Location.of(root), pattern.split("/"))
         if not files:
-            raise MvlibError(f"No file matches {place}. {hint_at_contents(folder)}")
+            raise MvlibError(f"No file matches {place}. {patterns.hint_at_contents(folder)}")
     else:
-        raise MvlibError(f"{place} does not exist. {hint_at_neighbours(place)}")
+        raise MvlibError(f"{place} does not exist. {patterns.hint_at_neighbours(place)}")
     if any(file.suffix == "parquet" for file in files):
         tables |= set(tables_above(folder))
     for table in tables:
@@ -138,11 +132,11 @@ def _search(folder: Location, pattern: list[str]) -> tuple[list[InputFile], set[
 
     def enters(path: str) -> bool:
         steps = path.split("/")
-        is_log = steps[-1] in LOG_FOLDERS
-        return is_log or (leads_to_match(steps, pattern) and not BOOKKEEPING.search(f"{path}/"))
+        is_wanted = patterns.leads_to_match(steps, pattern) and not BOOKKEEPING.search(f"{path}/")
+        return is_wanted or steps[-1] in LOG_FOLDERS
 
     found = dict(folder.walk(enters))
-    files = [f for f in _data_files(folder, found) if matches(f.label.split("/"), pattern)]
+    files = [f for f in _data_files(folder, found) if patterns.matches(f.label.split("/"), pattern)]
     return files, tables_below(folder, found)
 
 

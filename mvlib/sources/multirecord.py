@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from typing import NamedTuple
 
 from mvlib.errors import MvlibError
 
@@ -18,16 +17,6 @@ TAG = re.compile(r"<[A-Za-z][\w:.-]*")
 KEY = re.compile(r'\{"|@\w+\{|__label__|From (?=\S+ \w{3} )|[A-Z][A-Z\d]+(?:  )?- ')
 RECORDS, LINES, LONG = "many like records", "many lines", "a long text"
 MIN_LONG_CHARACTERS = 4000
-
-
-class MultiRecordFiles(NamedTuple):
-    """The files of one kind that look like many records. Those of two readings add up."""
-
-    n_bytes: int
-    first: str  # the name of one of them
-
-    def merged(self, other: "MultiRecordFiles") -> "MultiRecordFiles":
-        return MultiRecordFiles(self.n_bytes + other.n_bytes, min(self.first, other.first))
 
 
 def multirecord_kind(text: str) -> str | None:
@@ -49,14 +38,14 @@ def multirecord_kind(text: str) -> str | None:
 
 
 def check_multirecord(
-    found: dict[str, MultiRecordFiles], n_pages: int, text_bytes: int, is_fit: bool
+    found: dict[str, tuple[int, str]], n_pages: int, text_bytes: int, is_fit: bool
 ) -> None:
     """Refuse a corpus whose text is mostly in such files. One among many pages does no harm."""
     kinds = [RECORDS]
     if n_pages < HANDFUL:
         kinds += [LINES, LONG] if is_fit else [LINES]
     suspects = {kind: found[kind] for kind in kinds if kind in found}
-    if 2 * sum(bundles.n_bytes for bundles in suspects.values()) > text_bytes:
+    if 2 * sum(n_bytes for n_bytes, _ in suspects.values()) > text_bytes:
         kind, (_, first) = next(iter(suspects.items()))
         raise MvlibError(
             f"{first} holds {kind}, and would be read as one page. If each line is a page, add "

@@ -42,10 +42,10 @@ def holds_bigrams(file: InputFile, settings: InputSettings) -> bool:
     is_plain = named_format(file, settings) in (None, "text", "csv")
     if not is_plain or settings.lines or settings.format or settings.text_column:
         return False
-    lines = ReadContext(Part(file), settings, Columns(), ReadStats()).first_lines(LINES_SAMPLED)
-    if not lines or not (
-        re.match(LINE, lines[0]) or Columns().lacking(re.findall(r"\w+", lines[0]))
-    ):
+    lines = ReadContext(Part(file), settings).first_lines(LINES_SAMPLED)
+    if not lines:
+        return False
+    if not re.match(LINE, lines[0]) and not Columns().lacking(re.findall(r"\w+", lines[0])):
         return False  # a table of pages, such as text and year
     if 2 * sum(bool(re.match(LINE, line)) for line in lines) > len(lines):
         return True
@@ -70,7 +70,7 @@ def read_bigrams(
 
 def _parse(settings: InputSettings, split: Split, stats: ReadStats) -> Iterator[pa.Table]:
     for part in split:
-        context = ReadContext(part, settings, Columns(), stats)
+        context = ReadContext(part, settings, stats=stats)
         for fields in context.fields([USUAL_LINE, LINE], "`word word<TAB>count`", HEADING):
             first, second = _words(fields["first"]), _words(fields["second"])
             table = pa.table({"id": first, "second": second, "count": as_integers(fields["count"])})

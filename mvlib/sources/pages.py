@@ -24,7 +24,7 @@ from mvlib.sources.reader import Reader
 from mvlib.sources.records import PAGE_SCHEMA
 from mvlib.sources.repeated_ids import resolve_repeats
 from mvlib.sources.roles import ColumnRoles
-from mvlib.sources.shuffle import Read, RecordBlock, Source, gather, regather, scatter
+from mvlib.sources.shuffle import Read, RecordBlock, Source, gather, read_again, scatter
 from mvlib.sources.splits import Split
 from mvlib.sources.tag_cells import extended, split_spaced_tags
 
@@ -71,7 +71,7 @@ def gather_pages(
     blocks = gather(sources, read, n_blocks, resolve)
     totals = blocks.sum(count_pages)
     if totals.stats.n_renamed:
-        blocks = regather(blocks, count_blocks(totals.text_bytes), resolve)
+        blocks = gather(blocks, read_again, count_blocks(totals.text_bytes), resolve)
         totals = blocks.sum(count_pages)
     return blocks, totals
 
@@ -84,9 +84,8 @@ def count_pages(block: RecordBlock) -> PageStats:
     if records.JOINED_TAGS in pages.column_names:
         is_tagged = is_tagged | pages[records.JOINED_TAGS].is_valid().to_numpy()
     sizes = pc.binary_length(pages["text"]).to_numpy()
-    return PageStats(
-        len(pages), int(is_tagged.sum()), int((sizes == 0).sum()), int(sizes.sum()), stats
-    )
+    n_tagged, n_blank = int(is_tagged.sum()), int((sizes == 0).sum())
+    return PageStats(len(pages), n_tagged, n_blank, int(sizes.sum()), stats)
 
 
 def finish_pages(

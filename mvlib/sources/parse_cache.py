@@ -18,7 +18,7 @@ from mvlib.settings.sources import InputSettings
 from mvlib.sources.cells import concatenate
 from mvlib.sources.formats.context import Part
 from mvlib.sources.listing import InputFile, files_in
-from mvlib.sources.read_stats import ABANDONED, ReadStats
+from mvlib.sources.read_stats import ABANDONED, STATS_KEY, ReadStats
 from mvlib.sources.reader import BATCH_BYTES, Reader, in_own_process
 from mvlib.sources.shuffle import Convert, Read, converted
 from mvlib.sources.splits import Split, plan_splits
@@ -29,7 +29,6 @@ from mvlib.utils.fingerprints import fingerprint
 # A part that could not be read to its end is tried again next time: the fault may have passed.
 WHOLE, CUT_SHORT = "whole", "cut"
 LAST_PIECE = re.compile(rf"-(?P<start>\d+)-(?P<stop>\d+)-(?P<number>\d+)-{WHOLE}$")
-ACCOUNT = b"account"
 
 
 class ParseCache:
@@ -111,7 +110,7 @@ def _store(part: Part, read: Read[Split], folder: Location, key: str) -> None:
             number += 1
         last = table
     ending = CUT_SHORT if stats.set_aside[ABANDONED] else WHOLE
-    last = last.replace_schema_metadata({ACCOUNT: stats.to_json()})
+    last = last.replace_schema_metadata({STATS_KEY: stats.to_json()})
     _write(folder / f"{name}-{number}-{ending}", last)
 
 
@@ -119,23 +118,19 @@ def _write(piece: Location, table: pa.Table) -> None:
     piece.write_bytes(to_bytes(table, "zstd"))
 
 
-def _load(piece: Location) -> pa.Table:
+def _load(piece: Location, stats: ReadStats) -> pa.Table:
     content = piece.read_bytes()
     try:
-        return from_bytes(content)
+        table = from_bytes(content)
     except (pa.ArrowInvalid, OSError):
         raise MvlibError(f"{piece} is damaged. Delete it, and its file is parsed again.") from None
+    if stored := (table.schema.metadata or {}).get(STATS_KEY):
+        stats.add(ReadStats.from_json(stored))
+    return table.replace_schema_metadata()
 
 
 def _read(split: Split, stats: ReadStats) -> Iterator[pa.Table]:
-    def tables() -> Iterator[pa.Table]:
-        for part in split:
-            table = _load(part.file.location)
-            if account := (table.schema.metadata or {}).get(ACCOUNT):
-                stats.add(ReadStats.from_json(account))
-            yield table.replace_schema_metadata()
-
-    return _in_large_tables(tables())
+    return _in_large_tables(_load(part.file.location, stats) for part in split)
 
 
 def _in_large_tables(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from mvlib.sources.cells import common_type
-from mvlib.sources.multirecord import MultiRecordFiles
 from mvlib.sources.tag_cells import TagStats
 
 # Reasons for which text is lost. Such records are listed as well as counted, and warned of.
@@ -31,6 +30,7 @@ EARLIER = "repeated id, earlier capture"
 FURTHER_HEADER = "further header row"
 CACHED = "data set's cache file"
 SURPRISES = COPY, EARLIER, FURTHER_HEADER, CACHED
+STATS_KEY = b"account"  # in the schema metadata of stored tables; see `ReadStats.to_json`
 
 
 def count_skips(set_aside: Mapping[str, int]) -> int:
@@ -60,7 +60,8 @@ class ReadStats:
     columns_used: set[tuple[str, str]] = field(default_factory=set)  # (role, column)
     tag_stats: TagStats = field(default_factory=TagStats)
     encodings: dict[str, str] = field(default_factory=dict)  # each with its first file
-    multirecord: dict[str, MultiRecordFiles] = field(default_factory=dict)  # by kind
+    # Files that look like many records, by kind: (their bytes, the first of their names).
+    multirecord: dict[str, tuple[int, str]] = field(default_factory=dict)
     n_renamed: int = 0  # pages that shared a guessed id with another text
 
     def __add__(self, other: "ReadStats") -> "ReadStats":
@@ -77,16 +78,15 @@ class ReadStats:
         self.tag_stats += other.tag_stats
         self.encodings = other.encodings | self.encodings
         self.n_renamed += other.n_renamed
-        for name, multirecord in other.multirecord.items():
-            self.note_multirecord(name, multirecord)
+        for kind, files in other.multirecord.items():
+            self.note_multirecord(kind, *files)
         for name, kind in other.column_types.items():
             self.note_column(name, kind)
 
     def to_json(self) -> str:
         types = pa.schema(self.column_types.items()).serialize().hex().decode()
-        return json.dumps(
-            vars(self) | {"column_types": types, "tag_stats": vars(self.tag_stats)}, default=sorted
-        )
+        stored = vars(self) | {"column_types": types, "tag_stats": vars(self.tag_stats)}
+        return json.dumps(stored, default=sorted)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "ReadStats":
@@ -100,10 +100,7 @@ class ReadStats:
             set(map(tuple, stored["columns_used"])),
             TagStats(**{name: Counter(counts) for name, counts in stored["tag_stats"].items()}),
             stored["encodings"],
-            {
-                kind: MultiRecordFiles(*multirecord)
-                for kind, multirecord in stored["multirecord"].items()
-            },
+            {kind: tuple(files) for kind, files in stored["multirecord"].items()},
         )
 
     def totals(self) -> "ReadStats":
@@ -113,14 +110,12 @@ class ReadStats:
     def note_column(self, name: str, kind: pa.DataType) -> None:
         self.column_types[name] = common_type([self.column_types.get(name, kind), kind])
 
-    def note_multirecord(self, kind: str, multirecord: MultiRecordFiles) -> None:
-        self.multirecord[kind] = (
-            self.multirecord[kind].merged(multirecord) if kind in self.multirecord else multirecord
-        )
+    def note_multirecord(self, kind: str, n_bytes: int, name: str) -> None:
+        total, first = self.multirecord.get(kind, (0, name))
+        self.multirecord[kind] = total + n_bytes, min(first, name)
 
     def reject(self, source: str, position: int | None, reason: str, detail: str = "") -> None:
         """Count a record under `reason`, and list it."""
         self.set_aside[reason] += 1
-        self.rejected.append(
-            Rejection(source, position, f"{reason}: {detail}" if detail else reason)
-        )
+        explained = f"{reason}: {detail}" if detail else reason
+        self.rejected.append(Rejection(source, position, explained))

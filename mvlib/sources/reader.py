@@ -56,8 +56,8 @@ class Reader:
         """The wanted columns, in the files' order. Small files share a batch."""
         batches: Iterable[pa.RecordBatch] = self._batches(split, stats)
         if self.in_subprocess:
-            batches, account = in_own_process(self._read_whole, split)
-            stats.add(account)
+            batches, its_stats = in_own_process(self._read_whole, split)
+            stats.add(its_stats)
         for batch in batches:
             note_columns(batch, self.columns, stats)
             yield batch
@@ -82,10 +82,11 @@ class Reader:
 
     def _batches(self, split: Sequence[Part], stats: ReadStats) -> Iterator[pa.RecordBatch]:
         rows: list[dict[str, Any]] = []
-        size = 0
+        size, wants_folder = 0, self.columns.knows(FOLDER)
         for part in split:
             source, partition = str(part.file), part.file.partition
-            of_documents = partition | self._folder_of(part.file)
+            folder = {FOLDER: part.file.location.parent.base_name} if wants_folder else {}
+            of_documents = partition | folder
             context = ReadContext(part, self.settings, self.columns, stats)
             for record in self._records(context):
                 if isinstance(record, Row):
@@ -99,12 +100,10 @@ class Reader:
                     yield self._batch_of(rows)
                     rows, size = [], 0
                 if isinstance(record, RowBatch):
-                    # Without an id among the roles, nothing has a use for a row's place.
                     implied = of_documents if DOCUMENT in record.names else partition
-                    implied, label = implied | {SOURCE: source}, context.label
-                    yield (
-                        _with_places(record, implied, label) if self.columns.roles else record.cells
-                    )
+                    implied, has_ids = implied | {SOURCE: source}, bool(self.columns.roles)
+                    # A row's place is needed only for its id.
+                    yield _with_places(record, implied, context.label) if has_ids else record.cells
         if rows:
             yield self._batch_of(rows)
 
@@ -112,11 +111,8 @@ class Reader:
         stats = ReadStats()
         return list(self._batches(split, stats)), stats
 
-    def _folder_of(self, file: InputFile) -> dict[str, str | None]:
-        return {FOLDER: file.location.parent.base_name} if self.columns.knows(FOLDER) else {}
-
     def _first_records(self, file: InputFile) -> Iterator[Row | RowBatch]:
-        return self._records(ReadContext(Part(file), self.settings, self.columns, ReadStats()))
+        return self._records(ReadContext(Part(file), self.settings, self.columns))
 
     def _records(self, context: ReadContext) -> Iterator[Row | RowBatch]:
         with context.guarded():

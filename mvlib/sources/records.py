@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from mvlib.errors import MvlibError
 from mvlib.sources.cells import (
-    as_flags,
     as_lists,
     as_names,
     as_plain,
@@ -36,7 +35,7 @@ from mvlib.sources.columns import (
     sources_of,
 )
 from mvlib.sources.read_stats import ReadStats
-from mvlib.sources.tag_cells import TAG_LIST, TagCells, exploded, extended, split_cell, tag_lists
+from mvlib.sources.tag_cells import TAG_LIST, exploded, extended, parse_tags, split_cell, tag_lists
 from mvlib.utils.strings import map_distinct
 
 INTERNAL = "mvlib:"
@@ -57,11 +56,8 @@ WRAPPED_TEXT = "rendered", "text", "content", "body", "value", "$t"
 # What databases write for no id, and what a spreadsheet makes of a long one.
 NO_ID = r"^(NULL|\\N|NaN|#?N/A|\d[.,]\d{1,5}E\+\d\d)$"
 
-PAGE_SCHEMA = pa.schema(
-    zip(
-        PAGE_COLUMNS, [pa.string(), pa.large_string(), TAG_LIST, pa.string(), TAG_LIST], strict=True
-    )
-)
+PAGE_TYPES = pa.string(), pa.large_string(), TAG_LIST, pa.string(), TAG_LIST
+PAGE_SCHEMA = pa.schema(zip(PAGE_COLUMNS, PAGE_TYPES, strict=True))
 
 
 def text_slots(batch: pa.RecordBatch, columns: Columns) -> tuple[Names, ...]:
@@ -83,8 +79,8 @@ def text_of(batch: pa.RecordBatch, columns: Columns) -> pa.Array:
 
 def _first_text(batch: pa.RecordBatch, names: Names) -> pa.Array | None:
     found = []
-    for twins in _find_twins(batch, names):
-        found.append(functools.reduce(_join_lines, (as_text(_unwrapped(c)) for _, c in twins)))
+    for group in _find_groups(batch, names):
+        found.append(functools.reduce(_join_lines, (as_text(_unwrapped(c)) for _, c in group)))
     return pc.coalesce(*map(empty_to_null, found)) if len(found) > 1 else next(iter(found), None)
 
 
@@ -114,9 +110,8 @@ def ids_of(batch: pa.RecordBatch, columns: Columns) -> pa.Array:
     names = columns.roles["id"]
     given = [as_names(cells) for _, cells in find(batch, names)]
     given = [pc.if_else(pc.match_substring_regex(ids, NO_ID), None, ids) for ids in given]
-    return pc.coalesce(
-        *given, first_name(batch, (DOCUMENT_ID, MADE_UP_ID) if names else (MADE_UP_ID,))
-    )
+    fallbacks = (DOCUMENT_ID, MADE_UP_ID) if names else (MADE_UP_ID,)
+    return pc.coalesce(*given, first_name(batch, fallbacks))
 
 
 def first_name(batch: pa.RecordBatch, names: Names) -> pa.Array:
@@ -128,11 +123,11 @@ def first_name(batch: pa.RecordBatch, names: Names) -> pa.Array:
 def tags_of(
     batch: pa.RecordBatch, columns: Columns, separator: str | None, stats: ReadStats
 ) -> dict[str, pa.Array]:
-    tags = TagCells(len(batch), separator)
-    for name, cells in _find_lists(batch, columns.roles["tags"]):
-        tags.add(cells, holds_several=canonical(name) not in SINGLE_TAG)
-    stats.tag_stats += tags.stats
-    return {"tags": tags.lists, SPACED: pa.array(tags.spaced)}
+    found = _find_lists(batch, columns.roles["tags"])
+    candidates = ((cells, canonical(name) not in SINGLE_TAG) for name, cells in found)
+    tags, spaced, tag_stats = parse_tags(candidates, len(batch), separator)
+    stats.tag_stats += tag_stats
+    return {"tags": tags, SPACED: pa.array(spaced)}
 
 
 def records_of(
@@ -164,31 +159,31 @@ def _carried(batch: pa.RecordBatch, name: str) -> pa.Array | None:
     columns = [as_plain(cells) for _, cells in found]
     if len(columns) < 2:
         return next(iter(columns), None)
-    if np.max(sum(as_flags(cells.is_valid()) for cells in columns)) > 1:
+    if np.max(sum(np.asarray(cells.is_valid()) for cells in columns)) > 1:
         if found[0][0] == name and not any(is_repeated_heading(spelt) for spelt, _ in found):
             return columns[0]
         names = " and ".join(repr(spelt) for spelt, _ in found)
         raise MvlibError(f"{batch[SOURCE][0]} has the columns {names}. Rename all but one.")
     schema = pa.schema({name: common_type([cells.type for cells in columns])})
-    twins = (conform(pa.table({name: cells}), schema)[name] for cells in columns)
-    return pc.coalesce(*twins).combine_chunks()
+    alike = (conform(pa.table({name: cells}), schema)[name] for cells in columns)
+    return pc.coalesce(*alike).combine_chunks()
 
 
-def _find_twins(batch: pa.RecordBatch, names: Names) -> Iterator[list[tuple[str, pa.Array]]]:
+def _find_groups(batch: pa.RecordBatch, names: Names) -> Iterator[list[tuple[str, pa.Array]]]:
     """Do as `find` does, but put together the columns that one header gave the same name."""
     for found in (find(batch, [name]) for name in names):
-        are_twins = any(is_repeated_heading(spelt) for spelt, _ in found)
-        yield from [found] if are_twins else ([column] for column in found)
+        are_duplicates = any(is_repeated_heading(spelt) for spelt, _ in found)
+        yield from [found] if are_duplicates else ([column] for column in found)
 
 
 def _find_lists(batch: pa.RecordBatch, names: Names) -> Iterator[tuple[str, pa.Array]]:
     """Do as `find` does, but make one list of twins, as Jira writes a column for each label."""
-    for twins in _find_twins(batch, names):
-        if len(twins) == 1:
-            yield twins[0]
+    for group in _find_groups(batch, names):
+        if len(group) == 1:
+            yield group[0]
         else:
-            lists = (map_distinct(_split_labels, as_text(c, ","), TAG_LIST) for _, c in twins)
-            yield twins[0][0], functools.reduce(extended, lists)
+            lists = (map_distinct(_split_labels, as_text(c, ","), TAG_LIST) for _, c in group)
+            yield group[0][0], functools.reduce(extended, lists)
 
 
 def _labels_of(batch: pa.RecordBatch, names: Names) -> dict[str, pa.Array]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvlib.engine.keys import hash_strings
-from mvlib.sources.cells import aggregated, as_flags, as_text
+from mvlib.sources.cells import aggregated, as_text
 from mvlib.sources.read_stats import CONFLICT, COPY, EARLIER, ReadStats
 from mvlib.sources.records import CAPTURED, IS_DOCUMENT, POSITION, SOURCE, SPACED, URL, USER
 from mvlib.sources.tag_cells import exploded, pooled_lists
@@ -35,8 +35,8 @@ def resolve_repeats(is_id_named: bool, records: pa.Table, stats: ReadStats) -> p
     moments = map_distinct(_moment, rows[CAPTURED], pa.float64()).fill_null(-np.inf).to_numpy()
     if not is_id_named:
         rows = _with_own_ids(rows, moments, stats)
-    settled = _settle(rows, moments, is_id_named, stats)
-    return pa.concat_tables([records.take(order[is_alone]), settled]).sort_by("id")
+    unique = _dedupe(rows, moments, is_id_named, stats)
+    return pa.concat_tables([records.take(order[is_alone]), unique]).sort_by("id")
 
 
 def ids_by_text(ids: pa.Array | pa.ChunkedArray, digests: np.ndarray) -> pa.Array:
@@ -60,11 +60,10 @@ def _with_own_ids(rows: pa.Table, moments: np.ndarray, stats: ReadStats) -> pa.T
     groups, digests = np.cumsum(is_last) - is_last, hash_strings(rows["text"])
     order = np.lexsort((digests, moments, groups))
     before, after = order[:-1], order[1:]
-    urls, is_document = hash_strings(rows[URL]), as_flags(rows[IS_DOCUMENT])
+    urls, is_document = hash_strings(rows[URL]), np.asarray(rows[IS_DOCUMENT])
     is_change = (groups[before] == groups[after]) & (digests[before] != digests[after])
-    is_later = np.isfinite(moments[before]) & (
-        moments[before] + MIN_RECRAWL_SECONDS <= moments[after]
-    )
+    earlier, later = moments[before], moments[after]
+    is_later = np.isfinite(earlier) & (earlier + MIN_RECRAWL_SECONDS <= later)
     is_recrawl = is_later & (urls[before] == urls[after])
     is_clash = is_change & ~is_recrawl & ~(is_document[before] & is_document[after])
     clashes = np.isin(groups, groups[after[is_clash]])
@@ -73,46 +72,41 @@ def _with_own_ids(rows: pa.Table, moments: np.ndarray, stats: ReadStats) -> pa.T
     return rows.set_column(rows.column_names.index("id"), "id", ids)
 
 
-def _settle(rows: pa.Table, moments: np.ndarray, is_id_named: bool, stats: ReadStats) -> pa.Table:
+def _dedupe(rows: pa.Table, moments: np.ndarray, is_id_named: bool, stats: ReadStats) -> pa.Table:
     """The best row of each id, with the tags of all."""
-    order = _by_merit(rows, moments)
+    order = _rank_rows(rows, moments)
     is_best = _is_last(rows["id"].take(order))
     pages = np.empty(len(rows), int)  # each row's place in the result
     pages[order] = np.cumsum(is_best) - is_best
     winners, losers = order[is_best], order[~is_best]
     # A crawl revisits pages by design. Dated rows may share a named id by chance.
-    is_revisit = (as_flags(rows[IS_DOCUMENT]) | (not is_id_named)) & (
-        moments < moments[winners][pages]
-    )
-    _account(rows, losers, winners[pages[losers]], is_revisit[losers], stats)
+    may_be_revisit = np.asarray(rows[IS_DOCUMENT]) | (not is_id_named)
+    is_revisit = may_be_revisit & (moments < moments[winners][pages])
+    _count_dropped(rows, losers, winners[pages[losers]], is_revisit[losers], stats)
     uses = _latest_tags(rows, moments, pages)
     # The most that any one row gives, so that a mere copy adds nothing.
     tags = pooled_lists(aggregated(uses, ["row", "user", "tag"], "max"), len(winners))
     givers = uses["place"].to_numpy()
-    spaced = np.bincount(pages[givers], as_flags(rows[SPACED])[givers], len(winners)) > 0
+    spaced = np.bincount(pages[givers], np.asarray(rows[SPACED])[givers], len(winners)) > 0
     best, place = rows.take(winners), rows.column_names.index
     return best.set_column(place("tags"), "tags", tags).set_column(place(SPACED), SPACED, [spaced])
 
 
-def _by_merit(rows: pa.Table, moments: np.ndarray) -> np.ndarray:
+def _rank_rows(rows: pa.Table, moments: np.ndarray) -> np.ndarray:
     """The rows by id, the best last. Ties go to the fuller row, and then by what it holds."""
     names = sorted(set(rows.column_names) - {"id", "text", SOURCE, POSITION})
     rest = [as_text(rows[name].combine_chunks()) for name in names]
-    n_filled = sum(as_flags(cells.is_valid()) for cells in rest)
+    n_filled = sum(np.asarray(cells.is_valid()) for cells in rest)
     merits = [rows["id"], moments, pc.utf8_length(rows["text"]), rows["text"], n_filled, *rest]
     keys = pa.table({str(place): merit for place, merit in enumerate(merits)})
     return pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
 
 
-def _account(
-    rows: pa.Table,
-    losers: np.ndarray,
-    winners: np.ndarray,
-    is_revisit: np.ndarray,
-    stats: ReadStats,
+def _count_dropped(
+    rows: pa.Table, losers: np.ndarray, kept: np.ndarray, is_revisit: np.ndarray, stats: ReadStats
 ) -> None:
-    """Count the rows that only repeat their winner's text, and list the others."""
-    is_copy = as_flags(pc.equal(rows["text"].take(losers), rows["text"].take(winners)))
+    """Count the dropped rows that repeat the text of their `kept` row, and list the others."""
+    is_copy = np.asarray(pc.equal(rows["text"].take(losers), rows["text"].take(kept)))
     stats.set_aside += Counter({COPY: int(is_copy.sum())})
     lost = rows.select([SOURCE, POSITION, "id"]).take(losers[~is_copy]).to_pydict().values()
     for source, position, id, was_revisited in zip(*lost, is_revisit[~is_copy], strict=True):

@@ -35,11 +35,6 @@ def gather(
     return splits.numbered().regroup(_scatter_split, merge, n_blocks, read, n_blocks)
 
 
-def regather(blocks: Shards[RecordBlock], n_blocks: int, resolve: Resolve) -> Shards[RecordBlock]:
-    """Move records whose ids have changed to the blocks of their new ids."""
-    return gather(blocks, _read_again, n_blocks, resolve)
-
-
 def converted(
     reader: Reader, convert: Convert, split: Split, stats: ReadStats
 ) -> Iterator[pa.Table]:
@@ -75,7 +70,8 @@ def _scatter_split(
     yield number % n_blocks, stats
 
 
-def _read_again(block: RecordBlock, stats: ReadStats) -> Iterator[pa.Table]:
+def read_again(block: RecordBlock, stats: ReadStats) -> Iterator[pa.Table]:
+    """Yield a gathered block's records, so that `gather` can move those whose ids have changed."""
     stats.add(block.stats)
     if block.records:
         yield block.records

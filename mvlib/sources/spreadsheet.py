@@ -88,12 +88,8 @@ def _scatter_rows(
     done = 0
     for batch in reader.batches(split, ReadStats()):
         ids, texts = records.ids_of(batch, reader.columns), records.text_of(batch, reader.columns)
-        keys = {
-            "id": ids,
-            "digest": hash_strings(texts),
-            "split": np.full(len(batch), number),
-            "row": done + np.arange(len(batch)),
-        }
+        keys = {"id": ids, "digest": hash_strings(texts)}
+        keys |= {"split": np.full(len(batch), number), "row": done + np.arange(len(batch))}
         done += len(batch)
         yield from _scatter_by_shared_id(pa.table(keys | _own_cells(batch, ids, texts)), n_blocks)
 

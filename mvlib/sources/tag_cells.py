@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -13,15 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvlib.settings.sources import clean_tag
-from mvlib.sources.cells import (
-    MIXED,
-    as_flags,
-    as_lists,
-    as_strings,
-    is_flat_list,
-    spell,
-    values_of,
-)
+from mvlib.sources.cells import MIXED, as_lists, as_strings, is_flat_list, spell, values_of
 from mvlib.utils.arrow import list_lengths
 from mvlib.utils.strings import map_distinct
 
@@ -123,33 +115,30 @@ def extended(lists: pa.ChunkedArray, more: pa.ChunkedArray) -> pa.Array:
     return tag_lists(every_row[order], pa.concat_arrays(tags).take(order), len(lists))
 
 
-class TagCells:
-    """The tags of each row, from the first of some columns that has any.
+def parse_tags(
+    columns: Iterable[tuple[pa.Array, bool]], n_rows: int, separator: str | None
+) -> tuple[pa.Array, np.ndarray, TagStats]:
+    """Return each row's tags from the first column that has any, a `spaced` mask, and statistics.
 
-    Is "machine learning" one tag or two? Only the whole corpus can tell: see `TagStats`.
-    Until then it stays whole, and its row is marked as `spaced`.
+    Each column comes with whether a cell may hold several tags. Only the whole corpus can tell if
+    "machine learning" is one tag or two, so it stays whole for now, and its row is `spaced`.
     """
-
-    def __init__(self, n_rows: int, separator: str | None) -> None:
-        self.lists = pa.nulls(n_rows, TAG_LIST)
-        self.spaced = np.zeros(n_rows, bool)
-        self.stats = TagStats()
-        self._separator = separator
-
-    def add(self, column: pa.Array, holds_several: bool) -> None:
+    found, spaced, stats = pa.nulls(n_rows, TAG_LIST), np.zeros(n_rows, bool), TagStats()
+    for column, holds_several in columns:
         lists, strings = _lists_and_strings(column)
-        split = map_distinct(partial(split_cell, separator=self._separator), strings, TAG_LIST)
+        split = map_distinct(partial(split_cell, separator=separator), strings, TAG_LIST)
         rows, tags = exploded(pc.coalesce(lists, split))
         tags = map_distinct(clean_tag, tags, pa.string())
-        lists = tag_lists(rows[as_flags(tags.is_valid())], tags.drop_null(), len(column))
-        if holds_several and not self._separator:
-            unsettled = pc.if_else(self.lists.is_null(), strings, None)
+        lists = tag_lists(rows[np.asarray(tags.is_valid())], tags.drop_null(), n_rows)
+        if holds_several and not separator:
+            unsettled = pc.if_else(found.is_null(), strings, None)
             signs = map_distinct(_sign_of_separator, unsettled, pa.string())
             plain = unsettled.filter(pc.is_in(signs, pa.array([SPACES, ""])))
             cells = Counter(pc.utf8_lower(pc.utf8_trim_whitespace(plain)).to_pylist())
-            self.stats += TagStats(Counter(filter(None, signs.to_pylist())), cells)
-            self.spaced |= as_flags(pc.and_(signs.is_valid(), lists.is_valid()))
-        self.lists = pc.coalesce(self.lists, lists)
+            stats += TagStats(Counter(filter(None, signs.to_pylist())), cells)
+            spaced |= np.asarray(pc.and_(signs.is_valid(), lists.is_valid()))
+        found = pc.coalesce(found, lists)
+    return found, spaced, stats
 
 
 def split_spaced_tags(

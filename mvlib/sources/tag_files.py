@@ -13,7 +13,6 @@ from mvlib.sources import records
 from mvlib.sources.cells import COUNT, aggregated, as_integers
 from mvlib.sources.columns import Columns
 from mvlib.sources.read_stats import ReadStats, Rejection
-from mvlib.sources.records import first_name
 from mvlib.sources.repeated_ids import shared_ids
 from mvlib.sources.shuffle import RecordBlock, merge_pieces, scatter, stack
 from mvlib.sources.tag_cells import exploded, pooled_lists, split_spaced_tags
@@ -50,7 +49,7 @@ def tag_rows(
     separator: str | None, batch: pa.RecordBatch, columns: Columns, stats: ReadStats
 ) -> pa.Table:
     """A batch of a tag file as (id, fragment, user, count, tags). The id is the `url_key`."""
-    cells = first_name(batch, columns.roles["count"]).fill_null("1")
+    cells = records.first_name(batch, columns.roles["count"]).fill_null("1")
     counts = as_integers(pc.if_else(pc.match_substring_regex(cells, f"^({COUNT})$"), cells, None))
     wrong = pc.index(pc.less(counts, MAX_USERS).fill_null(False), False).as_py()
     if wrong >= 0:
@@ -58,10 +57,8 @@ def tag_rows(
             f"{batch[records.SOURCE][wrong]}, line {batch[records.POSITION][wrong]}: the count "
             f"{cells[wrong]} is no whole number below a million. Mend it, or rename the column."
         )
-    rows = _addresses(records.ids_of(batch, columns)) | {
-        "user": first_name(batch, columns.roles["user"]),
-        "count": counts,
-    }
+    rows = _addresses(records.ids_of(batch, columns))
+    rows |= {"user": records.first_name(batch, columns.roles["user"]), "count": counts}
     return pa.table(rows | records.tags_of(batch, columns, separator, stats))
 
 
@@ -104,12 +101,9 @@ def _scatter_addresses(block: RecordBlock, n_blocks: int) -> Iterator[tuple[int,
             (pc.if_else(is_renamed, pages["id"], None), True),
         )
         for urls, is_made_up in ways:
-            found = pa.table(
-                _addresses(urls.drop_null()) | {"page": pages["id"].filter(urls.is_valid())}
-            )
-            yield from scatter(
-                found.append_column("is_made_up", pa.repeat(is_made_up, len(found))), n_blocks
-            )
+            found = _addresses(urls.drop_null()) | {"page": pages["id"].filter(urls.is_valid())}
+            found["is_made_up"] = pa.repeat(is_made_up, len(found["page"]))
+            yield from scatter(pa.table(found), n_blocks)
 
 
 def _join(pair: tuple[pa.Table | None, RecordBlock], tag_separator: str | None) -> Joined:
@@ -146,10 +140,8 @@ def _match(uses: pa.Table, addresses: pa.Table) -> pa.Table:
     others = joined(uses, addresses, whole, "left anti").drop_columns("fragment")
     # They go to the address's only fragment, or else to the page without one, which sorts first.
     first = grouped(real, ["id"], ("fragment", "min"), ("fragment", "count_distinct"))
-    first = first.filter(
-        (pc.field("fragment_count_distinct") == 1) | (pc.field("fragment_min") == "")
-    )
-    first = first.select(["id", "fragment_min"]).rename_columns(whole)
+    is_clear = (pc.field("fragment_count_distinct") == 1) | (pc.field("fragment_min") == "")
+    first = first.filter(is_clear).select(["id", "fragment_min"]).rename_columns(whole)
     moved = joined(others, first, "id").select(uses.column_names)
     return joined(pa.concat_tables([uses, moved]), addresses, whole)
 

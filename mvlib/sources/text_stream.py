@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from mvlib.engine import Shards
 from mvlib.results.folder import part_of
-from mvlib.sources.read_stats import ReadStats, rejection_table
+from mvlib.sources.read_stats import STATS_KEY, ReadStats, rejection_table
 from mvlib.sources.reader import Reader
 from mvlib.sources.records import text_of
 from mvlib.sources.splits import Split
@@ -32,13 +32,13 @@ class TextReader:
         stats = ReadStats()
         for batch in self.reader.batches(split, stats):
             yield text_of(batch, self.reader.columns)
-        account = stats.totals().to_json()
-        table = rejection_table(stats.rejected).replace_schema_metadata({"account": account})
+        footer = {STATS_KEY: stats.totals().to_json()}
+        table = rejection_table(stats.rejected).replace_schema_metadata(footer)
         part_of(self.rejected, number).write_table(table)
 
     def stats_of(self, number: int) -> ReadStats:
         with part_of(self.rejected, number).open() as part:
-            return ReadStats.from_json(pq.read_schema(part).metadata[b"account"])
+            return ReadStats.from_json(pq.read_schema(part).metadata[STATS_KEY])
 
 
 class Texts(NamedTuple):

@@ -13,7 +13,6 @@ from mvlib.engine.keys import count_blocks
 from mvlib.errors import MvlibError
 from mvlib.settings.sources import InputSettings
 from mvlib.sources import counts
-from mvlib.sources.columns import Columns
 from mvlib.sources.counts import CountBlock, Counts, Entries
 from mvlib.sources.formats.context import HEADING_LINES, Part, ReadContext
 from mvlib.sources.listing import COMPRESSED, InputFile
@@ -41,14 +40,14 @@ def find_bag(files: Sequence[InputFile], settings: InputSettings) -> Bag | None:
     file, *others = [file for name, file in named if not name.startswith("vocab.")]
     if others:
         raise MvlibError(f"A bag of words is read alone. Give either {file} or {others[0]}.")
-    header = _reading(Part(file), settings).first_lines(HEADING_LINES)
+    header = ReadContext(Part(file), settings).first_lines(HEADING_LINES)
     if len(header) < HEADING_LINES or not all(map(str.isdecimal, header)):
         raise MvlibError(
             f"{file} should start with its numbers of documents, words and entries, one a line."
         )
     n_documents, n_terms, n_entries = map(int, header)
     vocabulary = _vocabulary_beside(file)
-    context = _reading(Part(vocabulary), settings.model_copy(update={"skip_bad": 0}))
+    context = ReadContext(Part(vocabulary), settings.model_copy(update={"skip_bad": 0}))
     with context.guarded():
         terms = [line.strip() for _, line in context.lines()]
     if len(terms) < n_terms or any(terms[n_terms:]):
@@ -69,12 +68,8 @@ def read_bag(bag: Bag, splits: Shards[Split], settings: InputSettings) -> tuple[
     stats = blocks.sum(lambda block: block[1])
     if stats.records != bag.n_entries:
         cause = f"it has {stats.records:,} entries, and its header says {bag.n_entries:,}"
-        _reading(Part(bag.file), settings, stats).damaged(None, cause)
+        ReadContext(Part(bag.file), settings, stats=stats).damaged(None, cause)
     return Counts(blocks.map(lambda block: block[0]), bag.terms, "pages", bag.n_documents), stats
-
-
-def _reading(part: Part, settings: InputSettings, stats: ReadStats | None = None) -> ReadContext:
-    return ReadContext(part, settings, Columns(), stats or ReadStats())
 
 
 def _vocabulary_beside(file: InputFile) -> InputFile:
@@ -91,7 +86,7 @@ def _scatter(
 ) -> Iterator[tuple[int, Entries | ReadStats]]:
     stats = ReadStats()
     for part in split:
-        for entries in _entries(_reading(part, settings, stats), bag):
+        for entries in _entries(ReadContext(part, settings, stats=stats), bag):
             yield from counts.scatter_entries(entries, n_blocks)
     yield 0, stats
 

@@ -28,7 +28,6 @@ def read(context: ReadContext) -> Iterator[RowBatch]:
             batch.validate(full=True)
             for start in range(0, len(batch), MAX_BATCH_ROWS):
                 rows = batch.select(wanted).slice(start, MAX_BATCH_ROWS)
-                yield RowBatch(
-                    done + 1 + np.arange(len(rows)), with_class_names(rows, batch.schema)
-                )
+                rows = with_class_names(rows, batch.schema)
+                yield RowBatch(done + 1 + np.arange(len(rows)), rows)
                 done += len(rows)

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from mvlib.sources.decoding import fault_in
-from mvlib.sources.formats.context import MAX_RECORD_CHARACTERS, TOO_LONG, Damage, ReadContext, Row
+from mvlib.sources.decoding import MAX_RECORD_CHARACTERS, TOO_LONG
+from mvlib.sources.formats.context import Damage, ReadContext, Row
 from mvlib.sources.records import DOCUMENT, DOCUMENT_ID
 
 NOT_A_PAGE = "bookmark of a script or a search"
@@ -47,8 +47,7 @@ def read(context: ReadContext) -> Iterator[Row]:
         page = text.read(MAX_RECORD_CHARACTERS)
     if len(page) >= MAX_RECORD_CHARACTERS:
         raise Damage(TOO_LONG)
-    if fault := fault_in(page, 1):
-        raise Damage(fault.cause, fault.line)
+    context.check_decoded(page, 1)
     entries = ENTRY["dt"].split(page)[1:] or ENTRY["li"].split(page)[1:]
     for number, link in enumerate(filter(None, map(LINK.match, entries)), 1):
         if cells := _of_link(*link.groups()).cells(context):

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,21 +15,17 @@ import pyarrow.compute as pc
 
 from mvlib.errors import MvlibError
 from mvlib.settings.sources import InputSettings
+from mvlib.sources import decoding
 from mvlib.sources.columns import Columns
-from mvlib.sources.decoding import decoded, encoding_of, fault_in
+from mvlib.sources.decoding import BYTE_ORDER_MARK, MAX_RECORD_CHARACTERS, TOO_LONG
 from mvlib.sources.listing import InputFile
-from mvlib.sources.multirecord import MultiRecordFiles
 from mvlib.sources.read_stats import ABANDONED, DAMAGED, ReadStats, count_skips
 from mvlib.sources.streams import FILE_FAULTS, is_damage, open_bytes, read_head
 from mvlib.storage import StoreError
 
-# A line, a JSON value or a plain text page: far above any real one, far below a task's memory.
-MAX_RECORD_CHARACTERS = 2**26
-TOO_LONG = f"it is over {MAX_RECORD_CHARACTERS:,} characters long"
 ENCODING_SAMPLE_BYTES = 2**23
 PIECE_CHARACTERS, BLOCK_CHARACTERS = 2**16, 2**22
 HEADING_LINES = 3
-BYTE_ORDER_MARK = "\ufeff"
 
 Item = TypeVar("Item")
 
@@ -80,8 +76,8 @@ class ReadContext:
 
     part: Part
     settings: InputSettings
-    columns: Columns
-    stats: ReadStats
+    columns: Columns = field(default_factory=Columns)
+    stats: ReadStats = field(default_factory=ReadStats)
     unit: str = "line"  # what positions count
 
     def __post_init__(self) -> None:
@@ -97,20 +93,26 @@ class ReadContext:
     @cached_property
     def encoding(self) -> str:
         named = self.settings.encoding
-        return named or encoding_of(read_head(self.file.location, ENCODING_SAMPLE_BYTES))
+        return named or decoding.encoding_of(read_head(self.file.location, ENCODING_SAMPLE_BYTES))
 
     @contextmanager
     def text(self) -> Iterator[io.TextIOBase]:
         """The part, with any line end read as a newline. Ask of each record if it `is_decoded`."""
         self.stats.encodings.setdefault(self.encoding, str(self.file))
         with self.bytes() as stream:
-            yield decoded(stream, self.encoding)
+            yield decoding.decoded(stream, self.encoding)
 
     def is_decoded(self, record: str, first_line: int) -> bool:
         """Whether all of a record's bytes fitted the encoding. If not, it is damaged."""
-        if fault := fault_in(record, first_line):
+        if fault := decoding.fault_in(record, first_line):
             self.damaged(*fault)
         return not fault
+
+    def check_decoded(self, text: str, first_line: int) -> None:
+        """Give up on the file unless all of this text's bytes fitted the encoding."""
+        if fault := decoding.fault_in(text, first_line):
+            line, cause = fault
+            raise Damage(cause, line)
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """(number, line with its newline)."""
@@ -172,7 +174,7 @@ class ReadContext:
                 for pattern in patterns[1:] if fields.null_count else []:
                     others = pc.if_else(fields.is_null(), lines, None)
                     fields = pc.coalesce(fields, pc.extract_regex(others, pattern))
-                fits = fields.is_valid().to_numpy(zero_copy_only=False)
+                fits = np.asarray(fields.is_valid())
                 for row in np.flatnonzero(~fits).tolist():
                     number, line = int(numbers[row]), str(lines[row])
                     if number > HEADING_LINES or not re.fullmatch(heading, line):
@@ -211,7 +213,7 @@ class ReadContext:
     def note_multirecord(self, kind: str, n_bytes: int) -> None:
         """Record that the file, read as one page, looks like many. --format overrules the look."""
         if self.columns.roles and not self.settings.format:
-            self.stats.note_multirecord(kind, MultiRecordFiles(n_bytes, str(self.file)))
+            self.stats.note_multirecord(kind, n_bytes, str(self.file))
 
     def pass_over(self, reason: str, n_records: int = 1) -> None:
         """Count records that were never meant to be pages."""

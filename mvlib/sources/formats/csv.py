@@ -11,22 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from mvlib.sources.cells import empty_to_null
-from mvlib.sources.decoding import fault_in
-from mvlib.sources.formats.context import (
-    MAX_RECORD_CHARACTERS,
-    Damage,
-    ReadContext,
-    Row,
-    RowBatch,
-    batched,
-)
-from mvlib.sources.formats.headers import (
-    HEADER_LINES,
-    Header,
-    count_filled,
-    count_further_headers,
-    find_header,
-)
+from mvlib.sources.decoding import MAX_RECORD_CHARACTERS
+from mvlib.sources.formats import headers
+from mvlib.sources.formats.context import ReadContext, Row, RowBatch, batched
+from mvlib.sources.formats.headers import Header, count_filled
 from mvlib.sources.read_stats import ABOVE_HEADER, FURTHER_HEADER
 
 SEPARATORS = ",\t;|"
@@ -36,6 +24,7 @@ REPEATED_HEADER = "repeated header"
 ROWS_SINGLY = 1000
 BYTES_PER_CELL = 60  # what Python spends beside its text
 TITLE = "title above the header"
+QUOTE_HINT = "within quotes write it twice"
 # Fewer lines may fit the header by chance, so they must also start with like keys.
 MANY_ROWS = 8
 KEY = re.compile(r"(?P<number>\d+)|(?P<url>\w+://\S+)|(?P<code>\S*\d\S*)")
@@ -53,23 +42,21 @@ def read(context: ReadContext) -> Iterator[Row | RowBatch]:
 def read_table(
     lines: Iterator[Line], context: ReadContext, separators: str
 ) -> Iterator[Row | RowBatch]:
-    head = list(itertools.islice(lines, HEADER_LINES))
-    header = find_header([line for _, line in head], context.columns, separators)
+    head = list(itertools.islice(lines, headers.HEADER_LINES))
+    header = headers.find_header([line for _, line in head], context.columns, separators)
     if header is None:
         return
-    if fault := fault_in("".join(header.cells), header.start + 1):
-        raise Damage(fault.cause, fault.line)
+    context.check_decoded("".join(header.cells), header.start + 1)
     names = header.names
     context.check_columns(names)
-    _account_for_titles(head[: header.start], header, context)
+    _count_titles(head[: header.start], header, context)
     wanted = [(place, name) for place, name in enumerate(names) if context.columns.wants(name)]
     below = head[header.n_lines :]
     separator = NO_SEPARATOR if _is_one_column(header, below) else header.separator
     rows = _rows(itertools.chain(below, lines), separator, header, context)
     first_rows = csv.reader((line for _, line in below), delimiter=separator)
-    for number, *_ in itertools.islice(
-        rows, count_further_headers(list(filter(count_filled, first_rows)))
-    ):
+    n_further = headers.count_further_headers(list(filter(count_filled, first_rows)))
+    for number, *_ in itertools.islice(rows, n_further):
         context.reject(number, FURTHER_HEADER)
     for number, cells, size in itertools.islice(rows, ROWS_SINGLY):
         yield Row(number, {name: cells[place] or None for place, name in wanted}, size)
@@ -82,7 +69,7 @@ def read_table(
         yield RowBatch(np.array(numbers), pa.record_batch(columns))
 
 
-def _account_for_titles(lines: list[Line], header: Header, context: ReadContext) -> None:
+def _count_titles(lines: list[Line], header: Header, context: ReadContext) -> None:
     """A line that is as full as the header may be a row, so it is listed."""
     for number, line in lines:
         width = count_filled(next(csv.reader([line], delimiter=header.separator)))
@@ -119,13 +106,11 @@ def _rows(
             if mended := _without_padding(feed.taken, separator):
                 feed.put_back(mended)
                 continue
-            fault = "a quote is never closed, or has text after it; within quotes write it twice"
+            fault = f"a quote is never closed, or has text after it; {QUOTE_HINT}"
         number, line = feed.taken[0]
         if not (fault or quotes_properly) and '"' in line:
             if _are_rows(feed.taken, separator, width):
-                fault = (
-                    "a quote opens here and takes in the rows below; within quotes write it twice"
-                )
+                fault = f"a quote opens here and takes in the rows below; {QUOTE_HINT}"
             else:
                 quotes_properly = any(separator in cell or "\n" in cell for cell in cells or [])
         if fault:
@@ -150,11 +135,7 @@ def _without_padding(lines: list[Line], separator: str) -> list[Line] | None:
 def _are_rows(lines: list[Line], separator: str, width: int) -> bool:
     """Whether what parsed as one row is several, between two stray quotes."""
     rows = [line.split(separator) for _, line in lines]
-    if (
-        len(rows) == 1
-        or width == 1
-        or any(_misfit(row, width) or not row[0].strip() for row in rows)
-    ):
+    if 1 in (len(rows), width) or any(_misfit(row, width) or not row[0].strip() for row in rows):
         return False
     if len(rows) >= MANY_ROWS or (separator == "\t" and width > 2):  # hardly any cell holds tabs
         return True

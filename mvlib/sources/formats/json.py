@@ -14,17 +14,9 @@ import pyarrow.compute as pc
 import pyarrow.json as arrow_json
 
 from mvlib.sources.columns import BODY, FULL_TEXT, Columns, Names, canonical
-from mvlib.sources.decoding import fault_in
+from mvlib.sources.decoding import BYTE_ORDER_MARK, MAX_RECORD_CHARACTERS, TOO_LONG
 from mvlib.sources.formats import bookmarks
-from mvlib.sources.formats.context import (
-    BYTE_ORDER_MARK,
-    MAX_RECORD_CHARACTERS,
-    TOO_LONG,
-    Damage,
-    ReadContext,
-    Row,
-    RowBatch,
-)
+from mvlib.sources.formats.context import Damage, ReadContext, Row, RowBatch
 from mvlib.sources.multirecord import MIN_RECORDS, RECORDS
 from mvlib.sources.records import DOCUMENT
 from mvlib.utils.strings import string_buffers
@@ -150,8 +142,7 @@ def _values(scanner: "_Scanner", context: ReadContext) -> Iterator[Value]:
         else:
             line, value, source = scanner.value()
             if is_first and not scanner.peek() and isinstance(value, dict):  # the whole file
-                if fault := fault_in(source, line):
-                    raise Damage(fault.cause, fault.line)
+                context.check_decoded(source, line)
                 records = _unwrap(value, context.columns)
                 if records == [value] and _hides_records(value):
                     context.note_multirecord(RECORDS, len(source))

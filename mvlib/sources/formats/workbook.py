@@ -31,10 +31,9 @@ def read(context: ReadContext) -> Iterator[Row | RowBatch]:
     others = [sheet for sheet in sheets if sheet not in usable]
     # A budget among documents, or a sheet of totals, is left out. The bulk of the prose is not.
     least = max(MIN_PROSE_CELLS, sum(sheet.n_prose_cells for sheet in usable))
+    needs_one = context.file.named and not usable
     for sheet in sorted(others, key=lambda sheet: -sheet.n_prose_cells):
-        if sheet.is_visible and (
-            sheet.n_prose_cells >= least or (context.file.named and not usable)
-        ):
+        if sheet.is_visible and (sheet.n_prose_cells >= least or needs_one):
             context.check_columns(sheet.columns)
     for sheet in others:
         context.reject(None, OTHER_SHEET, sheet.name)
@@ -58,9 +57,8 @@ def _sheets(context: ReadContext) -> Iterator[Sheet]:
                     lines[header.start] = _as_line(named)
                 n_prose = sum(str(cell).count(" ") >= MIN_WORDS for row in rows for cell in row)
                 is_visible = about.visible == SheetVisibleEnum.Visible
-                yield Sheet(
-                    about.name, [*enumerate(lines, first)], header.names, n_prose, is_visible
-                )
+                numbered = list(enumerate(lines, first))
+                yield Sheet(about.name, numbered, header.names, n_prose, is_visible)
     except CalamineError as fault:
         raise Damage(f"it is no workbook that can be opened ({fault})") from None
 
