@@ -1,1 +1,1 @@
-"""Files as people have them, turned into blocks of pages, streams of text or blocks of counts."""
+"""Readers that turn users' files into blocks of pages, streams of text or blocks of counts."""

@@ -1,4 +1,4 @@
-"""Columns of any type, brought to the types that pages have."""
+"""Conversion of columns of any type to the types that pages have."""
 
 import json
 import math
@@ -21,7 +21,7 @@ STRING_LIST = pa.large_list(pa.large_string())
 
 
 def column_of(values: list[Any]) -> pa.Array:
-    """An array of Python values. Where they share no Arrow type, they become strings or MIXED."""
+    """Return Python values as an array, of strings or MIXED if they share no Arrow type."""
     try:
         return pa.array(values)
     except (pa.ArrowException, OverflowError, UnicodeEncodeError):
@@ -31,7 +31,7 @@ def column_of(values: list[Any]) -> pa.Array:
 
 
 def values_of(column: pa.Array) -> list[Any]:
-    """The inverse of `column_of`."""
+    """Return a column's Python values. This is the inverse of `column_of`."""
     values = column.to_pylist()
     return [value and json.loads(value) for value in values] if column.type == MIXED else values
 
@@ -41,7 +41,7 @@ def is_flat_list(kind: pa.DataType) -> bool:
 
 
 def as_strings(column: pa.Array) -> pa.Array:
-    """Large strings. Whole numbers read the same whether stored as 7 or as 7.0."""
+    """Convert to large strings. A whole number reads the same whether stored as 7 or 7.0."""
     if not pa.types.is_floating(column.type) and column.type != MIXED:
         with suppress(pa.ArrowException):  # nested values, or bytes that are not UTF-8
             return column.cast(pa.large_string())
@@ -49,7 +49,7 @@ def as_strings(column: pa.Array) -> pa.Array:
 
 
 def as_plain(column: pa.Array) -> pa.Array:
-    """The same values, in a type that combines with other files' and that Spark can read back."""
+    """Convert to a type that combines with other files' types, and that Spark can read back."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if column.type in (pa.string_view(), MIXED):
@@ -71,12 +71,12 @@ def with_timestamps(kind: pa.DataType, change: Callable[[Any], pa.DataType]) -> 
 
 
 def as_names(column: pa.Array) -> pa.Array:
-    """Trimmed strings, null where blank."""
+    """Convert to trimmed strings, with nulls for blanks."""
     return empty_to_null(pc.utf8_trim_whitespace(as_strings(column))).cast(pa.string())
 
 
 def as_text(column: pa.Array, joint: str = "\n") -> pa.Array:
-    """Large strings; the items of a list are joined."""
+    """Convert to large strings, joining the items of each list."""
     if is_flat_list(column.type):
         return pc.binary_join(as_lists(column), large(joint))
     if column.type == MIXED:
@@ -87,7 +87,7 @@ def as_text(column: pa.Array, joint: str = "\n") -> pa.Array:
 
 
 def as_lists(column: pa.Array) -> pa.Array:
-    """Flat lists as lists of strings, without their missing items."""
+    """Convert flat lists to lists of strings, without their missing items."""
     lists = column.cast(STRING_LIST)
     is_there = ~np.asarray(column.flatten().is_null(nan_is_null=True))
     if is_there.all():
@@ -97,7 +97,7 @@ def as_lists(column: pa.Array) -> pa.Array:
 
 
 def as_vectors(column: pa.Array) -> pa.Array:
-    """Lists of numbers, if every cell prints one as Python or NumPy do; else the column itself."""
+    """Parse the cells as lists of numbers, if all are printed Python or NumPy lists."""
     if not is_string(column.type):
         return column
     cells = as_names(column)
@@ -111,12 +111,12 @@ def as_vectors(column: pa.Array) -> pa.Array:
 
 
 def as_integers(column: pa.Array) -> pa.Array:
-    """Strings that match COUNT, as exact integers."""
+    """Convert strings that match COUNT to exact integers."""
     return column.cast(pa.decimal128(38, 9)).cast(pa.int64(), safe=False)
 
 
 def aggregated(table: pa.Table, keys: list[str], function: str) -> pa.Table:
-    """A row for each combination of the keys, with the "sum" or "max" of its `count`."""
+    """Group by the keys, and take the "sum" or "max" of each group's `count`."""
     groups = table.group_by(keys, use_threads=False).aggregate([("count", function)])
     # Its chunks are slices of one buffer, and Spark would pickle the whole of that for each.
     return groups.combine_chunks().rename_columns({f"count_{function}": "count"})
@@ -132,7 +132,7 @@ def empty_to_null(strings: pa.Array) -> pa.Array:
 
 
 def common_type(kinds: Sequence[pa.DataType]) -> pa.DataType:
-    """The type that holds a column which differs between files; strings hold anything."""
+    """Return a type that holds all of these, falling back on strings."""
     if any(map(pa.types.is_decimal, kinds)) and any(map(pa.types.is_floating, kinds)):
         return pa.large_string()
     schemas = [pa.schema({"column": kind}) for kind in kinds]
@@ -143,17 +143,17 @@ def common_type(kinds: Sequence[pa.DataType]) -> pa.DataType:
 
 
 def storable(kind: pa.DataType) -> pa.DataType:
-    """Parquet cannot hold a record without fields, so such a column is kept as JSON."""
+    """Return a type that Parquet can hold. Records without fields are kept as JSON."""
 
-    def is_hollow(kind: pa.DataType) -> bool:
+    def has_empty_struct(kind: pa.DataType) -> bool:
         inner = (kind.field(number).type for number in range(kind.num_fields))
-        return kind == pa.struct([]) or any(map(is_hollow, inner))
+        return kind == pa.struct([]) or any(map(has_empty_struct, inner))
 
-    return pa.large_string() if is_hollow(kind) else kind
+    return pa.large_string() if has_empty_struct(kind) else kind
 
 
 def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """The schema's columns, in its types; null where the table has none."""
+    """Cast the table to the schema, with nulls for the columns that it lacks."""
 
     def column(name: str, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:
         if name not in table.column_names:
@@ -172,7 +172,7 @@ def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
 
 
 def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
-    """Tables one below the other, whatever columns and types each has."""
+    """Concatenate tables, whatever columns and types each has."""
     schemas = list({table.schema: None for table in tables})
     if len(schemas) == 1:
         return pa.concat_tables(tables)
@@ -185,7 +185,7 @@ def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
 
 
 def spell(value: Any) -> str | None:
-    """Any value as a string; None for a missing one."""
+    """Return any value as a string, or None if it is missing."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return None
     if isinstance(value, bytes):

@@ -1,4 +1,4 @@
-"""Which columns gave the pages their text, ids and tags, and whether the text's was missed."""
+"""Tracking of the columns that gave pages their text, ids and tags, and a check for unread text."""
 
 from collections.abc import Iterator
 
@@ -25,7 +25,7 @@ def note_columns(batch: pa.RecordBatch, columns: Columns, stats: ReadStats) -> N
 
 
 def columns_used(columns: Columns, stats: ReadStats) -> dict[str, list[str]]:
-    """By role, in the order in which they are joined or preferred."""
+    """Return the columns used for each role, in the order in which they are joined or preferred."""
     used = {}
     for role, slots in _slots(columns, columns.text).items():
         order = [canonical(name) for slot in slots for name in slot]
@@ -62,7 +62,7 @@ def _slots(columns: Columns, text: tuple[Names, ...]) -> dict[str, tuple[Names, 
 
 
 def _suppliers(batch: pa.RecordBatch, names: Names) -> Iterator[str]:
-    """Those of the columns that are the first to have a value in some row."""
+    """Yield the names of the columns that are the first to have a value in some row."""
     is_open = np.ones(len(batch), bool)
     for duplicates in (find(batch, [name]) for name in names):
         was_open = is_open.copy()

@@ -1,4 +1,4 @@
-"""Which of a table's columns play which part."""
+"""The roles of a table's columns, such as text, id and tags, and the names that they go by."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -51,13 +51,13 @@ REPEAT_SUFFIX = re.compile(r"_\(column_\d+\)$")  # as `unique_headings` marks a 
 
 @lru_cache(maxsize=4096)
 def canonical(name: str) -> str:
-    """`Doc ID`, `doc-id` and ` DOC_ID` are one name."""
+    """Normalise a column name, so that `Doc ID`, `doc-id` and ` DOC_ID` are equal."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
 @lru_cache(maxsize=4096)
 def heading_of(name: str) -> str:
-    """Return the canonical name that a column had before it was told apart from its twin."""
+    """Return a column's canonical name, without the suffix that marks a duplicate."""
     return REPEAT_SUFFIX.sub("", canonical(name))
 
 
@@ -96,7 +96,7 @@ def with_kept(pages: pa.Table, results: pa.Table, kept: Sequence[str]) -> pa.Tab
 
 @dataclass(frozen=True)
 class Columns:
-    """What to look for in each table.
+    """The columns to look for in each table.
 
     `text` is joined from several slots, and each slot and role lists the names it may have.
     """
@@ -137,7 +137,7 @@ class Columns:
 
     @classmethod
     def of_tags(cls, settings: PageSettings) -> "Columns":
-        """Beside a column that points to the page, `id` only numbers the tag table's rows."""
+        """Return the columns of a tag file. `id` comes last, as it may only number the rows."""
         named = () if settings.id_column in (None, "none", *OWN_ID) else (str(settings.id_column),)
         ids = (*named, *URL, *PAGE_ID, *OWN_ID)
         return cls((), {"id": ids, "tags": TAGS, "user": USER, "count": COUNT})
@@ -163,7 +163,7 @@ class Columns:
         return self.everything or self.knows(name)
 
     def lacking(self, names: Iterable[str], every_named: bool = True) -> str | None:
-        """What a table with these columns would need in order to be read; None if nothing.
+        """Name the column that a table with these columns lacks, or return None if it is readable.
 
         One JSON record need not have `every_named` column, since it may leave out an empty one.
         """
@@ -181,7 +181,7 @@ class Columns:
         return None if has(self.roles["tags"]) or not every_named else "tag column"
 
     def complaint(self, names: Sequence[str]) -> str | None:
-        """What to say of a table with these columns, after its name; None if it can be read."""
+        """Return the error message that follows such a table's name, or None if it is readable."""
         lacking = self.lacking(names)
         if not lacking:
             return None
@@ -196,7 +196,7 @@ class Columns:
 
 
 def find(table: pa.RecordBatch, names: Iterable[str]) -> list[tuple[str, pa.Array]]:
-    """(the table's spelling, column) for each of `names` it has; `meta.url` looks in `meta`."""
+    """Return (name as spelt, column) for each match of `names`; `meta.url` looks in `meta`."""
     present = list(zip(table.schema.names, table.columns, strict=True))
     found = []
     for asked in names:
@@ -217,7 +217,7 @@ def sources_of(carried: str) -> Names:
 
 
 def _fields_of(column: pa.Array, path: str) -> pa.RecordBatch:
-    """A column of records as a table, with at least the fields at which `path` starts."""
+    """Return a column of records as a table, with at least the fields at which `path` starts."""
     if pa.types.is_struct(column.type):
         return pa.RecordBatch.from_struct_array(column)
     values = values_of(column) if column.type == MIXED else []

@@ -30,7 +30,7 @@ class Counts:
 
 
 class Entries(NamedTuple):
-    """Cells of the matrix. A repeated cell adds up, and a zero count merely declares its row."""
+    """Entries of a count matrix. Duplicates add up, and a zero count only declares its row."""
 
     ids: pa.Array
     rows: np.ndarray  # into ids
@@ -39,7 +39,7 @@ class Entries(NamedTuple):
 
 
 def counts_from_bigrams(vocabulary: pa.Table, bigrams: Shards[pa.Table]) -> Counts:
-    """A row per word of `vocabulary`, which counts the words that follow it.
+    """Return a row for each word of `vocabulary`, which counts the words that follow it.
 
     `bigrams` are tables of (first, second, count); pairs outside the vocabulary are left out.
     """

@@ -1,4 +1,4 @@
-"""Bytes as text. chardet finds the encoding and Python decodes; this says where they failed."""
+"""Decoding of bytes: chardet detects the encoding, and undecodable bytes are located."""
 
 import io
 import re
@@ -12,7 +12,7 @@ ENCODINGS = (
     *("cp874", "cp932", "cp949", "euc-jp", "gb18030", "big5hkscs"),
 )
 ASCII_LINES = re.compile(rb"(?:[\x01-\x7f]*\n)?")  # they fit every code page alike
-# More tells code pages apart no better, and one stray byte among them rules out UTF-8.
+# More bytes tell code pages apart no better, and one stray byte among them rules out UTF-8.
 BYTES_JUDGED = 4096
 BYTE_ORDER_MARK = "\ufeff"
 # A line, a JSON value or a plain text page: far above any real one, far below a task's memory.
@@ -31,13 +31,13 @@ def encoding_of(sample: bytes) -> str:
 
 
 def decoded(stream: BinaryIO, encoding: str) -> io.TextIOBase:
-    """What does not fit the encoding stays in the text as surrogates, for `fault_in` to find."""
+    """Wrap a stream as text, keeping undecodable bytes as surrogates for `fault_in` to find."""
     is_wide = encoding.lower().startswith(("utf-16", "utf-32"))
     return io.TextIOWrapper(stream, encoding, "surrogatepass" if is_wide else "surrogateescape")
 
 
 def fault_in(text: str, first_line: int) -> tuple[int, str] | None:
-    """The first place in some `decoded` text that did not fit its encoding."""
+    """Return (line, message) for the first undecodable byte in `decoded` text, if any."""
     try:
         if not text.isascii():
             text.encode()

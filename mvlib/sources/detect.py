@@ -1,4 +1,4 @@
-"""A file's format: from its name where that tells, otherwise from its first bytes."""
+"""Detection of a file's format, from its name if possible and otherwise from its first bytes."""
 
 import re
 
@@ -25,14 +25,14 @@ REFUSED = {
 
 
 def named_format(file: InputFile, settings: InputSettings) -> str | None:
-    """The format that the flag or the file's name gives."""
+    """Return the format that --format or the file's suffix gives, if any."""
     if not settings.format and file.suffix in REFUSED:
         raise MvlibError(f"{file} {REFUSED[file.suffix]}")
     return settings.format or BY_SUFFIX.get(file.suffix)
 
 
 def format_of(file: InputFile, settings: InputSettings) -> str | None:
-    """None for a file in a folder that holds no pages, such as an image or a style sheet."""
+    """Return the file's format, or None for a file in a folder without pages, such as an image."""
     if name := named_format(file, settings):
         return name
     head = read_head(file.location, 1024)

@@ -44,7 +44,7 @@ def tables_below(folder: Location, paths: Iterable[str]) -> set[LakeTable]:
 
 
 class TablesAbove:
-    """Finds the tables in which a folder lies, and looks at each folder only once."""
+    """A finder of the tables in which a folder lies, which looks at each folder only once."""
 
     def __init__(self) -> None:
         self._at = lru_cache(maxsize=None)(_table_at)
@@ -82,7 +82,7 @@ def _delta_additions(log: Location) -> set[str] | None:
 
 
 def _has_only_appends(log: Location) -> bool:
-    """Whether an Iceberg table's snapshots are one line of appends, from the first to now."""
+    """Return whether an Iceberg table's whole history is one chain of appends."""
     versions = filter(None, map(ICEBERG_METADATA.fullmatch, log.children()))
     metadata = (log / max(versions, key=lambda name: int(name[1] or name[2]))[0]).read_json()
     parent = None

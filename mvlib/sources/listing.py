@@ -1,4 +1,4 @@
-"""From what the user typed to a list of files, in a fixed order. Runs on the driver."""
+"""Expansion of the user's paths into a list of files, in a fixed order, on the driver."""
 
 import posixpath
 import re
@@ -54,7 +54,7 @@ class InputFile:
 
     @property
     def suffix(self) -> str:
-        """`csv` for data.CSV.gz."""
+        """The lower-case suffix before any compression suffix, such as `csv` for data.CSV.gz."""
         return posixpath.splitext(COMPRESSED.sub("", self.location.path.lower()))[1][1:]
 
     @property
@@ -96,7 +96,7 @@ def files_in(folder: Location) -> list[InputFile]:
 
 
 def result_holding(table: str, paths: Sequence[str]) -> Location | None:
-    """The input, if it is one earlier result that has this table."""
+    """Return the input's location, if it is one earlier result that has this table."""
     place = Location.of(paths[0])
     is_one = len(paths) == 1 and place.is_folder() and is_result(place)
     return place if is_one and table in read_manifest(place)["contents"] else None
@@ -178,7 +178,7 @@ def _pages_of(result: Location) -> Location:
 
 
 def _listed(listing: InputFile, prefix: str | None) -> Iterator[InputFile]:
-    """The files in one of Common Crawl's listings."""
+    """Yield the files in one of Common Crawl's listings."""
     if not prefix:
         raise MvlibError(
             f"{listing} lists the files of a crawl. Say where they lie, as in "

@@ -55,7 +55,7 @@ def check_multirecord(
 
 
 def _is_wrapped(lines: list[str]) -> bool:
-    """Whether most lines were broken at a margin, as in a mail or a manual."""
+    """Return whether most lines were broken at a margin, as in an email or a manual."""
     margin = sorted(map(len, lines))[int(LIKE_SHARE * len(lines))]
     n_full = sum(len(line) >= margin - LONG_WORD for line in lines)
     return margin in WRAPPED_WIDTHS and 2 * n_full > len(lines)

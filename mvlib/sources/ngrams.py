@@ -28,7 +28,7 @@ LINE = (
     r'^"?(?P<first>[^\t ]+?)"?[\t \xa0,;]"?(?P<second>[^\t ]+?)"?'
     rf'(?: *[\t,;] *| )"?(?P<count>{COUNT})"?[,;]*$'
 )
-# Those of them that leave RE2 no choices, which it matches three times as fast.
+# The usual form leaves RE2 no choices, so it matches three times as fast.
 USUAL_LINE = r'^(?P<first>[^\t \xa0",;]+) (?P<second>[^\t \xa0",;]+)\t(?P<count>\d{1,18})$'
 HEADING = r"(?i).*\b(count|freq|frequency|n)\W*"
 ANY_NGRAM = re.compile(r"\S+(?: \S+)*\t\d+")
@@ -38,7 +38,7 @@ NO_WORD = "bigram with a non-word"
 
 
 def holds_bigrams(file: InputFile, settings: InputSettings) -> bool:
-    """Whether most of a file's first lines are bigram counts."""
+    """Return whether most of a file's first lines are bigram counts."""
     is_plain = named_format(file, settings) in (None, "text", "csv")
     if not is_plain or settings.lines or settings.format or settings.text_column:
         return False
@@ -60,7 +60,7 @@ def holds_bigrams(file: InputFile, settings: InputSettings) -> bool:
 def read_bigrams(
     splits: Shards[Split], settings: InputSettings, vocab_size: int
 ) -> tuple[Counts, Shards[RecordBlock]]:
-    """Counts of the words with the largest row plus column totals, and the reading's account."""
+    """Count the words with the largest row plus column totals; the blocks hold read statistics."""
     gathered = gather(splits, partial(_parse, settings), 4 * len(splits), _sum_repeats)
     vocabulary = most_frequent(gathered, _totals, vocab_size).table
     if not vocabulary:
@@ -81,7 +81,7 @@ def _parse(settings: InputSettings, split: Split, stats: ReadStats) -> Iterator[
 
 
 def _words(tokens: pa.Array) -> pa.Array:
-    """Tokens as the vocabulary spells them; null for what is no word."""
+    """Normalise tokens as the vocabulary spells them, with nulls for those that are not words."""
     coded = tokens.dictionary_encode()
     spelt = (unicodedata.normalize("NFC", token).lower() for token in coded.dictionary.to_pylist())
     words = pc.replace_substring(pa.array(spelt, pa.string()), "’", "'")

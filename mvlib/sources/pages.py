@@ -1,4 +1,4 @@
-"""The one way in: records from any source become blocks of pages, one page per id.
+"""The path by which records from any source become blocks of pages, with one page per id.
 
 A hash of its id gives a page its block, and each block is sorted by id.
 """
@@ -30,7 +30,7 @@ from mvlib.sources.tag_cells import extended, split_spaced_tags
 
 
 class Origin(NamedTuple):
-    """Where pages came from, for an export that reads the user's rows again."""
+    """The source of some pages, for an export that reads the user's rows again."""
 
     splits: Shards[Split]
     reader: Reader
@@ -38,7 +38,7 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True)
 class Pages:
-    """Each block has id, text, tags, label and labels, then the kept and requested columns."""
+    """Blocks of pages, with id, text, tags, label, labels, then kept and requested columns."""
 
     shards: Shards[pa.Table]
     n_pages: int
@@ -54,7 +54,7 @@ class Pages:
 
 
 class PageStats(NamedTuple):
-    """Totals of some pages, and of their reading. Those of disjoint blocks add up."""
+    """Totals of some pages, with their read statistics. Those of disjoint blocks add up."""
 
     n_pages: int
     n_tagged: int
@@ -104,7 +104,7 @@ def finish_pages(
 
 
 def finish_rows(block: RecordBlock, columns: Columns) -> pa.Table:
-    """Do as `finish_pages` does for one table's records, and leave its rows in their order."""
+    """Finish one table's records as `finish_pages` does, but keep the order of its rows."""
     separator = columns.found_separator or block.stats.tag_stats.separator
     return _finish(block, _schema(columns, block.stats), separator)
 

@@ -1,7 +1,7 @@
-"""Each input file's records, kept from one run to the next so that a file is parsed only once.
+"""A cache of each input file's records, so that a file is parsed only once across runs.
 
-They are kept before repeats are dropped, since any file may hold a page's latest capture. A part
-of a file becomes one or more pieces, named KEY-START-STOP-NUMBER; the last has the account.
+Records are kept before deduplication, since any file may hold a page's latest capture. A part of a
+file becomes one or more pieces, named KEY-START-STOP-NUMBER; the last has its `ReadStats`.
 """
 
 import re
@@ -32,7 +32,7 @@ LAST_PIECE = re.compile(rf"-(?P<start>\d+)-(?P<stop>\d+)-(?P<number>\d+)-{WHOLE}
 
 
 class ParseCache:
-    """`recipe` is a fingerprint of the settings and code that turn a file into records."""
+    """A folder of records. `recipe` fingerprints the settings and code that parse a file."""
 
     def __init__(self, folder: Location, recipe: str) -> None:
         self.n_parsed = self.n_reused = 0
@@ -46,7 +46,7 @@ class ParseCache:
     def records(
         self, engine: Engine, files: Sequence[InputFile], reader: Reader, convert: Convert
     ) -> tuple[Shards[Split], Read[Split]]:
-        """Parse the files that are new or changed. Returns all files' pieces, and their reader."""
+        """Parse the new and changed files, and return all files' pieces with their reader."""
         keys = self._keys(files, reader)
         new = self._lacking(files, keys)
         self._used.update(keys.values())
@@ -84,7 +84,7 @@ class ParseCache:
 
 
 def _covers(pieces: list[InputFile], n_bytes: int) -> bool:
-    """Whether these are all the pieces of a file of this size."""
+    """Return whether these are all the pieces of a file of this size."""
     ends = [end for piece in pieces if (end := LAST_PIECE.search(piece.label))]
     n_pieces = sum(int(end["number"]) + 1 for end in ends)
     n_covered = sum(int(end["stop"]) - int(end["start"]) for end in ends)

@@ -1,4 +1,4 @@
-"""Paths as users type them: what a pattern matches, and what a wrong path may have meant."""
+"""Glob patterns in users' paths, and hints for paths that do not exist."""
 
 import difflib
 import glob
@@ -11,7 +11,7 @@ from mvlib.storage import Location, is_uri, redacted, split_options
 
 
 def split_pattern(path: str) -> tuple[str, str]:
-    """(the folder before the first wildcard, the rest), keeping a URI's options on the folder."""
+    """Return (the folder before the first wildcard, with a URI's options; the rest)."""
     path, options = split_options(path)
     steps = path.rstrip("/").split("/")
     magic = (n for n, step in enumerate(steps) if glob.has_magic(step))
@@ -21,14 +21,14 @@ def split_pattern(path: str) -> tuple[str, str]:
 
 
 def covers(path: str, target: Location) -> bool:
-    """Whether a path is the target, a folder above it, or a pattern that matches it."""
+    """Return whether a path is the target, a folder above it, or a pattern that matches it."""
     if _is_remote(path):
         return covers_name(path, target.name)
     return covers_name(*(os.path.realpath(place.path) for place in (Location.of(path), target)))
 
 
 def covers_name(path: str, name: str) -> bool:
-    """Do as `covers` does, but follow no link and open no connection."""
+    """Test as `covers` does, but follow no link and open no connection."""
     path, name = (
         _without_scheme(redacted(text)) if _is_remote(text) else Location.of(text).path
         for text in (path, name)
@@ -38,7 +38,7 @@ def covers_name(path: str, name: str) -> bool:
 
 
 def matches(steps: list[str], pattern: list[str]) -> bool:
-    """Whether the pattern matches a path or one of the folders above it."""
+    """Return whether the pattern matches a path or one of the folders above it."""
     if not pattern or not steps:
         return not pattern
     if pattern[0] == "**":
@@ -47,13 +47,13 @@ def matches(steps: list[str], pattern: list[str]) -> bool:
 
 
 def leads_to_match(steps: list[str], pattern: list[str]) -> bool:
-    """Whether the pattern may match some path below this folder."""
+    """Return whether the pattern may match some path below this folder."""
     pairs = itertools.takewhile(lambda pair: pair[1] != "**", zip(steps, pattern, strict=False))
     return all(itertools.starmap(fnmatchcase, pairs))
 
 
 def hint_at_neighbours(missing: Location) -> str:
-    """What lies where the first missing step of the path was expected."""
+    """Suggest a similar name for the first missing step of a path, or list what is there."""
     path, options = split_options(missing.uri)
     parent, name = posixpath.split(path.rstrip("/"))
     if not missing.is_local and missing.parent == missing:

@@ -1,4 +1,4 @@
-"""The account of what was read. It travels with the data, so a retried task counts once."""
+"""Statistics of what was read. They travel with the data, so a retried task counts once."""
 
 import json
 from collections import Counter
@@ -34,7 +34,7 @@ STATS_KEY = b"account"  # in the schema metadata of stored tables; see `ReadStat
 
 
 def count_skips(set_aside: Mapping[str, int]) -> int:
-    """What counts towards --skip-bad."""
+    """Count the records and files that --skip-bad limits."""
     return set_aside.get(DAMAGED, 0) + set_aside.get(ABANDONED, 0)
 
 
@@ -51,7 +51,7 @@ def rejection_table(rejections: list[Rejection]) -> pa.Table:
 
 @dataclass
 class ReadStats:
-    """Each record read either becomes a page or is counted in `set_aside`, by reason."""
+    """Read statistics. Each record becomes a page, or is counted in `set_aside` by reason."""
 
     records: int = 0
     set_aside: Counter[str] = field(default_factory=Counter)
@@ -104,7 +104,7 @@ class ReadStats:
         )
 
     def totals(self) -> "ReadStats":
-        """Without the list of rejections, which grows with the input."""
+        """Return a copy without the list of rejections, which grows with the input."""
         return replace(self, rejected=[])
 
     def note_column(self, name: str, kind: pa.DataType) -> None:

@@ -1,4 +1,4 @@
-"""A split of files in any formats, as a stream of Arrow batches."""
+"""The reader that turns a split of files, in any formats, into Arrow batches."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -30,21 +30,21 @@ WORTH_A_PROCESS_BYTES = 2**24
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads any split. Small and picklable, so that it can be shared with the executors."""
+    """A reader of any split. It is small and picklable, so that executors can share it."""
 
     settings: InputSettings
     columns: Columns
     in_subprocess: bool = False
 
     def suited_to(self, engine: Engine, files: Sequence[InputFile]) -> "Reader":
-        """Resiliparse holds the GIL, so threads alone would parse a crawl on one core."""
+        """Return a reader that uses subprocesses where the GIL would keep threads on one core."""
         slow = {name for name, kind in FORMATS.items() if kind.holds_gil}
         n_bytes = sum(file.size for file in files if named_format(file, self.settings) in slow)
         has_threads = isinstance(engine, ThreadEngine) and engine.cores > 1
         return replace(self, in_subprocess=has_threads and n_bytes > WORTH_A_PROCESS_BYTES)
 
     def try_out(self, files: Sequence[InputFile]) -> None:
-        """Raise now, before an engine starts, what the names and some first records show."""
+        """Raise the errors that file names and first records reveal, before an engine starts."""
         for file in files:
             named_format(file, self.settings)
         for file in files[:FILES_TRIED_EARLY]:
@@ -53,7 +53,7 @@ class Reader:
                 check_body(file, self._sample(file), self.columns)
 
     def batches(self, split: Sequence[Part], stats: ReadStats) -> Iterator[pa.RecordBatch]:
-        """The wanted columns, in the files' order. Small files share a batch."""
+        """Yield the wanted columns in the files' order. Small files share a batch."""
         batches: Iterable[pa.RecordBatch] = self._batches(split, stats)
         if self.in_subprocess:
             batches, its_stats = in_own_process(self._read_whole, split)
@@ -66,12 +66,12 @@ class Reader:
         return replace(self, columns=replace(self.columns, everything=True))
 
     def _may_miss_body(self, first: Row | RowBatch) -> bool:
-        """Whether the text is left to the usual names, and none of a body's is there."""
+        """Return whether the text is sought under the usual names, and no body column is there."""
         has_body = any(canonical(name) in (*BODY, DOCUMENT) for name in first.names)
         return BODY in self.columns.text and not has_body
 
     def _sample(self, file: InputFile) -> pa.RecordBatch:
-        """The first rows, with every column."""
+        """Return the file's first rows, with every column."""
         reader = self.with_every_column()
         rows = []
         for record in itertools.islice(reader._first_records(file), ROWS_SAMPLED):

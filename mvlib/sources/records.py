@@ -1,4 +1,4 @@
-"""A batch of any table's rows, in the columns that pages have."""
+"""Conversion of a batch of any table's rows to the columns that pages have."""
 
 import functools
 import itertools
@@ -46,7 +46,7 @@ MADE_UP_ID = "mvlib:id"
 # Set by formats that have no columns of their own, so that --text-column does not apply to them.
 DOCUMENT = "mvlib:text"
 DOCUMENT_ID = "mvlib:url"
-# Records carry these until repeats are settled and tags are joined.
+# Records carry these until duplicates are dropped and tags are joined.
 URL, USER, CAPTURED, SPACED = "mvlib:link", "mvlib:user", "mvlib:captured", "mvlib:spaced"
 IS_DOCUMENT = "mvlib:document"
 JOINED_TAGS = "mvlib:tags"
@@ -61,14 +61,14 @@ PAGE_SCHEMA = pa.schema(zip(PAGE_COLUMNS, PAGE_TYPES, strict=True))
 
 
 def text_slots(batch: pa.RecordBatch, columns: Columns) -> tuple[Names, ...]:
-    """In mvlib's own pages, a kept title is in the text already."""
+    """Return the slots that form the text. In mvlib's own pages it already includes the title."""
     names = [name for name in batch.schema.names if columns.knows(name) or name in PAGE_COLUMNS]
     is_own = names[: len(PAGE_COLUMNS)] == PAGE_COLUMNS and BODY in columns.text
     return (("text",),) if is_own else columns.text
 
 
 def text_of(batch: pa.RecordBatch, columns: Columns) -> pa.Array:
-    """Each row's text, never null. A lone text column is passed on without a copy."""
+    """Return each row's text, never null. A single text column is passed on without a copy."""
     pieces = [_first_text(batch, slot) for slot in text_slots(batch, columns)]
     text = functools.reduce(_join_lines, filter(None, pieces), None)
     found = list(filter(None, [_first_text(batch, (DOCUMENT,)), text]))
@@ -100,13 +100,13 @@ def _join_lines(above: pa.Array | None, below: pa.Array) -> pa.Array:
 
 
 def is_document(batch: pa.RecordBatch) -> pa.Array:
-    """Whether each row is from a format that has no columns of its own."""
+    """Return whether each row is from a format that has no columns of its own."""
     has_any = DOCUMENT in batch.schema.names
     return batch[DOCUMENT].is_valid() if has_any else pa.repeat(False, len(batch))
 
 
 def ids_of(batch: pa.RecordBatch, columns: Columns) -> pa.Array:
-    """Each row's id. Without an id column, as under --id-column none, even a URL is not one."""
+    """Return each row's id. Under --id-column none, ids are made up even for rows with a URL."""
     names = columns.roles["id"]
     given = [as_names(cells) for _, cells in find(batch, names)]
     given = [pc.if_else(pc.match_substring_regex(ids, NO_ID), None, ids) for ids in given]
@@ -115,7 +115,7 @@ def ids_of(batch: pa.RecordBatch, columns: Columns) -> pa.Array:
 
 
 def first_name(batch: pa.RecordBatch, names: Names) -> pa.Array:
-    """Each row's value in the first of these columns that has one, as a string."""
+    """Return each row's value in the first of these columns that has one, as a string."""
     found = [as_names(cells) for _, cells in find(batch, names)]
     return pc.coalesce(*found) if found else pa.nulls(len(batch), pa.string())
 
@@ -133,7 +133,7 @@ def tags_of(
 def records_of(
     separator: str | None, batch: pa.RecordBatch, columns: Columns, stats: ReadStats
 ) -> pa.Table:
-    """The page columns, what is needed to settle repeats and join tags, and carried columns."""
+    """Return the page columns, those for deduplication and joining tags, and carried ones."""
     records = {"id": ids_of(batch, columns), "text": text_of(batch, columns)}
     records |= tags_of(batch, columns, separator, stats)
     records |= _labels_of(batch, columns.roles["label"])
@@ -170,14 +170,14 @@ def _carried(batch: pa.RecordBatch, name: str) -> pa.Array | None:
 
 
 def _find_groups(batch: pa.RecordBatch, names: Names) -> Iterator[list[tuple[str, pa.Array]]]:
-    """Do as `find` does, but put together the columns that one header gave the same name."""
+    """Yield the columns that `find` gives, grouping those with duplicate headings."""
     for found in (find(batch, [name]) for name in names):
         are_duplicates = any(is_repeated_heading(spelt) for spelt, _ in found)
         yield from [found] if are_duplicates else ([column] for column in found)
 
 
 def _find_lists(batch: pa.RecordBatch, names: Names) -> Iterator[tuple[str, pa.Array]]:
-    """Do as `find` does, but make one list of twins, as Jira writes a column for each label."""
+    """Yield the columns from `find`, with duplicates (as Jira writes labels) in one list."""
     for group in _find_groups(batch, names):
         if len(group) == 1:
             yield group[0]
@@ -206,7 +206,7 @@ def _labels_of(batch: pa.RecordBatch, names: Names) -> dict[str, pa.Array]:
 
 
 def _composed(labels: pa.Array) -> pa.Array:
-    """An accent may be typed in two ways, which must not make two labels."""
+    """Normalise labels to NFC, so that two ways to type an accent give one label."""
     return map_distinct(functools.partial(unicodedata.normalize, "NFC"), labels, pa.string())
 
 

@@ -1,4 +1,4 @@
-"""Rows that share an id, settled by a rule that does not depend on the order of files or rows.
+"""Deduplication of rows that share an id, whatever the order of files or rows.
 
 They are versions of one page if the user named the id column, if the id is a crawled or bookmarked
 URL, or if crawl times show a recrawl. Otherwise each text is a page, under an id of its own.
@@ -25,17 +25,17 @@ TEXT_SUFFIX = r"(#[0-9a-f]{16})+$"
 
 
 def resolve_repeats(is_id_named: bool, records: pa.Table, stats: ReadStats) -> pa.Table:
-    """Sort the records by id, and keep of each id the latest capture, then the longest text."""
+    """Sort the records by id, and keep each id's latest capture, then its longest text."""
     order = pc.sort_indices(records["id"]).to_numpy()
     is_last = _is_last(records["id"].take(order))
     if is_last.all():
         return records.take(order)
     is_alone = is_last & np.r_[True, is_last[:-1]]
     rows = records.take(order[~is_alone])
-    moments = map_distinct(_moment, rows[CAPTURED], pa.float64()).fill_null(-np.inf).to_numpy()
+    times = map_distinct(_capture_time, rows[CAPTURED], pa.float64()).fill_null(-np.inf).to_numpy()
     if not is_id_named:
-        rows = _with_own_ids(rows, moments, stats)
-    unique = _dedupe(rows, moments, is_id_named, stats)
+        rows = _with_own_ids(rows, times, stats)
+    unique = _dedupe(rows, times, is_id_named, stats)
     return pa.concat_tables([records.take(order[is_alone]), unique]).sort_by("id")
 
 
@@ -54,15 +54,15 @@ def _is_last(ids: pa.ChunkedArray) -> np.ndarray:
     return np.r_[pc.not_equal(ids[1:], ids[:-1]).to_numpy(), True][: len(ids)]
 
 
-def _with_own_ids(rows: pa.Table, moments: np.ndarray, stats: ReadStats) -> pa.Table:
+def _with_own_ids(rows: pa.Table, times: np.ndarray, stats: ReadStats) -> pa.Table:
     """Give an id of its own to each text that shares a guessed one. The rows are sorted by id."""
     is_last = _is_last(rows["id"])
     groups, digests = np.cumsum(is_last) - is_last, hash_strings(rows["text"])
-    order = np.lexsort((digests, moments, groups))
+    order = np.lexsort((digests, times, groups))
     before, after = order[:-1], order[1:]
     urls, is_document = hash_strings(rows[URL]), np.asarray(rows[IS_DOCUMENT])
     is_change = (groups[before] == groups[after]) & (digests[before] != digests[after])
-    earlier, later = moments[before], moments[after]
+    earlier, later = times[before], times[after]
     is_later = np.isfinite(earlier) & (earlier + MIN_RECRAWL_SECONDS <= later)
     is_recrawl = is_later & (urls[before] == urls[after])
     is_clash = is_change & ~is_recrawl & ~(is_document[before] & is_document[after])
@@ -72,18 +72,18 @@ def _with_own_ids(rows: pa.Table, moments: np.ndarray, stats: ReadStats) -> pa.T
     return rows.set_column(rows.column_names.index("id"), "id", ids)
 
 
-def _dedupe(rows: pa.Table, moments: np.ndarray, is_id_named: bool, stats: ReadStats) -> pa.Table:
-    """The best row of each id, with the tags of all."""
-    order = _rank_rows(rows, moments)
+def _dedupe(rows: pa.Table, times: np.ndarray, is_id_named: bool, stats: ReadStats) -> pa.Table:
+    """Return the best row of each id, with the tags of all its rows."""
+    order = _rank_rows(rows, times)
     is_best = _is_last(rows["id"].take(order))
     pages = np.empty(len(rows), int)  # each row's place in the result
     pages[order] = np.cumsum(is_best) - is_best
     winners, losers = order[is_best], order[~is_best]
     # A crawl revisits pages by design. Dated rows may share a named id by chance.
     may_be_revisit = np.asarray(rows[IS_DOCUMENT]) | (not is_id_named)
-    is_revisit = may_be_revisit & (moments < moments[winners][pages])
+    is_revisit = may_be_revisit & (times < times[winners][pages])
     _count_dropped(rows, losers, winners[pages[losers]], is_revisit[losers], stats)
-    uses = _latest_tags(rows, moments, pages)
+    uses = _latest_tags(rows, times, pages)
     # The most that any one row gives, so that a mere copy adds nothing.
     tags = pooled_lists(aggregated(uses, ["row", "user", "tag"], "max"), len(winners))
     givers = uses["place"].to_numpy()
@@ -92,13 +92,13 @@ def _dedupe(rows: pa.Table, moments: np.ndarray, is_id_named: bool, stats: ReadS
     return best.set_column(place("tags"), "tags", tags).set_column(place(SPACED), SPACED, [spaced])
 
 
-def _rank_rows(rows: pa.Table, moments: np.ndarray) -> np.ndarray:
-    """The rows by id, the best last. Ties go to the fuller row, and then by what it holds."""
+def _rank_rows(rows: pa.Table, times: np.ndarray) -> np.ndarray:
+    """Return the order by id, with the best row last. Ties go to the fuller row, then by value."""
     names = sorted(set(rows.column_names) - {"id", "text", SOURCE, POSITION})
     rest = [as_text(rows[name].combine_chunks()) for name in names]
     n_filled = sum(np.asarray(cells.is_valid()) for cells in rest)
-    merits = [rows["id"], moments, pc.utf8_length(rows["text"]), rows["text"], n_filled, *rest]
-    keys = pa.table({str(place): merit for place, merit in enumerate(merits)})
+    criteria = [rows["id"], times, pc.utf8_length(rows["text"]), rows["text"], n_filled, *rest]
+    keys = pa.table({str(place): values for place, values in enumerate(criteria)})
     return pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
 
 
@@ -113,28 +113,28 @@ def _count_dropped(
         stats.reject(source, position, EARLIER if was_revisited else CONFLICT, id)
 
 
-def _moment(captured: str) -> float:
-    """When a record was captured. A date such as 01/02/2024 could be either of two, so is none."""
+def _capture_time(captured: str) -> float:
+    """Return a capture time in seconds, or -inf if it is invalid or ambiguous, like 01/02/2024."""
     try:
         if captured.replace(".", "", 1).isdecimal():
             seconds = float(captured[:30])
             while seconds > MAX_EPOCH_SECONDS:
                 seconds /= 1000
             return seconds
-        moment = datetime.fromisoformat(captured)
+        time = datetime.fromisoformat(captured)
     except ValueError:
         return -np.inf
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
-def _latest_tags(rows: pa.Table, moments: np.ndarray, pages: np.ndarray) -> pa.Table:
-    """Each user's latest tags on each page, counted by the `place` of the row that gives them."""
+def _latest_tags(rows: pa.Table, times: np.ndarray, pages: np.ndarray) -> pa.Table:
+    """Count each user's latest tags on each page, by the `place` of the row that gives them."""
     users = rows[USER].combine_chunks().dictionary_encode("encode").indices.to_numpy()
     places, tags = exploded(rows["tags"])
     bookmarks = np.unique(pages * len(rows) + users, return_inverse=True)[1][places]
     latest = np.full(len(rows), -np.inf)
-    np.maximum.at(latest, bookmarks, moments[places])
+    np.maximum.at(latest, bookmarks, times[places])
     uses = {"row": pages[places], "user": users[places], "tag": tags, "place": places}
     current = pa.table(uses | {"count": np.ones(len(tags), int)})
-    current = current.filter(moments[places] == latest[bookmarks])
+    current = current.filter(times[places] == latest[bookmarks])
     return aggregated(current, list(uses), "sum")

@@ -1,4 +1,4 @@
-"""One shuffle that streams files into blocks by id, and carries the account along."""
+"""The shuffle that streams files into blocks by id, and carries their read statistics along."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -21,7 +21,7 @@ Resolve = Callable[[pa.Table, ReadStats], pa.Table]
 
 
 class RecordBlock(NamedTuple):
-    """One block's records, if it got any, and the account of some of the reading."""
+    """One block's records, if it has any, and a share of the read statistics."""
 
     records: pa.Table | None
     stats: ReadStats
@@ -30,7 +30,7 @@ class RecordBlock(NamedTuple):
 def gather(
     splits: Shards[Source], read: Read[Source], n_blocks: int, resolve: Resolve | None = None
 ) -> Shards[RecordBlock]:
-    """`read` yields a split's tables, each with an `id`; `resolve` sees all of a block's rows."""
+    """Shuffle by `id` the tables that `read` yields, and apply `resolve` to each whole block."""
     merge = partial(merge_pieces, resolve=resolve)
     return splits.numbered().regroup(_scatter_split, merge, n_blocks, read, n_blocks)
 
@@ -43,7 +43,7 @@ def converted(
 
 
 def scatter(table: pa.Table, n_blocks: int) -> Iterator[tuple[int, pa.Table]]:
-    """The table's rows, by the block that the hash of their id gives them."""
+    """Yield (block, its rows), assigning each row by the hash of its id."""
     for block, rows in group_rows(hash_strings(table["id"]), n_blocks):
         yield block, table.take(rows)
 

@@ -1,4 +1,4 @@
-"""Files cut and packed into tasks of about one size. No result depends on how."""
+"""Division of files into tasks of about equal size. No result depends on the division."""
 
 import itertools
 import math
@@ -17,7 +17,7 @@ Split: TypeAlias = list[Part]
 MIN_SPLIT_BYTES = 2**20
 MAX_SPLIT_BYTES = 2**29
 # Opening a file costs about as much as reading this many bytes.
-OPENING_BYTES = 2**15
+OPEN_COST_BYTES = 2**15
 # A file is cut finer than a split, so that the splits come out even.
 PARTS_PER_SPLIT = 4
 
@@ -25,8 +25,8 @@ PARTS_PER_SPLIT = 4
 def plan_splits(
     engine: Engine, files: Sequence[InputFile], settings: InputSettings
 ) -> Shards[Split]:
-    """A whole number of splits per core, which keep the files in order."""
-    total = sum(file.size + OPENING_BYTES for file in files)
+    """Divide the files, in order, into a whole number of splits per core."""
+    total = sum(file.size + OPEN_COST_BYTES for file in files)
     rounds = math.ceil(total / (engine.cores * MAX_SPLIT_BYTES))
     n_splits = min(rounds * engine.cores, math.ceil(total / MIN_SPLIT_BYTES))
     part_bytes = max(MIN_SPLIT_BYTES, total // (n_splits * PARTS_PER_SPLIT))
@@ -47,7 +47,7 @@ def _cut(file: InputFile, part_bytes: int, settings: InputSettings) -> list[Part
 
 
 def _can_cut(file: InputFile, settings: InputSettings) -> bool:
-    """Parquet is cut between row groups, and uncompressed files between lines that are records."""
+    """Return whether the file is Parquet, or is uncompressed with one record on each line."""
     name = named_format(file, settings)
     if name == "parquet":
         return True
@@ -62,7 +62,7 @@ def _can_cut(file: InputFile, settings: InputSettings) -> bool:
 
 
 def _pack(parts: Sequence[Part], n_splits: int) -> list[Split]:
-    sizes = [(part.stop or part.file.size) - part.start + OPENING_BYTES for part in parts]
+    sizes = [(part.stop or part.file.size) - part.start + OPEN_COST_BYTES for part in parts]
     total = sum(sizes)
     splits: list[Split] = [[] for _ in range(n_splits)]
     for part, size, end in zip(parts, sizes, itertools.accumulate(sizes), strict=True):

@@ -29,7 +29,7 @@ SUPERSEDED = "left out: repeated id"
 
 
 def defuse(cell: str | None) -> str:
-    """A cell that a spreadsheet shows as it is, and never runs."""
+    """Escape and truncate a cell, so that a spreadsheet shows it and never runs it."""
     if not cell:
         return ""
     if FORMULA.match(cell) and not NUMBER.fullmatch(cell):
@@ -50,13 +50,13 @@ def beside_own_rows(
     rows = origin.splits.numbered().regroup(_scatter_rows, stack, n_blocks, reader, n_blocks)
     digests = pages.regroup(_scatter_digests, stack, n_blocks, n_blocks)
     outcomes = digests.zip(results.regroup(_scatter_by_shared_id, stack, n_blocks, n_blocks))
-    # Equal runs of rows, not splits: one CSV file is one split, however large.
+    # Regroup into equal runs of rows rather than splits, since any CSV file is one split.
     starts = np.append(0, np.cumsum(rows.sum(_count_by_split, len(origin.splits))))
     return rows.zip(outcomes).regroup(_join, _restore_order, n_blocks, starts, n_blocks)
 
 
 def headings(names: list[str], show_tags: bool) -> dict[str, str]:
-    """The columns worth showing, each with its heading: the user's own, then what is new."""
+    """Map the columns worth showing to headings: the user's own first, then the results."""
     own = [name.removeprefix(OWN) for name in names if name.startswith(OWN)]
     results = [name.removeprefix(RESULT) for name in names if name.startswith(RESULT)]
     if not own:
@@ -95,7 +95,7 @@ def _scatter_rows(
 
 
 def _own_cells(batch: pa.RecordBatch, ids: pa.Array, texts: pa.Array) -> dict[str, pa.Array]:
-    """A table's columns. Documents have none, so they show their id and text."""
+    """Return the input's own columns. Documents have none, so they show their id and text."""
     names = [name for name in batch.schema.names if not name.startswith(records.INTERNAL)]
     cells = _cells(pa.table(batch.select(names)), OWN)
     is_document = records.is_document(batch)

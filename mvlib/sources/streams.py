@@ -35,7 +35,7 @@ UNREADABLE = errno.ENOENT, errno.EACCES, errno.ELOOP
 
 
 def is_damage(fault: Exception) -> bool:
-    """Whether the fault is the file's own, rather than that of a disk, a mount or a network."""
+    """Return whether the fault lies in the file, rather than in a disk, a mount or a network."""
     number = getattr(fault, "errno", None)
     return not isinstance(fault, StoreError) and number in (None, *UNREADABLE)
 

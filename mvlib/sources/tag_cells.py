@@ -1,4 +1,4 @@
-"""Tags as lists of lower-cased strings, however a table spells them."""
+"""Parsing of table cells, however they spell tags, into lists of lower-case strings."""
 
 import itertools
 import re
@@ -22,22 +22,22 @@ PUNCTUATION = re.compile(r"[,;|\t\r\n]")
 SEPARATOR = re.compile(rf"{PUNCTUATION.pattern}|\s#(?=\w)")
 BRACKETS = ("[]", "{}", "<>")
 SPACES, MARKS = "spaces", "commas, semicolons or bars"
-# Of the cells that hold either. People who separate tags by spaces still slip in a comma.
+# A share of the cells with any separator. People who use spaces still slip in a comma.
 MIN_SHARE_WITH_MARKS = 0.1
-BARS, MIN_SHARE_WITH_BARS = "bars", 0.01  # few slip in one of those
+BARS, MIN_SHARE_WITH_BARS = "bars", 0.01  # a bar is rarely typed by accident
 # Cells are phrases if a few recur often, and their words mostly keep to one phrase each.
 MIN_PHRASES, MAX_PHRASES, MIN_PHRASE_CELLS, MIN_USES_PER_PHRASE = 3, 2000, 50, 3
 MAX_SHARE_RECOMBINED = 2 / 3
 JOINING_WORD = re.compile(r"(^| )(and|of|the|to|for) | & ")  # which nobody gives as a tag
 # The items of a list as Python, NumPy, JSON or PostgreSQL print one.
 PRINTED_ITEM = re.compile(r"""'([^']*)'(?=[\s,]|$)|"([^"]*)"|([^,\s][^,]*)""")
-# As R, SQL and pandas write it.
+# A missing value, as R, SQL and pandas write it.
 MISSING = ("NA", "N/A", "#N/A", "NULL", "NaN", "nan", "None", "\\N")
 ESCAPE = re.compile(r"\\u([0-9a-f]{4})")
 
 
 def split_cell(cell: str, separator: str | None = None) -> list[str]:
-    """The tags in a string, with any spaces left inside them."""
+    """Split a string into tags, keeping any spaces inside them."""
     cell = cell.strip()
     if cell in MISSING:
         return []
@@ -54,10 +54,10 @@ def split_cell(cell: str, separator: str | None = None) -> list[str]:
 
 @dataclass(frozen=True)
 class TagStats:
-    """The evidence on what separates tags within a cell. That of two readings adds up."""
+    """Counts that show what separates the tags in a cell. Those of disjoint rows add up."""
 
     signs: Counter[str] = field(default_factory=Counter)  # cells, by the separator that they hold
-    cells: Counter[str] = field(default_factory=Counter)  # uses of those that hold no mark
+    cells: Counter[str] = field(default_factory=Counter)  # uses of each cell without punctuation
 
     def __add__(self, other: "TagStats") -> "TagStats":
         cells = self.cells + other.cells
@@ -67,7 +67,7 @@ class TagStats:
 
     @property
     def separator(self) -> str | None:
-        """SPACES or MARKS; None if no cell has either."""
+        """The separator in use: SPACES, MARKS, or None if no cell has either."""
         if not (total := self.signs.total()):
             return None
         has_marks = self.signs[MARKS] + self.signs[BARS] >= MIN_SHARE_WITH_MARKS * total
@@ -89,27 +89,27 @@ class TagStats:
 
 
 def exploded(lists: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
-    """Every tag's row, and the tags."""
+    """Return (each tag's row number, the tags), both of shape (n_tags,)."""
     lists = lists.combine_chunks() if isinstance(lists, pa.ChunkedArray) else lists
     return np.repeat(np.arange(len(lists)), list_lengths(lists)), lists.flatten()
 
 
 def tag_lists(rows: np.ndarray, tags: pa.Array, n_rows: int) -> pa.Array:
-    """Undo `exploded`; `rows` ascend. A row without tags is null."""
+    """Undo `exploded`, given ascending `rows`. A row without tags is null."""
     lengths = np.bincount(rows, minlength=n_rows)
     offsets = pa.array(np.r_[0, np.cumsum(lengths)], pa.int32())
     return pa.ListArray.from_arrays(offsets, tags, TAG_LIST, mask=pa.array(lengths == 0))
 
 
 def pooled_lists(uses: pa.Table, n_rows: int) -> pa.Array:
-    """Each row's tags in order, from (row, tag, count). A tag is there once for each use."""
+    """Return each row's sorted tags from (row, tag, count), each repeated `count` times."""
     uses = uses.sort_by([("row", "ascending"), ("tag", "ascending")])
     each = np.repeat(np.arange(len(uses)), uses["count"].to_numpy())
     return tag_lists(uses["row"].to_numpy()[each], uses["tag"].combine_chunks().take(each), n_rows)
 
 
 def extended(lists: pa.ChunkedArray, more: pa.ChunkedArray) -> pa.Array:
-    """Each row's list, followed by its list in `more`."""
+    """Concatenate each row's list with its list in `more`."""
     rows, tags = zip(exploded(lists), exploded(more), strict=True)
     order = np.argsort(every_row := np.concatenate(rows), kind="stable")
     return tag_lists(every_row[order], pa.concat_arrays(tags).take(order), len(lists))
@@ -144,14 +144,14 @@ def parse_tags(
 def split_spaced_tags(
     tags: pa.ChunkedArray, spaced: pa.ChunkedArray, separator: str | None
 ) -> pa.ChunkedArray:
-    """The tags, with the `spaced` ones split if that is how the input separates them."""
+    """Split the tags of the `spaced` rows at spaces, if that is the input's separator."""
     if separator != SPACES or not pc.any(spaced).as_py():
         return tags
     return pc.if_else(spaced, pc.split_pattern(pc.binary_join(tags, " "), " "), tags)
 
 
 def _lists_and_strings(column: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """The cells that are lists of tags already, and those that are yet to be split."""
+    """Return the cells that are lists of tags already, and the strings still to be split."""
     if is_flat_list(column.type):
         return as_lists(column).cast(TAG_LIST), pa.nulls(len(column), pa.string())
     if not pa.types.is_nested(column.type) and column.type != MIXED:
@@ -163,7 +163,7 @@ def _lists_and_strings(column: pa.Array) -> tuple[pa.Array, pa.Array]:
 
 
 def _sign_of_separator(cell: str) -> str | None:
-    """BARS, MARKS, SPACES, or "" for neither. Printed lists and hashtags leave no doubt: None."""
+    """Return BARS, MARKS, SPACES or "", or None for unambiguous printed lists and hashtags."""
     cell = cell.strip()
     if cell[:1] + cell[-1:] in BRACKETS or cell.startswith("#"):
         return None
@@ -173,7 +173,7 @@ def _sign_of_separator(cell: str) -> str | None:
 
 
 def _names_in(cell: dict[str, Any] | Sequence[Any]) -> list[str | None]:
-    """The tags of {"python": 3}, of a list of such pairs, or of [{"name": "python"}, "web"]."""
+    """Return the tags of {"python": 3}, a list of such pairs, or [{"name": "python"}, "web"]."""
     names: list[str | None] = []
     for item in cell.items() if isinstance(cell, dict) else cell:
         if isinstance(item, tuple):

@@ -35,7 +35,7 @@ class Joined(NamedTuple):
 
 
 def url_key(url: str) -> str:
-    """The same for URLs that differ in scheme, www., host case, fragment or trailing slash."""
+    """Normalise away a URL's scheme, www., host case, fragment and trailing slash."""
     parts = ADDRESS.match(url)
     return parts[1].lower() + parts[2].rstrip("/") + parts[3] + (parts[4] or "") if parts else url
 
@@ -48,7 +48,7 @@ def fragment_of(url: str) -> str:
 def tag_rows(
     separator: str | None, batch: pa.RecordBatch, columns: Columns, stats: ReadStats
 ) -> pa.Table:
-    """A batch of a tag file as (id, fragment, user, count, tags). The id is the `url_key`."""
+    """Convert a tag file's batch to (id, fragment, user, count, tags); the id is `url_key`."""
     cells = records.first_name(batch, columns.roles["count"]).fill_null("1")
     counts = as_integers(pc.if_else(pc.match_substring_regex(cells, f"^({COUNT})$"), cells, None))
     wrong = pc.index(pc.less(counts, MAX_USERS).fill_null(False), False).as_py()
@@ -65,13 +65,13 @@ def tag_rows(
 def join_tags(
     pages: Shards[RecordBlock], listed: Shards[RecordBlock], tag_separator: str | None
 ) -> Shards[Joined]:
-    """The pooled tags of each page that the tag files list under its id or its URL."""
+    """Return the pooled tags of each page that the tag files list under its id or its URL."""
     addresses = pages.regroup(_scatter_addresses, stack, len(listed), len(listed))
     return addresses.zip(listed).map(_join, tag_separator)
 
 
 def add_tags(pages: Shards[RecordBlock], joined: Shards[Joined]) -> Shards[RecordBlock]:
-    """The blocks with a column of joined tags, and with the tag files' rejections."""
+    """Add to the blocks a column of joined tags, and the tag files' rejections."""
     return pages.zip(joined.regroup(_scatter_tags, merge_pieces, len(pages), len(pages))).map(_add)
 
 
@@ -80,7 +80,7 @@ def count_matches(joined: Joined) -> tuple[int, int]:
 
 
 def first_id(blocks: Shards[RecordBlock]) -> str:
-    """An example for an error message."""
+    """Return the smallest id, quoted, as an example for an error message."""
     ids = blocks.collect(lambda block: block.records and pc.min(block.records["id"]).as_py())
     return repr(min(filter(None, ids), default=""))
 
@@ -147,7 +147,7 @@ def _match(uses: pa.Table, addresses: pa.Table) -> pa.Table:
 
 
 def _pool(uses: pa.Table) -> pa.Table:
-    """(id, tag, count): how many users gave each page each tag. A named user counts once."""
+    """Count the users of each tag on each page, as (id, tag, count). A named user counts once."""
     is_named = uses["user"].is_valid()
     named = aggregated(uses.filter(is_named), ["id", "user", "tag"], "max")
     nameless = uses.filter(pc.invert(is_named)).select(named.column_names)

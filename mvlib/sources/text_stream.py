@@ -18,10 +18,10 @@ from mvlib.storage import Location
 
 @dataclass(frozen=True)
 class TextReader:
-    """Yields a split's texts, some megabytes at a time.
+    """A function that yields a split's texts, some megabytes at a time.
 
-    It then writes that split's part of the `rejected` table, with its account in the footer. So
-    those who count words need not carry the account, and a split that is read twice counts once.
+    It then writes that split's part of the `rejected` table, with the read statistics in its
+    footer. So callers need not carry them, and a split that is read twice counts once.
     """
 
     reader: Reader
@@ -46,5 +46,5 @@ class Texts(NamedTuple):
     read: TextReader
 
     def stats(self) -> ReadStats:
-        """The account of the last whole pass."""
+        """Return the read statistics of the last complete pass."""
         return sum(map(self.read.stats_of, range(len(self.splits))), ReadStats())

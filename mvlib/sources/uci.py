@@ -24,7 +24,7 @@ DOCUMENTS_PER_PIECE = 2**20
 
 
 class Bag(NamedTuple):
-    """What the header and the vocabulary say."""
+    """A bag of words, as its header and its vocabulary describe it."""
 
     file: InputFile
     n_documents: int
@@ -33,7 +33,7 @@ class Bag(NamedTuple):
 
 
 def find_bag(files: Sequence[InputFile], settings: InputSettings) -> Bag | None:
-    """The bag of words that the files are; None if there is no docword file among them."""
+    """Return the bag of words in the files, or None if there is no docword file among them."""
     named = [(file.location.base_name, file) for file in files]
     if not any(name.startswith("docword.") for name, _ in named):
         return None
@@ -61,7 +61,7 @@ def find_bag(files: Sequence[InputFile], settings: InputSettings) -> Bag | None:
 
 
 def read_bag(bag: Bag, splits: Shards[Split], settings: InputSettings) -> tuple[Counts, ReadStats]:
-    """A row per document, named by its number, even if it has no words."""
+    """Read a row of counts for each document, even an empty one, with its number as its id."""
     n_blocks = count_blocks(counts.BYTES_PER_ENTRY * bag.n_entries)
     merge = partial(_merge, len(bag.terms))
     blocks = splits.regroup(_scatter, merge, n_blocks, bag, settings, n_blocks)

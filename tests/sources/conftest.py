@@ -17,7 +17,7 @@ def write(tmp_path):
 
 @pytest.fixture
 def ingest(mvlib):
-    """Run `ingest`, check that its account adds up, and add `pages` by id and `rejected`."""
+    """Run `ingest`, check that its counts add up, and add `pages` by id and `rejected`."""
 
     def run(*arguments):
         result = mvlib("ingest", *arguments)

@@ -1,4 +1,4 @@
-"""What a format's reader is given, and what it gives back."""
+"""The context that a format's reader is given, and the records that it yields."""
 
 import io
 import itertools
@@ -52,7 +52,7 @@ class Row(NamedTuple):
 
 
 class RowBatch(NamedTuple):
-    """Many records, from a format that needs no Python for each."""
+    """A batch of records, from a format that is parsed without a Python loop over rows."""
 
     positions: np.ndarray
     cells: pa.RecordBatch
@@ -72,7 +72,7 @@ class Damage(Exception):
 
 @dataclass
 class ReadContext:
-    """One part being read."""
+    """The state of reading one part, with helpers that decode it and report its faults."""
 
     part: Part
     settings: InputSettings
@@ -97,13 +97,13 @@ class ReadContext:
 
     @contextmanager
     def text(self) -> Iterator[io.TextIOBase]:
-        """The part, with any line end read as a newline. Ask of each record if it `is_decoded`."""
+        """Open the part as text with universal newlines. Check each record with `is_decoded`."""
         self.stats.encodings.setdefault(self.encoding, str(self.file))
         with self.bytes() as stream:
             yield decoding.decoded(stream, self.encoding)
 
     def is_decoded(self, record: str, first_line: int) -> bool:
-        """Whether all of a record's bytes fitted the encoding. If not, it is damaged."""
+        """Return whether a record's bytes fitted the encoding, and report it as damaged if not."""
         if fault := decoding.fault_in(record, first_line):
             self.damaged(*fault)
         return not fault
@@ -115,7 +115,7 @@ class ReadContext:
             raise Damage(cause, line)
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """(number, line with its newline)."""
+        """Yield (line number, line with its newline)."""
         with self.text() as text:
             lines = iter(lambda: text.readline(MAX_RECORD_CHARACTERS), "")
             for number, line in enumerate(lines, self.part.first_line):
@@ -124,7 +124,7 @@ class ReadContext:
                 yield number, line.lstrip(BYTE_ORDER_MARK)  # joined files have one in each piece
 
     def line_blocks(self) -> Iterator[tuple[np.ndarray, pa.Array]]:
-        """(numbers, trimmed lines) of the lines that are not blank, many at a time."""
+        """Yield (line numbers, trimmed lines) in blocks, leaving out blank lines."""
         first = self.part.first_line
         with self.text() as text:
             pieces = _whole_lines(text)
@@ -143,7 +143,7 @@ class ReadContext:
                 raise Damage(str(fault), first) from None
 
     def _as_arrow(self, block: str, first_line: int) -> pa.Array:
-        """The block as one string, in which lines that did not fit the encoding are blank."""
+        """Return the block as one string, with the lines that did not fit the encoding blank."""
         try:
             return pa.array([block], pa.large_string())
         except UnicodeEncodeError:
@@ -152,7 +152,7 @@ class ReadContext:
             return pa.array(["\n".join(lines)], pa.large_string())
 
     def first_lines(self, n_lines: int) -> list[str]:
-        """For telling what a file is. Its faults are left for the real reading to report."""
+        """Return the first non-blank lines. Faults are left for the real reading to report."""
         try:
             lines = filter(None, (line.strip() for _, line in self.lines()))
             return list(itertools.islice(lines, n_lines))
@@ -164,7 +164,7 @@ class ReadContext:
         return []
 
     def fields(self, patterns: Sequence[str], form: str, heading: str) -> Iterator[pa.RecordBatch]:
-        """The named groups of the first pattern that each line matches, and last its number.
+        """Yield the named groups of the first pattern that each line matches, then its number.
 
         Any other line is damaged, unless it is at the top and matches `heading`.
         """
@@ -186,7 +186,7 @@ class ReadContext:
         return self.columns.complaint([*names, *self.file.partition])
 
     def check_columns(self, names: Sequence[str]) -> None:
-        """A table that lacks a column is a mistake if the user named it, and else a stray file."""
+        """Raise if a column is missing: a user error for a named file, `Damage` for a stray one."""
         if complaint := self.complaint(names):
             if self.file.named:
                 raise MvlibError(f"{self.file} {complaint}")
@@ -194,7 +194,7 @@ class ReadContext:
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """Put in users' terms any fault that ends the reading, and a change to the file."""
+        """Report in users' terms any fault that ends the reading, and any change to the file."""
         try:
             yield
         except Damage as fault:
@@ -211,7 +211,7 @@ class ReadContext:
         self.file.check_unchanged()
 
     def note_multirecord(self, kind: str, n_bytes: int) -> None:
-        """Record that the file, read as one page, looks like many. --format overrules the look."""
+        """Note that a file read as one page looks like many records, unless --format is set."""
         if self.columns.roles and not self.settings.format:
             self.stats.note_multirecord(kind, n_bytes, str(self.file))
 
@@ -240,7 +240,7 @@ class ReadContext:
 
 
 def batched(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
-    """Lists of about BLOCK_CHARACTERS. The items before a fault are passed on before it is."""
+    """Yield lists of about BLOCK_CHARACTERS. On a fault, yield the items before it, then raise."""
     batch: list[Item] = []
     size = 0
     try:

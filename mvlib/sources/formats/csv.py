@@ -70,7 +70,7 @@ def read_table(
 
 
 def _count_titles(lines: list[Line], header: Header, context: ReadContext) -> None:
-    """A line that is as full as the header may be a row, so it is listed."""
+    """Count the lines above the header, and list those as full as it, which may be rows."""
     for number, line in lines:
         width = count_filled(next(csv.reader([line], delimiter=header.separator)))
         if width >= max(count_filled(header.cells), 2):
@@ -80,7 +80,7 @@ def _count_titles(lines: list[Line], header: Header, context: ReadContext) -> No
 
 
 def _is_one_column(header: Header, below: list[Line]) -> bool:
-    """Whether commas are mere text. If all rows have as many, the one name is rather a title."""
+    """Return whether commas are only text. If all rows have as many, the header is a title."""
     rows = csv.reader((line for _, line in below), delimiter=header.separator)
     widths = [len(cells) for cells in rows if cells]
     is_table = len(widths) > 1 and min(widths) == max(widths) > 1
@@ -90,7 +90,7 @@ def _is_one_column(header: Header, below: list[Line]) -> bool:
 def _rows(
     lines: Iterator[Line], separator: str, header: Header, context: ReadContext
 ) -> Iterator[Parsed]:
-    """Each row that is not empty and fits the header."""
+    """Yield each row that is not empty and fits the header."""
     feed, width = _Feed(lines), len(header.names)
     parser = csv.reader(feed, delimiter=separator, skipinitialspace=True, strict=True)
     may_be_unquoted = separator in ("\t", NO_SEPARATOR)  # so that quotes are mere text
@@ -101,7 +101,7 @@ def _rows(
             cells = next(parser, None)
             if cells is None:
                 return
-            fault = len(cells) != width and _misfit(cells, width)
+            fault = len(cells) != width and _bad_width(cells, width)
         except csv.Error:
             if mended := _without_padding(feed.taken, separator):
                 feed.put_back(mended)
@@ -116,7 +116,7 @@ def _rows(
         if fault:
             feed.put_back(feed.taken[1:])  # the quote may have swallowed good rows
             cells = line.rstrip("\n").split(separator)
-            if not may_be_unquoted or _misfit(cells, width):
+            if not may_be_unquoted or _bad_width(cells, width):
                 context.damaged(number, fault)
                 continue
         if cells == header.cells:  # files joined end to end
@@ -126,16 +126,16 @@ def _rows(
 
 
 def _without_padding(lines: list[Line], separator: str) -> list[Line] | None:
-    """The lines without spaces after closing quotes; None if they have none."""
+    """Return the lines without spaces after closing quotes, or None if there are none."""
     row, mark = "".join(line for _, line in lines), re.escape(separator)
     mended = re.sub(rf'((?:^|{mark}) *"[^"]*(?:""[^"]*)*") *(?={mark}|$)', r"\1", row)
     return list(enumerate(io.StringIO(mended), lines[0][0])) if mended != row else None
 
 
 def _are_rows(lines: list[Line], separator: str, width: int) -> bool:
-    """Whether what parsed as one row is several, between two stray quotes."""
+    """Return whether what parsed as one row is really several, between two stray quotes."""
     rows = [line.split(separator) for _, line in lines]
-    if 1 in (len(rows), width) or any(_misfit(row, width) or not row[0].strip() for row in rows):
+    if 1 in (len(rows), width) or any(_bad_width(row, width) or not row[0].strip() for row in rows):
         return False
     if len(rows) >= MANY_ROWS or (separator == "\t" and width > 2):  # hardly any cell holds tabs
         return True
@@ -143,7 +143,7 @@ def _are_rows(lines: list[Line], separator: str, width: int) -> bool:
     return len(starts) == 1 and None not in starts
 
 
-def _misfit(cells: list[str], width: int) -> str | None:
+def _bad_width(cells: list[str], width: int) -> str | None:
     fits = len(cells) >= width and not any(map(str.strip, cells[width:]))
     if fits or not any(map(str.strip, cells)):
         return None
@@ -152,7 +152,7 @@ def _misfit(cells: list[str], width: int) -> str | None:
 
 
 class _Feed:
-    """Lines for the parser, remembering those of the current row."""
+    """An iterator of lines for the parser, which remembers those of the current row."""
 
     def __init__(self, lines: Iterator[Line]) -> None:
         self.taken: list[Line] = []

@@ -1,4 +1,4 @@
-"""Finding a table's header among the titles above it and the further headings below it."""
+"""Detection of a table's header, among the titles above it and further headings below it."""
 
 import csv
 import itertools
@@ -26,16 +26,16 @@ class Header(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        """A distinct name for each column, up to the last that has one."""
+        """The distinct names of the columns, up to the last that has a heading."""
         cells = [cell.strip() for cell in self.cells]
         width = max(place for place, cell in enumerate(cells, 1) if cell)
         return unique_headings(cells[:width])
 
 
 def find_header(lines: list[str], columns: Columns, separators: str) -> Header | None:
-    """The row that names most of the wanted columns. None if the file is blank."""
+    """Return the row that names most of the wanted columns, or None if the file is blank."""
 
-    def merit(header: Header) -> tuple[bool, int, int]:
+    def score(header: Header) -> tuple[bool, int, int]:
         if columns.lacking(header.cells):
             return False, -header.n_lines, len(header.names)
         # A row such as `Title,My export` names a column too, so a body counts for more.
@@ -44,11 +44,11 @@ def find_header(lines: list[str], columns: Columns, separators: str) -> Header |
 
     lines = ["\n" if line.lstrip('"').startswith("sep=") else line for line in lines]  # for Excel
     candidates = (row for mark in separators for row in _possible_headers(lines, mark, columns))
-    return max(candidates, key=merit, default=None)
+    return max(candidates, key=score, default=None)
 
 
 def _possible_headers(lines: list[str], separator: str, columns: Columns) -> Iterator[Header]:
-    """Any row down to the first full one. Lower down, a "comment" is most likely a value."""
+    """Yield the rows down to the first full one. Below it, "comment" is most likely a value."""
     parser = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows: list[Header] = []
     for cells in parser:
@@ -66,7 +66,7 @@ def _possible_headers(lines: list[str], separator: str, columns: Columns) -> Ite
 
 
 def count_further_headers(rows: list[list[str]]) -> int:
-    """Count the first rows that go on with the header, as the questions of a survey do.
+    """Count the first rows that continue the header, as the questions of a survey do.
 
     Such a row has words in every column in which all the rows below have numbers or dates.
     """

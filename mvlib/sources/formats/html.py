@@ -1,4 +1,4 @@
-"""HTML: a page's title and main content."""
+"""HTML files, each read as its title and its main content without boilerplate."""
 
 import itertools
 import re
@@ -55,7 +55,7 @@ def read(context: ReadContext) -> Iterator[Row]:
 
 
 def decode(content: bytes, charset: str = "") -> str:
-    """`charset` is what the server declared."""
+    """Decode a page as UTF-8, or else by the server's `charset` or a detected encoding."""
     if len(content) > MAX_PAGE_BYTES:
         raise Oversized(f"over {MAX_PAGE_BYTES >> 20} MiB")
     detected = (detect_encoding(content, from_html_meta=meta) for meta in (True, False))
@@ -92,7 +92,7 @@ def _with_side_parts(tree: Any, text: str) -> str:
 
 
 def _extract(tree: HTMLTree, main_content: bool) -> str:
-    # Alt texts would be glued to their neighbours. Two tabs part the cells of a table.
+    # Alt texts would be glued to their neighbours. Two tabs separate the cells of a table.
     text = extract_plain_text(tree, main_content=main_content, list_bullets=False, alt_texts=False)
     return text.replace("\t\t", "\n").strip()
 

@@ -91,9 +91,9 @@ def _lines(numbers: np.ndarray, lines: pa.Array, context: ReadContext) -> Iterat
 
 
 def _uniform_records(lines: pa.Array, context: ReadContext) -> pa.RecordBatch | None:
-    """The wanted columns by Arrow's parser, if all lines have the keys and types of a sample.
+    """Parse the wanted columns with Arrow, if all lines have the keys and types of a sample.
 
-    Left to guess types, it would turn ids into dates and round long numbers.
+    Left to guess types, Arrow would turn ids into dates and round long numbers.
     """
     if not pc.all(pc.and_(pc.starts_with(lines, "{"), pc.ends_with(lines, "}"))).as_py():
         return None
@@ -116,7 +116,7 @@ def _uniform_records(lines: pa.Array, context: ReadContext) -> pa.RecordBatch | 
 
 
 def _suits_arrow(schema: pa.Schema, context: ReadContext) -> bool:
-    """Whether Arrow would read records of this schema as `_rows` does, and in bounded memory."""
+    """Return whether Arrow would read such records as `_rows` does, and in bounded memory."""
     names = set(schema.names)
     wanted = (str(field.type) for field in schema if context.columns.wants(field.name))
     return not (
@@ -128,7 +128,7 @@ def _suits_arrow(schema: pa.Schema, context: ReadContext) -> bool:
 
 
 def _values(scanner: "_Scanner", context: ReadContext) -> Iterator[Value]:
-    """The items of arrays, and any values that follow each other, numbered from 1."""
+    """Yield the items of arrays, and any values that follow each other, numbered from 1."""
     numbers = itertools.count(1)
     is_first = True
     while scanner.peek():
@@ -156,7 +156,7 @@ def _values(scanner: "_Scanner", context: ReadContext) -> Iterator[Value]:
 
 
 def _unwrap(whole: dict[str, Any], columns: Columns) -> list[Any]:
-    """The records of a file that is one object: an API's answer, a DataFrame, or one page."""
+    """Return the records of a file that is one object: an API response, a DataFrame or a page."""
     values = list(whole.values())
     if (tree := bookmarks.of_tree(whole)) is not None:
         return tree
@@ -180,7 +180,7 @@ def _is_list_of(kind: Any, value: Any) -> bool:
 
 
 def _wrapped_records(outer: dict[str, Any], columns: Columns) -> Iterator[Any]:
-    """The items of its lists of records with text. A wrapper may have a title or a message."""
+    """Yield the records with text in nested lists. A wrapper may have a title or message."""
     if _has_text(outer, FULL_TEXT):
         return  # a page, with its comments or sections
     for name, value in outer.items():
@@ -197,7 +197,7 @@ def _has_text(record: dict[str, Any], names: Names) -> bool:
 
 
 def _hides_records(whole: dict[str, Any]) -> bool:
-    """Whether an object with a mere title has many texts nested in it."""
+    """Return whether an object without a body has many texts nested in it."""
 
     def count(value: Any) -> int:
         if isinstance(value, dict):
@@ -215,7 +215,7 @@ def _cause(fault: Exception) -> str:
 
 
 class _Scanner:
-    """Takes one JSON value at a time from a stream."""
+    """A parser that takes one JSON value at a time from a stream."""
 
     def __init__(self, head: str, rest: io.TextIOBase) -> None:
         self._buffer, self._rest = head, rest
@@ -223,7 +223,7 @@ class _Scanner:
         self.line = 1
 
     def peek(self) -> str:
-        """The next character that is not white space; empty at the end."""
+        """Return the next character that is not white space, or "" at the end."""
         while not (found := NOT_BLANK.search(self._buffer, self._at)):
             self._move_to(len(self._buffer))
             if not self._read_more():
@@ -237,7 +237,7 @@ class _Scanner:
         return is_next
 
     def value(self) -> tuple[int, Any, str]:
-        """(line, the next value, its source)."""
+        """Parse the next value, and return (its line, the value, its source text)."""
         if not self.peek():
             raise Damage("the file ends before its array does", self.line)
         while True:

@@ -1,4 +1,4 @@
-"""Parquet, decoding only the wanted columns."""
+"""Parquet files, of which only the wanted columns are decoded."""
 
 from collections.abc import Iterator
 
@@ -17,7 +17,7 @@ MAX_BATCH_ROWS = 8192
 
 
 def read(context: ReadContext) -> Iterator[RowBatch]:
-    """The row groups whose middle, as a share of all rows, lies in the part's share of the file."""
+    """Read the row groups whose middle row, as a share of all rows, falls in the part's range."""
     file, part = context.file, context.part
     with file.location.open() as stream:
         try:

@@ -40,7 +40,7 @@ def _read_lines(context: ReadContext) -> Iterator[RowBatch]:
 
 
 def _is_table(text: str, context: ReadContext) -> bool:
-    """Spreadsheets save tab-separated tables as .txt, and a file of tags is always a table."""
+    """Detect a tab-separated table saved as .txt. A file of tags is always a table."""
     first_line, _, rest = text.partition("\n")
     names = [name.strip('"') for name in first_line.strip().split("\t")]
     is_header = len(names) > 1 and not context.columns.lacking(names) and bool(ROW.match(rest))

@@ -1,4 +1,4 @@
-"""WARC and WET. FastWARC parses each record, once its frame has proved whole.
+"""WARC and WET files. Each record is checked to be complete before FastWARC parses it.
 
 FastWARC's own iterator takes most truncated files for complete ones.
 """
@@ -32,7 +32,7 @@ ABOUT_THE_CRAWL = re.compile(r"^(metadata|urn|dns):|/robots\.txt$")
 
 
 class NoPage(Exception):
-    """A record that is sound, and of another kind."""
+    """A record that is undamaged, but is not a page."""
 
 
 def read(context: ReadContext) -> Iterator[Row]:
@@ -62,7 +62,7 @@ def read_records(
 
 
 def _frames(stream: io.BufferedReader, numbers: Iterator[int]) -> Iterator[tuple[int, bytes]]:
-    """(number, header and block) of each record. Only the start of an oversized block is kept."""
+    """Yield (number, header and block) of each record. An oversized block is truncated."""
     for number in numbers:
         while (line := stream.readline(MAX_HEADER_BYTES)) in LINE_ENDS:
             pass
@@ -132,7 +132,7 @@ def _media_type(served: str, identified: str) -> str:
 
 
 def _body_of(record: WarcRecord, raw: bytes) -> bytes:
-    """Some crawlers undo chunking or compression, and leave the header that announces it."""
+    """Return the decoded HTTP body. Some crawlers decode it, yet keep the encoding headers."""
     headers = record.http_headers
     if "Transfer-Encoding" not in headers and "Content-Encoding" not in headers:
         return record.reader.read()
