@@ -53,9 +53,8 @@ class Assignment(NamedTuple):
 
 
 def sample_positions(shards: Shards[Positions], n_rows: int, k: int, seed: int) -> Positions:
-    return sample_rows(
-        shards, n_rows, max(SAMPLE_SIZE, SAMPLE_ROWS_PER_CLUSTER * k), seed, "k-means"
-    )
+    size = max(SAMPLE_SIZE, SAMPLE_ROWS_PER_CLUSTER * k)
+    return sample_rows(shards, n_rows, size, seed, "k-means")
 
 
 def estimate_k(points: Matrix) -> float:
@@ -126,9 +125,8 @@ def largest_first(run: Solution, points: Matrix) -> np.ndarray:
 
 def assign(points: Matrix, centres: np.ndarray) -> Assignment:
     def two_nearest(chunk: Matrix) -> np.ndarray:
-        squares = (
-            _offsets(chunk.astype(float), centres.astype(float)) + squared_norms(chunk)[:, None]
-        )
+        squares = _offsets(chunk.astype(float), centres.astype(float))
+        squares += squared_norms(chunk)[:, None]
         squares = np.pad(squares, ((0, 0), (0, 1)), constant_values=np.inf)
         two = np.sqrt(np.maximum(np.partition(squares, 1, axis=1)[:, :2], 0))
         return np.column_stack([squares.argmin(axis=1), two])
@@ -164,14 +162,11 @@ def _lloyd(
     runs = [Solution(centres, np.zeros(len(centres)), np.inf) for centres in starts]
     moving = dict(enumerate(starts))
     for _ in progress.steps(range(max_steps)):
-        tallies = map(
-            CentreSums, *shards.sum(sum_by_chunks, _tally, np.array(list(moving.values())))
-        )
-        for (number, centres), tally in zip(list(moving.items()), tallies, strict=True):
+        by_run = shards.sum(sum_by_chunks, _tally, np.array(list(moving.values())))
+        for number, tally in zip(list(moving), map(CentreSums, *by_run), strict=True):
+            centres = moving.pop(number)
             if runs[number].cost - tally.cost > TOLERANCE * abs(tally.cost):
                 moving[number] = _move(centres, tally, spare_points)
-            else:
-                del moving[number]
             runs[number] = Solution(centres, tally.sizes, tally.cost)
         if not moving:
             break

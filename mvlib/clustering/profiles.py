@@ -1,7 +1,7 @@
 """What sets each cluster apart: its terms, tags and typical pages, and from them its name."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -34,13 +34,11 @@ class Usage(NamedTuple):
     pages: sparse.csr_array  # (n_clusters, n_columns) how many pages have each
     totals: np.ndarray  # (n_clusters,) how many have any
 
-    def shares(self, clusters: Sequence[int] | np.ndarray) -> np.ndarray:
+    def shares(self, clusters: np.ndarray) -> np.ndarray:
         """For each column, the share of these clusters' pages that have it."""
         return self.pages[clusters].sum(axis=0) / max(self.totals[clusters].sum(), 1)
 
-    def markers(
-        self, clusters: Sequence[int] | np.ndarray, background: np.ndarray
-    ) -> dict[int, float]:
+    def markers(self, clusters: np.ndarray, background: np.ndarray) -> dict[int, float]:
         """The columns with most part in the clusters' divergence from the `background` shares."""
         total = self.totals[clusters].sum()
         # One page's say is taken away, since a lone page marks nothing.
@@ -127,9 +125,7 @@ def _usage(weights: sparse.csr_array, clusters: np.ndarray, n_clusters: int) -> 
 
 
 def _markers(usage: Usage, names: list[str]) -> list[dict[str, float]]:
-    clusters = list(range(len(usage.totals)))
+    clusters = np.arange(len(usage.totals))
     overall = usage.shares(clusters)
-    return [
-        {names[column]: score for column, score in usage.markers([cluster], overall).items()}
-        for cluster in clusters
-    ]
+    found = (usage.markers(np.array([cluster]), overall) for cluster in clusters)
+    return [{names[column]: score for column, score in scores.items()} for scores in found]

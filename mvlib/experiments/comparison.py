@@ -14,7 +14,7 @@ from mvlib.clustering.scores import contingency, score_clusters
 from mvlib.engine import Engine, Shards
 from mvlib.engine.blocks import stack_rows
 from mvlib.engine.keys import count_blocks
-from mvlib.features.embeddings import Canonical, GraphAndCanonical
+from mvlib.features.embeddings import SingleModel
 from mvlib.features.space import AvailableViews, Space, fit_space, fit_views, with_room_for_k
 from mvlib.features.views import encode
 from mvlib.kcca.model import linked
@@ -28,10 +28,8 @@ METHODS: dict[str, dict[str, Any]] = {
     "tags": {"method": "tags"},
     "bag": {"method": "bag"},
     "concatenation": {"method": "concatenation"},
-    **{f"kpca, {kernel}": {"method": "kpca", "kernel": kernel} for kernel in PAPER_KERNELS},
-    **{
-        f"kcca, {kernel}": {"kernel": kernel, "completion": "laplacian"} for kernel in PAPER_KERNELS
-    },
+    **{f"kpca, {name}": {"method": "kpca", "kernel": name} for name in PAPER_KERNELS},
+    **{f"kcca, {name}": {"kernel": name, "completion": "laplacian"} for name in PAPER_KERNELS},
     "kcca, rbf, graph completion": {"kernel": "rbf"},
     "kcca-kpca, rbf": {"method": "kcca-kpca", "kernel": "rbf"},
     "nearest-tags, rbf": {"method": "nearest-tags", "kernel": "rbf"},
@@ -107,10 +105,8 @@ class Comparison:
         positions = stack_rows(shards.collect(lambda pages, place: place(pages), space))
         labels = pc.dictionary_encode(pages["label"].combine_chunks())
         runs = []
-        for repeat in range(self.repeats):
-            best = kmeans.best_of_restarts(
-                positions.usable(), self.k, self.seed + repeat, restarts=3
-            )[0]
+        for seed in range(self.seed, self.seed + self.repeats):
+            best = kmeans.best_of_restarts(positions.usable(), self.k, seed, restarts=3)[0]
             clusters = kmeans.assign_usable(positions, best.centres).cluster
             table = contingency(clusters, labels.indices.to_numpy(), self.k, len(labels.dictionary))
             runs.append(score_clusters(table))
@@ -136,14 +132,13 @@ def _keep_tags(pages: pa.Table, share: float) -> pa.Table:
 
 def _alignment(space: Space, pages: pa.Table, truth: pa.Table) -> float | None:
     """Of the completed tag kernel with the true one, over pages that truly have tags."""
-    if not isinstance(space.embedding, Canonical | GraphAndCanonical) or "tags" not in space.views:
+    if not isinstance(space.embedding, SingleModel) or "tags" not in space.views:
         return None
     model = space.embedding.model
     # Spread over all pages, since it is the first ones that keep their tags.
     some = np.arange(0, len(pages), len(pages) // PAGES_FOR_ALIGNMENT + 1)
-    seen, true = (encode(table.take(some), space.views) for table in (pages, truth))
+    observed, true = (encode(table.take(some), space.views) for table in (pages, truth))
     known = np.flatnonzero(present(true.views["tags"]))
-    completed, real = (
-        model.featuriser(linked(r[known], model.graph), "tags") for r in (seen, true)
-    )
+    completed = model.featuriser(linked(observed[known], model.graph), "tags")
+    real = model.featuriser(linked(true[known], model.graph), "tags")
     return kernel_alignment(completed, real) if present(completed).all() else None

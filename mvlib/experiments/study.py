@@ -71,7 +71,8 @@ def run_study(
         if not stats.n_items:
             continue
         length = stats.n_tokens / stats.n_items
-        filled = sample.sum(_count_cells) / (stats.n_items * len(stats.term_counts))
+        n_cells = sample.sum(lambda block: block.counts.nnz)
+        filled = n_cells / (stats.n_items * len(stats.term_counts))
         samples.append(Sample(factor, stats.n_items, length, filled))
         for k in ks:
             found = fit_mpca(sample, stats, k, plain, seed).summary
@@ -96,7 +97,3 @@ def _growth(trials: Sequence[Trial]) -> Growth:
 
 def _subsample(block: Items, factor: float, seed: int) -> Items:
     return Items(block.keys, thin(block, 1 / factor, seed))
-
-
-def _count_cells(block: Items) -> int:
-    return block.counts.nnz

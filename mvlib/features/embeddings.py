@@ -4,8 +4,6 @@ An embedding is called with `Views`, and returns rows of length 1, or zeros wher
 to go by.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -80,29 +78,13 @@ class KCCAOrKPCA:
 
     def __call__(self, rows: Views) -> np.ndarray:
         either = self.tagged(rows), self.untagged(rows)
-        width = max(positions.shape[1] for positions in either)
-        padded = (
-            np.pad(positions, ((0, 0), (0, width - positions.shape[1]))) for positions in either
-        )
+        width = max(points.shape[1] for points in either)
+        padded = (np.pad(points, ((0, 0), (0, width - points.shape[1]))) for points in either)
         return np.where(present(rows.views[_tag_view(rows.views)])[:, None], *padded)
 
 
-@dataclass(frozen=True)
-class NearestTags:
-    """Section 5.3.1: an untagged page takes the tags of the nearest page in a tagged sample."""
-
-    space: Canonical
-    positions: np.ndarray
-    tags: Matrix
-
-    def __call__(self, rows: Views) -> Views:
-        nearest = by_chunks(lambda some: (some @ self.positions.T).argmax(axis=1), self.space(rows))
-        own, view = len(self.positions) + np.arange(len(rows)), _tag_view(rows.views)
-        sources = np.where(present(rows.views[view]), own, nearest)
-        return Views(rows.keys, rows.views | {view: stack([self.tags, rows.views[view]])[sources]})
-
-
-Embedding = Concatenation | Canonical | GraphAndCanonical | KernelPCA | KCCAOrKPCA
+SingleModel = Canonical | GraphAndCanonical  # the embeddings that have one KCCA `model`
+Embedding = Concatenation | SingleModel | KernelPCA | KCCAOrKPCA
 
 
 def fit_embedding(
@@ -112,31 +94,34 @@ def fit_embedding(
     if not settings.has_kernel:
         return Concatenation()
     has_sides = len(landmarks) > 1
-    if settings.method != "kcca" and has_sides:  # with one view, every method is kernel PCA
-        return _FITS[settings.method](shards, settings, seed)
+    match settings.method if has_sides else "kcca":  # with one view, every method is kernel PCA
+        case "kpca":
+            return KernelPCA(Canonical(fit_kcca(shards.map(_concatenated), settings, seed)))
+        case "kcca-kpca":
+            untagged = Canonical(fit_kcca(shards.map(Views.main_only), settings, seed))
+            return KCCAOrKPCA(_fit_to_tagged(shards, settings, seed), untagged)
+        case "nearest-tags":
+            return _fit_nearest_tags(shards, settings, seed)
+        case "cca-lsa":
+            return _fit_to_tagged(shards, settings, seed, variance_weight=1)
     model = fit_kcca(shards, settings, seed, inherited=landmarks)
     return GraphAndCanonical(model) if model.graph and has_sides else Canonical(model)
-
-
-def _fit_kpca(shards: Shards[Views], settings: KernelSettings, seed: int) -> KernelPCA:
-    return KernelPCA(Canonical(fit_kcca(shards.map(_concatenated), settings, seed)))
-
-
-def _fit_kcca_kpca(shards: Shards[Views], settings: KernelSettings, seed: int) -> KCCAOrKPCA:
-    untagged = Canonical(fit_kcca(shards.map(Views.main_only), settings, seed))
-    return KCCAOrKPCA(_fit_to_tagged(shards, settings, seed), untagged)
 
 
 def _fit_nearest_tags(shards: Shards[Views], settings: KernelSettings, seed: int) -> Canonical:
     space = _fit_to_tagged(shards, settings, seed)
     view = _tag_view(counts := shards.sum(count_present))
     tagged = sample_view(shards, view, counts[view], seed)
-    lender = NearestTags(space, space(tagged), tagged.views[view])
-    return Canonical(fit_kcca(shards.map(lambda rows, lend: lend(rows), lender), settings, seed))
+    filled = shards.map(_fill_tags, space, space(tagged), tagged.views[view])
+    return Canonical(fit_kcca(filled, settings, seed))
 
 
-def _fit_cca_lsa(shards: Shards[Views], settings: KernelSettings, seed: int) -> Canonical:
-    return _fit_to_tagged(shards, settings, seed, variance_weight=1)
+def _fill_tags(rows: Views, space: Canonical, positions: np.ndarray, tags: Matrix) -> Views:
+    """Give each untagged page the `tags` of the nearest sampled tagged page (section 5.3.1)."""
+    nearest = by_chunks(lambda some: (some @ positions.T).argmax(axis=1), space(rows))
+    own, view = len(positions) + np.arange(len(rows)), _tag_view(rows.views)
+    sources = np.where(present(rows.views[view]), own, nearest)
+    return Views(rows.keys, rows.views | {view: stack([tags, rows.views[view]])[sources]})
 
 
 def _fit_to_tagged(
@@ -144,14 +129,6 @@ def _fit_to_tagged(
 ) -> Canonical:
     uncompleted = settings.model_copy(update={"completion": "none"})
     return Canonical(fit_kcca(shards, uncompleted, seed, variance_weight))
-
-
-_FITS: dict[str, Callable[[Shards[Views], KernelSettings, int], Embedding]] = {
-    "kpca": _fit_kpca,
-    "kcca-kpca": _fit_kcca_kpca,
-    "nearest-tags": _fit_nearest_tags,
-    "cca-lsa": _fit_cca_lsa,
-}
 
 
 def _concatenated(rows: Views) -> Views:

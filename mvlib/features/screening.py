@@ -33,11 +33,10 @@ def unrelated_tags(pages: Shards[pa.Table], main: PageView, tags: TagView, seed:
     members = has_tag[:, common].T.tocsr()
 
     def agreements(order: np.ndarray) -> np.ndarray:
-        with_tags = _excess(members[:, order], has_tag)
+        shuffled = members[:, order]
+        with_words, with_tags = _excess(shuffled, content), _excess(shuffled, has_tag)
         with_tags[np.arange(len(common)), common] = 0
-        return np.array(
-            [(e**2).sum(axis=1) for e in (_excess(members[:, order], content), with_tags)]
-        )
+        return np.array([(excess**2).sum(axis=1) for excess in (with_words, with_tags)])
 
     rng = np.random.default_rng(seed)
     by_chance = np.array([agreements(rng.permutation(len(sample))) for _ in range(PERMUTATIONS)])

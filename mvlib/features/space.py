@@ -11,13 +11,7 @@ from mvlib.engine import Shards
 from mvlib.engine.blocks import stack_rows
 from mvlib.engine.keys import draw, hash_strings
 from mvlib.errors import MvlibError
-from mvlib.features.embeddings import (
-    Canonical,
-    Concatenation,
-    Embedding,
-    GraphAndCanonical,
-    fit_embedding,
-)
+from mvlib.features.embeddings import Concatenation, Embedding, SingleModel, fit_embedding
 from mvlib.features.screening import unrelated_tags
 from mvlib.features.views import (
     PageView,
@@ -70,7 +64,7 @@ class Space:
 
     def landmarks_for(self, view: PageView) -> Matrix | None:
         """Return this space's landmarks in the columns of a later one's view, if it has that."""
-        if isinstance(self.embedding, Canonical | GraphAndCanonical):
+        if isinstance(self.embedding, SingleModel):
             for name, own in self.views.items():
                 landmarks = self.embedding.model.landmarks(name)
                 if (type(own), own.column) == (type(view), view.column) and landmarks is not None:
@@ -132,7 +126,7 @@ def fit_space(
     embedding = fit_embedding(rows, landmarks, settings, seed)
 
     correlations = {}
-    if isinstance(embedding, Canonical | GraphAndCanonical) and held_out.shares:
+    if isinstance(embedding, SingleModel) and held_out.shares:
         # Words of the tags inside the text would give the tags away.
         honest = {name: _without_tag_words(view) for name, view in views.items()}
         measured = embedding.model.correlations(stack_rows(pages.collect(held_out.rows, honest)))

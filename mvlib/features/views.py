@@ -1,6 +1,6 @@
 """Views of pages: each turns a table's column into matrix rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar
@@ -37,7 +37,7 @@ class TagView:
     def fit(cls, pages: Shards[pa.Table], column: str, ignored: Sequence[str] = ()) -> "TagView":
         dropped = pa.array(filter(None, map(clean_tag, ignored)), pa.string())
         view = cls(column, pa.array([], pa.string()), dropped)
-        used = most_frequent(pages, view._tally, MAX_TAGS).table
+        used = most_frequent(pages, lambda block: [tally(view.lists(block).values)], MAX_TAGS).table
         repeated = pc.greater_equal(used["count"], MIN_OCCURRENCES)
         return replace(view, tags=used["word"].filter(repeated).combine_chunks())
 
@@ -60,9 +60,6 @@ class TagView:
         kept = pc.and_not(pc.not_equal(tags, ""), pc.is_in(tags, self.ignored))
         offsets = list_starts(lists, kept.to_numpy(zero_copy_only=False))
         return pa.ListArray.from_arrays(offsets.astype(np.int32), tags.filter(kept))
-
-    def _tally(self, pages: pa.Table) -> Iterator[pa.Table]:
-        yield tally(self.lists(pages).values)
 
 
 @stored
@@ -111,10 +108,8 @@ class VectorView:
 
     @classmethod
     def fit(cls, pages: Shards[pa.Table], column: str) -> "VectorView":
-        def width(block: pa.Table) -> int:
-            return int(list_lengths(block[column]).max(initial=0))
-
-        return cls(column, max(1, *pages.collect(width)))
+        widths = pages.collect(lambda block: int(list_lengths(block[column]).max(initial=0)))
+        return cls(column, max(1, *widths))
 
     def ignoring(self, tags: Sequence[str]) -> "VectorView":
         return self
@@ -169,9 +164,8 @@ def count_views(pages: pa.Table, views: Mapping[str, PageView]) -> Views:
 
 def weigh(counts: Views, views: Mapping[str, PageView]) -> Views:
     """Do the second half of `encode`. Matrices that have no view among `views` are dropped."""
-    return Views(
-        counts.keys, {name: _weigh(counts.views[name], v.idf) for name, v in views.items()}
-    )
+    weighted = {name: _weigh(counts.views[name], view.idf) for name, view in views.items()}
+    return Views(counts.keys, weighted)
 
 
 def with_idf(counts: Shards[Views], views: Mapping[str, PageView]) -> dict[str, Any]:

@@ -41,15 +41,13 @@ class Moments(NamedTuple):
         return {view: total / self.n_rows for view, total in self.sums.items()}
 
     def covariance(self, view: str) -> np.ndarray:
-        return self._centred(self.squares[view], view, view)
+        mean = self.means()[view]
+        return self.squares[view] / self.n_rows - np.outer(mean, mean)
 
     def cross_covariance(self, view: str) -> np.ndarray:
         """Return the covariance of the main view's features (rows) with a side view's."""
-        return self._centred(self.crosses[view].T, MAIN, view)
-
-    def _centred(self, products: np.ndarray, first: str, second: str) -> np.ndarray:
         means = self.means()
-        return products / self.n_rows - np.outer(means[first], means[second])
+        return self.crosses[view].T / self.n_rows - np.outer(means[MAIN], means[view])
 
 
 class Directions(NamedTuple):

@@ -81,6 +81,5 @@ def nystroem(
     else:
         projection = inverse_root(gram, FLOAT32_JITTER if sample.dtype == np.float32 else 0)
     used = np.flatnonzero(projection.any(axis=1)) if projection.size else [0]
-    return Features(
-        replace(exact, landmarks=landmarks[used]), projection[used].astype(sample.dtype, order="C")
-    )
+    projection = projection[used].astype(sample.dtype, order="C")
+    return Features(replace(exact, landmarks=landmarks[used]), projection)

@@ -47,16 +47,13 @@ class LandmarkGraph:
             landmarks = choose_landmarks(sample, count, strategy, "rbf", inherited)
             return cls(Kernel.fit("rbf", landmarks, sample))
         sample = unit_rows(sample)
-        plain = cls(
-            Kernel("linear", choose_landmarks(sample, count, strategy, "linear", inherited))
-        )
+        kernel = Kernel("linear", choose_landmarks(sample, count, strategy, "linear", inherited))
         # A word's vector is the mean position of its rows on the graph of plain cosines.
-        links = plain(sample)
-        positions = unit_rows(
-            links @ diffusion_map(link_gram(links), WORD_VECTOR_RANK, DIFFUSION_STEPS // 2)
-        )
+        links = cls(kernel)(sample)
+        projection = diffusion_map(link_gram(links), WORD_VECTOR_RANK, DIFFUSION_STEPS // 2)
+        positions = unit_rows(links @ projection)
         sums = sample.T @ (positions - positions.mean(axis=0))
-        return cls(plain.kernel, scale_rows(sums, 1 / (row_sums(sample.T) + 1)))
+        return cls(kernel, scale_rows(sums, 1 / (row_sums(sample.T) + 1)))
 
     def __call__(self, rows: Matrix) -> sparse.csr_array:
         return by_chunks(lambda chunk: _link_nearest(self._similarities(chunk)), rows)

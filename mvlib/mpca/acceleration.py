@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mvlib.mpca.estep import BY_LENGTH, EVERYTHING, ItemStats, LengthWeights, Subset
-from mvlib.settings.facets import TrainingSettings
+from mvlib.settings.facets import MpcaSettings
 
 MINI_BATCH_PASSES = 2
 MAX_MINI_BATCHES = 8
@@ -25,7 +25,7 @@ class PassPlan(NamedTuple):
 class PassSchedule:
     stats: ItemStats
     n_facets: int
-    settings: TrainingSettings
+    settings: MpcaSettings
     seed: int
     is_warm: bool  # the fit goes on from a finished one, so there is no random start to leave
 
@@ -48,15 +48,12 @@ class PassSchedule:
         items_per_facet = stats.effective_items / self.n_facets
         n_levelled = min(LEVELLED_PASSES, self.settings.max_passes // 2)
         if items_per_facet < 1 and number <= n_levelled:
-            length_weights = LengthWeights(
-                (number - 1) / n_levelled, stats.n_tokens / stats.n_items
-            )
-            return PassPlan(length_weights=length_weights, over_relaxed=True)
+            weights = LengthWeights((number - 1) / n_levelled, stats.n_tokens / stats.n_items)
+            return PassPlan(length_weights=weights, over_relaxed=True)
 
         # Early on, many rough steps beat one exact one.
         n = min(int(items_per_facet / MIN_ITEMS_PER_FACET), MAX_MINI_BATCHES)
         if n > 1 and number <= MINI_BATCH_PASSES:
-            return PassPlan(
-                tuple(Subset(i / n, (i + 1) / n, self.seed, f"pass {number}") for i in range(n))
-            )
+            batches = (Subset(i / n, (i + 1) / n, self.seed, f"pass {number}") for i in range(n))
+            return PassPlan(tuple(batches))
         return PassPlan(over_relaxed=True)

@@ -105,7 +105,7 @@ def fit_mpca(
     for _ in progress.steps(range(len(state.trace), settings.max_passes)):
         if state.converged:
             break
-        state = _advance(items, state, schedule, prior * frequencies, settings)
+        state = _advance(items, state, schedule, prior * frequencies)
         checkpoints.save_if_due("passes", state)
     checkpoints.save("passes", state)
     model, summary = _finish(items, state.model, stats.n_items, settings, seed)
@@ -113,14 +113,10 @@ def fit_mpca(
 
 
 def _advance(
-    items: Shards[Items],
-    state: FitState,
-    schedule: PassSchedule,
-    prior: np.ndarray,
-    settings: MpcaSettings,
+    items: Shards[Items], state: FitState, schedule: PassSchedule, prior: np.ndarray
 ) -> FitState:
     """One pass over the items."""
-    model, number = state.model, len(state.trace) + 1
+    model, number, settings = state.model, len(state.trace) + 1, schedule.settings
     plan, weight = schedule.plan(number), model.entropic_weight
     omega, summary = _make_pass(items, model, plan, prior)
     line = Pass(number, len(plan.batches), weight, summary.perplexity, summary.facets_per_item)

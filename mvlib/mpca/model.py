@@ -8,7 +8,6 @@ import numpy as np
 from mvlib.mpca.kernels import Sweeps
 from mvlib.utils.packing import stored
 
-DEFAULT_SWEEPS = Sweeps()
 # Transposing is several times quicker in pieces that stay in the cache.
 TERMS_PER_COPY = 64
 
@@ -19,7 +18,7 @@ class TopicModel:
     alpha: np.ndarray  # α, float32 (n_facets,)
     entropic_weight: float = 0.0  # λ per token; 0 is the plain model
     # Saved with the model, so that it answers alike after the defaults have changed.
-    sweeps: Sweeps = DEFAULT_SWEEPS
+    sweeps: Sweeps = Sweeps()
 
     @property
     def n_facets(self) -> int:

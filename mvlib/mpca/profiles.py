@@ -71,9 +71,8 @@ def leading_members(
 
 def names_by_members(members: list[list[dict]]) -> list[str]:
     """Name facets of words by their `leading_members`."""
-    return distinct_names(
-        [
-            [m["id"] for m in own if m["score"] >= MIN_NAMING_SCORE * own[0]["score"]]
-            for own in members
-        ]
-    )
+    ranked = [
+        [m["id"] for m in own if m["score"] >= MIN_NAMING_SCORE * own[0]["score"]]
+        for own in members
+    ]
+    return distinct_names(ranked)

@@ -44,13 +44,12 @@ def calibrate(
     while weight not in trials and len(trials) < MAX_TRIALS:
         trials[weight] = items.sum(summarise, model.with_weight(weight), sample)
         excesses = {tried: math.log(s.facets_per_item / target) for tried, s in trials.items()}
-        if abs(excesses[weight]) < EXACT or excesses.get(0.0, 1) < 0:
+        if excesses.get(0.0, 1) < 0:
+            return model.with_weight(0.0), trials[0.0]
+        if abs(excesses[weight]) < EXACT:
             break
         weight = _next_trial(excesses)
-    if excesses.get(0.0, 1) < 0:
-        weight = 0.0
-    else:
-        weight = min(trials, key=lambda tried: abs(excesses[tried]))
+    weight = min(trials, key=lambda tried: abs(excesses[tried]))
     return model.with_weight(weight), trials[weight]
 
 

@@ -82,7 +82,7 @@ class _Grower:
         if is_top:
             groups = self._broad_groups(rows, old)
         else:
-            groups = self._narrow_groups(rows, features, levels, old)
+            groups = self._narrow_groups(rows, features, len(levels) == 1, old)
         sizes = np.bincount(groups[groups >= 0])
         centres = _means(features.group_sums(groups, len(sizes)), sizes)
         # Dropping a centre only adds to the others, so every child that is left has its minimum.
@@ -122,15 +122,11 @@ class _Grower:
         return choices[best].cluster
 
     def _narrow_groups(
-        self,
-        rows: Positions,
-        features: LevelFeatures,
-        levels: tuple[LevelWeights, ...],
-        old: np.ndarray,
+        self, rows: Positions, features: LevelFeatures, is_last: bool, old: np.ndarray
     ) -> np.ndarray:
         """The last level cuts down to the size of a leaf; those above follow the data's shape."""
         k = min(round(len(rows) / self._leaf_size), MAX_CHILDREN)
-        if levels[1:]:
+        if not is_last:
             k = min(k, round(kmeans.estimate_k(features.coordinates)))
         if (n_old := old.max() + 1) > 1 and k / MAX_DRIFT < n_old < k * MAX_DRIFT:
             return old

@@ -75,19 +75,14 @@ class LevelWeights:
         points, words = positions.points, positions.words
         assert words is not None
         words = self.word_weight * words if self.word_weight else sparse.csr_array(words.shape)
-        return LevelFeatures(self.coordinates(points), words.astype(float))
-
-    def coordinates(self, points: np.ndarray) -> np.ndarray:
-        return unit_rows(points * self.scales)
+        return LevelFeatures(unit_rows(points * self.scales), words.astype(float))
 
 
 def fit_levels(points: np.ndarray, n_levels: int) -> tuple[LevelWeights, ...]:
     spreads = points.std(axis=0, dtype=float)
     spreads = (spreads / (spreads.max() or 1) + MIN_SPREAD).astype(np.float32)
     levels = (LEVELS[min(level, len(LEVELS) - 1)] for level in range(n_levels))
-    return tuple(
-        LevelWeights(spreads**-whitening, word_weight) for whitening, word_weight in levels
-    )
+    return tuple(LevelWeights(spreads**-whitening, weight) for whitening, weight in levels)
 
 
 @vectorised

@@ -53,9 +53,6 @@ class Tree:
     def leaves(self) -> np.ndarray:
         return np.setdiff1d(np.arange(len(self)), self.parents).astype(np.int32)
 
-    def children(self, node: int) -> np.ndarray:
-        return np.flatnonzero(self.parents == node)
-
     def leaves_below(self, node: int) -> np.ndarray:
         return self.leaves[[node == ROOT or node in self.paths[leaf] for leaf in self.leaves]]
 
@@ -73,7 +70,7 @@ class Tree:
     def families(self) -> Iterator[tuple[int, np.ndarray]]:
         """(parent, its children), from the top down."""
         for parent in np.unique(self.parents):
-            yield parent, self.children(parent)
+            yield parent, np.flatnonzero(self.parents == parent)
 
     def descend(self, positions: Positions) -> np.ndarray:
         """The leaf that each page reaches by always taking the nearest child."""
