@@ -1,4 +1,4 @@
-"""Sharded k-means. Restarts race on a sample, and the best few then share passes over all rows."""
+"""Sharded k-means. Restarts run on a sample, and the best few then share passes over all rows."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from scipy import sparse
 
 from mvlib import progress
 from mvlib.clustering.positions import UNASSIGNED, Points, Positions
-from mvlib.clustering.seeding import spread_starts
+from mvlib.clustering.seeding import kmeans_plus_plus
 from mvlib.engine import Shards, ThreadEngine
 from mvlib.engine.blocks import sample_rows, shard_rows, sum_by_chunks
 from mvlib.utils.matrices import Matrix, by_chunks, dense, group_sums, squared_norms
@@ -17,14 +17,14 @@ SAMPLE_SIZE = 20_000
 SAMPLE_ROWS_PER_CLUSTER = 50
 ROWS_FOR_K = 2000
 RESTARTS = 10
-FINALISTS = 3
+RUNS_KEPT = 3
 MAX_SAMPLE_STEPS = 100
 MAX_PASSES = 8
 # Runs share one matrix product, up to about this many centres.
 CENTRES_AT_ONCE = 500
-# A run has settled when a step gains less than this share of its cost.
+# A run has converged when a step gains less than this share of its cost.
 TOLERANCE = 1e-5
-# Inherited clusters give way to new ones only if their cost is this much higher,
+# Previous clusters are replaced only if their cost is this much higher,
 HYSTERESIS = 0.1
 # and higher by this share of the rows' squared lengths: tight clusters cost next to nothing.
 LEAST_GAIN = 0.005
@@ -33,7 +33,7 @@ RESOLUTION = 1e-3
 
 
 class CentreSums(NamedTuple):
-    """What the rows say of one set of centres."""
+    """The sum and number of the rows nearest each centre, and their total squared distance."""
 
     sums: np.ndarray
     sizes: np.ndarray
@@ -58,7 +58,7 @@ def sample_positions(shards: Shards[Positions], n_rows: int, k: int, seed: int) 
 
 
 def estimate_k(points: Matrix) -> float:
-    """One more than the positions' effective dimension, as k clean clusters span k - 1."""
+    """Estimate k as the points' effective dimension plus 1, since k clean clusters span k - 1."""
     points = points[:ROWS_FOR_K]
     n_points = points.shape[0]
     if sparse.issparse(points):
@@ -80,39 +80,39 @@ def fit_kmeans(
     sample: Points,
     k: int,
     seed: int,
-    inherited: np.ndarray | None = None,
+    previous: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Centres, the largest cluster first. None is empty, so too few distinct rows give under k."""
-    runs = best_of_restarts(sample, k, seed, inherited=inherited)
+    """Return the centres, largest cluster first. Too few distinct rows give under k, none empty."""
+    runs = best_of_restarts(sample, k, seed, previous=previous)
     if len(sample) < n_rows:
-        runs = _lloyd(shards, sample.points, [r.centres for r in runs[:FINALISTS]], MAX_PASSES)
+        runs = _lloyd(shards, sample.points, [r.centres for r in runs[:RUNS_KEPT]], MAX_PASSES)
     return largest_first(runs[0], sample.points)
 
 
 def best_of_restarts(
-    sample: Points, k: int, seed: int, restarts: int = RESTARTS, inherited: np.ndarray | None = None
+    sample: Points, k: int, seed: int, restarts: int = RESTARTS, previous: np.ndarray | None = None
 ) -> list[Solution]:
-    """Runs from k-means++ starts on the sample, the best first.
+    """Run k-means on the sample from k-means++ starts, and return the runs, the best first.
 
-    `inherited` has each row's cluster in an earlier model, or -1. Unless those clusters have
-    fallen far behind, the run that starts from them is the only one returned.
+    `previous` has each row's cluster in an earlier model, or -1. Unless its cost is much
+    higher, the warm start from those clusters is the only run returned.
     """
     points = sample.points
-    starts = list(spread_starts(points, min(k, len(sample)), seed, restarts))
+    starts = list(kmeans_plus_plus(points, min(k, len(sample)), seed, restarts))
     shards, _ = shard_rows(ThreadEngine(), Points(sample.keys, points))
     runs = _lloyd(shards, points, starts, MAX_SAMPLE_STEPS)
-    if inherited is None or inherited.max() < 0:
+    if previous is None or previous.max() < 0:
         return runs
-    start = _inherited_start(points, inherited, runs[0].centres)
+    start = _warm_start(points, previous, runs[0].centres)
     warm = _lloyd(shards, points, [start], MAX_SAMPLE_STEPS)
     allowance = max(HYSTERESIS * runs[0].cost, LEAST_GAIN * squared_norms(points).sum())
     return warm if warm[0].cost <= runs[0].cost + allowance else runs
 
 
 def largest_first(run: Solution, points: Matrix) -> np.ndarray:
-    """The centres, without empty ones and those that only rounding parts from a larger one.
+    """Sort the centres by size. Drop empty ones, and duplicates of a larger one up to rounding.
 
-    Equal sizes go by their first among the `points`: rounding decides which run is the best.
+    Ties go by each cluster's first row in `points`, since rounding decides which run is the best.
     """
     n_points = points.shape[0]
     firsts = np.full(len(run.centres), n_points)
@@ -141,58 +141,58 @@ def assign_usable(positions: Positions, centres: np.ndarray) -> Assignment:
     return Assignment(np.where(usable, cluster, np.int32(UNASSIGNED)), distance, strength * usable)
 
 
-def _inherited_start(points: Matrix, groups: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-    """As many centres as `rivals`: the largest groups' means, then the rivals that help most."""
+def _warm_start(points: Matrix, groups: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """Return len(candidates) centres: the largest groups' means, then the best candidates."""
     sizes = np.bincount(groups[groups >= 0])
-    kept = np.argsort(-sizes, kind="stable")[: min(len(rivals), np.count_nonzero(sizes))]
+    kept = np.argsort(-sizes, kind="stable")[: min(len(candidates), np.count_nonzero(sizes))]
     means = dense(group_sums(points, groups, len(sizes)))[kept] / sizes[kept, None]
-    centres = list(means.astype(rivals.dtype))
-    nearest, offers = _offsets(points, means).min(axis=1), _offsets(points, rivals)
-    while len(centres) < len(rivals):
-        best = np.minimum(offers, nearest[:, None]).sum(axis=0).argmin()
-        centres.append(rivals[best])
-        nearest = np.minimum(nearest, offers[:, best])
+    centres = list(means.astype(candidates.dtype))
+    nearest, to_candidates = _offsets(points, means).min(axis=1), _offsets(points, candidates)
+    while len(centres) < len(candidates):
+        best = np.minimum(to_candidates, nearest[:, None]).sum(axis=0).argmin()
+        centres.append(candidates[best])
+        nearest = np.minimum(nearest, to_candidates[:, best])
     return np.array(centres)
 
 
 def _lloyd(
     shards: Shards[Points], spare_points: Matrix, starts: Sequence[np.ndarray], max_steps: int
 ) -> list[Solution]:
-    """Every unsettled run takes its step in the same pass."""
+    """Run Lloyd's algorithm from each start, best run first. The runs share each pass."""
     runs = [Solution(centres, np.zeros(len(centres)), np.inf) for centres in starts]
     moving = dict(enumerate(starts))
     for _ in progress.steps(range(max_steps)):
-        by_run = shards.sum(sum_by_chunks, _tally, np.array(list(moving.values())))
-        for number, tally in zip(list(moving), map(CentreSums, *by_run), strict=True):
+        by_run = shards.sum(sum_by_chunks, _centre_sums, np.array(list(moving.values())))
+        for number, totals in zip(list(moving), map(CentreSums, *by_run), strict=True):
             centres = moving.pop(number)
-            if runs[number].cost - tally.cost > TOLERANCE * abs(tally.cost):
-                moving[number] = _move(centres, tally, spare_points)
-            runs[number] = Solution(centres, tally.sizes, tally.cost)
+            if runs[number].cost - totals.cost > TOLERANCE * abs(totals.cost):
+                moving[number] = _move(centres, totals, spare_points)
+            runs[number] = Solution(centres, totals.sizes, totals.cost)
         if not moving:
             break
     return sorted(runs, key=lambda run: run.cost)
 
 
-def _move(centres: np.ndarray, tally: CentreSums, spare_points: Matrix) -> np.ndarray:
-    """Centres go to their means, and empty ones to the points that fit worst."""
-    moved = (tally.sums / np.maximum(tally.sizes, 1)[:, None]).astype(centres.dtype)
-    if len(empty := np.flatnonzero(tally.sizes == 0)):
-        distances = assign(spare_points, moved[tally.sizes > 0]).distance
+def _move(centres: np.ndarray, totals: CentreSums, spare_points: Matrix) -> np.ndarray:
+    """Move centres to their means, and empty ones to the points that fit worst."""
+    moved = (totals.sums / np.maximum(totals.sizes, 1)[:, None]).astype(centres.dtype)
+    if len(empty := np.flatnonzero(totals.sizes == 0)):
+        distances = assign(spare_points, moved[totals.sizes > 0]).distance
         worst = np.argsort(-distances, kind="stable")[: len(empty)]
-        # With nothing left to split off, a centre waits where no unit row can prefer it.
+        # With nothing left to split off, a centre goes too far away for any unit row.
         moved[empty] = np.where(distances[worst, None] > RESOLUTION, dense(spare_points[worst]), 10)
     return moved
 
 
 def _offsets(points: Matrix, centres: np.ndarray) -> np.ndarray:
-    """Squared distances, less each point's squared length."""
+    """Return squared distances, (n_points, n_centres), less each point's squared length."""
     offsets = points @ (-2 * centres.T)
     offsets += squared_norms(centres)
     return offsets
 
 
-def _tally(rows: Points, runs: np.ndarray) -> CentreSums:
-    """`runs` is (n_runs, k, n_columns), and each field of the result has an entry per run."""
+def _centre_sums(rows: Points, runs: np.ndarray) -> CentreSums:
+    """Sum the rows for `runs`, (n_runs, k, n_columns). Each field has an entry per run."""
     points, (n_runs, k, _) = rows.points, runs.shape
     nearest, least = np.empty((len(rows), n_runs), np.int32), np.empty((len(rows), n_runs))
     for some in np.array_split(np.arange(n_runs), min(n_runs * k // CENTRES_AT_ONCE + 1, n_runs)):

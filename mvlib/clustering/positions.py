@@ -18,9 +18,9 @@ class Points(Rows):
 
 @dataclass(frozen=True)
 class Positions(Points):
-    """Pages in an embedding space."""
+    """A block of pages' positions in an embedding space."""
 
-    is_usable: np.ndarray  # False where a page gave the embedding nothing to go by
+    is_usable: np.ndarray  # False where a page has no usable features
     words: sparse.csr_array | None = None  # for a taxonomy: the main view's rows, of length 1
 
     def usable(self) -> Self:

@@ -1,4 +1,4 @@
-"""What sets each cluster apart: its terms, tags and typical pages, and from them its name."""
+"""Descriptions of clusters: their distinctive terms and tags, typical pages and names."""
 
 import re
 from collections.abc import Callable
@@ -29,19 +29,19 @@ Count = Callable[[pa.Table], sparse.csr_array]
 
 
 class Usage(NamedTuple):
-    """Of terms or tags, by cluster."""
+    """The document frequencies of terms or tags in each cluster."""
 
     pages: sparse.csr_array  # (n_clusters, n_columns) how many pages have each
     totals: np.ndarray  # (n_clusters,) how many have any
 
     def shares(self, clusters: np.ndarray) -> np.ndarray:
-        """For each column, the share of these clusters' pages that have it."""
+        """Return, for each column, the share of these clusters' pages that have it."""
         return self.pages[clusters].sum(axis=0) / max(self.totals[clusters].sum(), 1)
 
     def markers(self, clusters: np.ndarray, background: np.ndarray) -> dict[int, float]:
-        """The columns with most part in the clusters' divergence from the `background` shares."""
+        """Return {column: score} for the columns that diverge most from the `background` shares."""
         total = self.totals[clusters].sum()
-        # One page's say is taken away, since a lone page marks nothing.
+        # One page is subtracted, since a single page is no evidence.
         shares = np.maximum(self.pages[clusters].sum(axis=0) - (total > 1), 0) / max(total, 1)
         used = np.flatnonzero(shares)
         # The second term ranks by frequency where nothing stands out, as in a single cluster.
@@ -50,7 +50,7 @@ class Usage(NamedTuple):
 
 
 class ClusterStats(NamedTuple):
-    """What the pages of each cluster have in common. Those of disjoint blocks add up."""
+    """The statistics that describe each cluster. Those of disjoint blocks add up."""
 
     usages: dict[str, Usage]  # of terms, tags and perhaps phrases
     typical: TopK  # (group, id, snippet) of the pages nearest each centre
@@ -60,7 +60,7 @@ class ClusterStats(NamedTuple):
 
 
 def weigh_uses(pages: pa.Table, counters: dict[str, Count]) -> dict[str, sparse.csr_array]:
-    """For each counter, weigh what having a column says about a page: (n_pages, n_columns)."""
+    """Mark each counter's columns in each page, (n_pages, n_columns); titles weigh more."""
     first_lines = pc.list_element(pc.split_pattern(pages["text"], "\n", max_splits=1), 0)
     titles = pages.set_column(pages.column_names.index("text"), "text", first_lines)
     return {
@@ -112,7 +112,7 @@ def describe_clusters(
 def naming_scores(
     terms: dict[str, float], tags: dict[str, float], tagged_share: float
 ) -> dict[str, float]:
-    """Of terms and tags together. Tags that are codes, such as role::program, make poor names."""
+    """Score terms and tags as names. Tags that are codes, such as role::program, are left out."""
     scores = {
         tag: tagged_share * score for tag, score in tags.items() if PLAIN_WORDS.fullmatch(tag)
     }

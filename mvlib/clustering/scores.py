@@ -1,11 +1,11 @@
-"""How well clusters match labels, from their contingency table (clusters x labels)."""
+"""Scores of clusters against labels, from their contingency table (clusters x labels)."""
 
 import numpy as np
 from scipy.special import entr
 
 
 def score_clusters(table: np.ndarray) -> dict[str, float]:
-    """Pairwise F1, precision and recall; the paper's cluster entropy, in nats; and NMI."""
+    """Return pairwise F1, precision and recall; the paper's cluster entropy, in nats; and NMI."""
     clusters, labels = table.sum(axis=1), table.sum(axis=0)
     together = _pairs(table)
     precision, recall = _ratio(together, _pairs(clusters)), _ratio(together, _pairs(labels))
@@ -23,7 +23,7 @@ def score_clusters(table: np.ndarray) -> dict[str, float]:
 def contingency(
     clusters: np.ndarray, labels: np.ndarray, n_clusters: int, n_labels: int
 ) -> np.ndarray:
-    """Unlabelled pages (-1) are left out. Pages in no cluster (-1) make a last one."""
+    """Count pages by cluster and label. Cluster -1 is the last row, and label -1 is left out."""
     table = np.zeros((n_clusters + 1, n_labels), np.int64)
     np.add.at(table, (clusters[labels >= 0], labels[labels >= 0]), 1)
     return table

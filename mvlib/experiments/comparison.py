@@ -57,7 +57,7 @@ class _Corpus(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    """`pages` are labelled and in random order, so that any first few are a fair sample."""
+    """The experiments. `pages` are labelled and shuffled, so that any prefix is a fair sample."""
 
     engine: Engine
     pages: pa.Table
@@ -67,7 +67,7 @@ class Comparison:
     seed: int
 
     def methods(self) -> Iterator[dict[str, Any]]:
-        """Table I, and what the default makes of the text alone."""
+        """Yield the rows of Table I, and one for the default method on the text alone."""
         corpus = self._corpus(self.pages)
         for name in progress.steps(list(METHODS)):
             yield self._trial(name, corpus)[0]
@@ -75,7 +75,7 @@ class Comparison:
         yield self._trial("default", untagged)[0] | {"method": "default without tags"}
 
     def sizes(self) -> Iterator[dict[str, Any]]:
-        """Figure 3."""
+        """Yield the scores by number of pages (Figure 3)."""
         for size in progress.steps([size for size in SIZES if self.k <= size <= len(self.pages)]):
             corpus = self._corpus(self.pages[:size])
             for name in BY_SIZE:
@@ -83,7 +83,7 @@ class Comparison:
                     yield {"pages": size} | self._trial(name, corpus)[0]
 
     def shares(self) -> Iterator[dict[str, Any]]:
-        """Figure 4. The share is of the tagged pages."""
+        """Yield the scores by the share of tagged pages that keep their tags (Figure 4)."""
         for share in progress.steps(SHARES):
             corpus = self._corpus(_keep_tags(self.pages, share))
             for name in BY_SHARE:
@@ -98,7 +98,7 @@ class Comparison:
         return _Corpus(pages, shards, fit_views(shards, ClusterModelSettings.merged(self.terms)))
 
     def _trial(self, name: str, corpus: _Corpus) -> tuple[dict[str, Any], Space]:
-        """One embedding, and the mean and deviation of its scores over runs of k-means."""
+        """Fit a method. Return its scores' mean and deviation over k-means runs, and its space."""
         pages, shards, views = corpus
         settings = with_room_for_k(ClusterModelSettings(**METHODS[name], seed=self.seed), self.k)
         space = fit_space(shards, views, settings).space
@@ -118,7 +118,7 @@ class Comparison:
 
 
 def kernel_alignment(first: np.ndarray, second: np.ndarray) -> float:
-    """The cosine between two centred kernel matrices, from their features."""
+    """Return the cosine between two centred kernel matrices, computed from their features."""
     first, second = first - first.mean(axis=0), second - second.mean(axis=0)
     sizes = np.linalg.norm(first.T @ first) * np.linalg.norm(second.T @ second)
     return float(np.linalg.norm(first.T @ second) ** 2 / sizes) if sizes else 0.0
@@ -131,7 +131,7 @@ def _keep_tags(pages: pa.Table, share: float) -> pa.Table:
 
 
 def _alignment(space: Space, pages: pa.Table, truth: pa.Table) -> float | None:
-    """Of the completed tag kernel with the true one, over pages that truly have tags."""
+    """Return the completed tag kernel's alignment with the true one, over truly tagged pages."""
     if not isinstance(space.embedding, SingleModel) or "tags" not in space.views:
         return None
     model = space.embedding.model

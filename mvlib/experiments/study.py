@@ -21,7 +21,7 @@ SHORT_TOKENS = 1000
 
 
 class Sample(NamedTuple):
-    """A point of Figure 1."""
+    """The statistics of one subsample of the counts: a point of Figure 1."""
 
     factor: float
     items: int  # that still have any counts
@@ -41,14 +41,14 @@ class Trial(NamedTuple):
 
 
 class Growth(NamedTuple):
-    """Components per item ≈ c · length^with_length · K^with_k. None where nothing was varied."""
+    """The exponents in components per item ≈ c · length^with_length · K^with_k."""
 
-    with_length: float | None
+    with_length: float | None  # None if it was not varied, and likewise for K
     with_k: float | None
 
 
 def default_factors(tokens_per_item: float) -> list[float]:
-    """Powers of ten, or of a smaller number if the items are short."""
+    """Return subsampling factors: powers of ten, or of a smaller number if the items are short."""
     room = max(tokens_per_item / MIN_TOKENS, 1)
     step = 10 if room >= 100 else 3 if room >= 9 else 2
     return [float(step**n) for n in range(min(int(math.log(room, step)) + 1, MAX_FACTORS))]
@@ -82,14 +82,14 @@ def run_study(
 
 
 def growths(trials: Sequence[Trial]) -> dict[str, Growth]:
-    """For short items and for long ones, of which a study may have only one kind."""
+    """Fit the exponents for short items and for long ones. A study may have only one kind."""
     short = [trial for trial in trials if trial.tokens_per_item <= SHORT_TOKENS]
     kinds = {"short": short, "long": [trial for trial in trials if trial not in short]}
     return {kind: _growth(some) for kind, some in kinds.items() if some}
 
 
 def _growth(trials: Sequence[Trial]) -> Growth:
-    """Least squares on logarithms. Every K meets every length, so each slope stands alone."""
+    """Fit least squares on logarithms. Every K meets every length, so each slope stands alone."""
     logs = np.log([(t.tokens_per_item, t.k, t.components_per_item) for t in trials])
     *causes, effect = logs.T
     return Growth(*(float(np.polyfit(x, effect, 1)[0]) if np.ptp(x) else None for x in causes))

@@ -1,1 +1,1 @@
-"""From pages to matrices: their named views, and the embedding space that those share."""
+"""Features of pages: their named views as matrices, and the embedding space that those share."""

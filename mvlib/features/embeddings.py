@@ -1,7 +1,7 @@
-"""The methods: each places pages in a space for k-means, and is a composition of `kcca`'s parts.
+"""The embedding methods. Each is built from `kcca`, and places pages in a space for k-means.
 
-An embedding is called with `Views`, and returns rows of length 1, or zeros where it has nothing
-to go by.
+An embedding is called with `Views`, and returns rows of length 1, or zeros for pages that have
+no usable features.
 """
 
 from typing import Any
@@ -23,7 +23,7 @@ SIDE_WEIGHT = 4.0
 
 @stored
 class Concatenation:
-    """All views side by side, with equal weight."""
+    """The concatenation of all views, with equal weight."""
 
     def __call__(self, rows: Views) -> Matrix:
         views = [unit_rows(_zero_gaps(view)) for view in rows.views.values()]
@@ -45,7 +45,7 @@ class Canonical:
 
 @stored
 class GraphAndCanonical:
-    """The default: a page's place on the text's graph, beside every view's canonical projection.
+    """The default embedding: coordinates on the text's graph, then the canonical projections.
 
     The first half keeps scarce or off-topic tags from hiding what the text says.
     """
@@ -61,7 +61,7 @@ class GraphAndCanonical:
 
 @stored
 class KernelPCA:
-    """Of the concatenated views."""
+    """Kernel PCA of the concatenated views."""
 
     components: Canonical
 
@@ -71,7 +71,7 @@ class KernelPCA:
 
 @stored
 class KCCAOrKPCA:
-    """Section 5.3: KCCA places the tagged pages, and kernel PCA of their text the others."""
+    """KCCA for the tagged pages, and kernel PCA of the text for the others (section 5.3)."""
 
     tagged: Canonical
     untagged: Canonical
@@ -104,7 +104,7 @@ def fit_embedding(
             return _fit_nearest_tags(shards, settings, seed)
         case "cca-lsa":
             return _fit_to_tagged(shards, settings, seed, variance_weight=1)
-    model = fit_kcca(shards, settings, seed, inherited=landmarks)
+    model = fit_kcca(shards, settings, seed, previous=landmarks)
     return GraphAndCanonical(model) if model.graph and has_sides else Canonical(model)
 
 

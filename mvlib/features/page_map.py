@@ -17,7 +17,7 @@ Locate = Callable[[Any], tuple[Matrix, np.ndarray]]  # from rows to their points
 
 PAGES_ON_MAP = 2000
 NEIGHBOURS = 12
-STRANGERS = 30
+NEGATIVE_SAMPLES = 30
 STEPS = 150
 
 
@@ -43,7 +43,7 @@ def _sample(
 
 
 def lay_out(points: Matrix, seed: int) -> np.ndarray:
-    """(n_points, 2) places from 0 to 1: nearest neighbours attract, and random strangers repel.
+    """Return (n_points, 2) places from 0 to 1. Nearest neighbours attract; random points repel.
 
     Places are complex numbers while they move.
     """
@@ -60,10 +60,10 @@ def lay_out(points: Matrix, seed: int) -> np.ndarray:
     places = 3 * places / (places.std() + 1e-3) + rng.normal(0, 0.1, (n_points, 2)) @ [1, 1j]
     for rate in np.linspace(1, 0.02, STEPS):
         near = places[neighbours] - places[:, None]
-        far = places[:, None] - places[rng.integers(n_points, size=(n_points, STRANGERS))]
+        far = places[:, None] - places[rng.integers(n_points, size=(n_points, NEGATIVE_SAMPLES))]
         pull = (near / (1 + 0.1 * _squares(near))).mean(axis=1)
         push = (far / (0.1 + _squares(far))).mean(axis=1)
-        # The pull slackens, so that dots do not end in heaps; the last term keeps islands near.
+        # The pull weakens, so that points do not pile up; the last term keeps groups near.
         places += rate * (pull * (0.15 + 0.4 * rate) + 4 * push - 0.03 * places)
     plane = np.column_stack([places.real, places.imag])
     return (plane - plane.min(axis=0)) / np.ptp(plane, axis=0)

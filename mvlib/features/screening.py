@@ -23,7 +23,7 @@ MIN_DEVIATIONS = 4
 
 
 def unrelated_tags(pages: Shards[pa.Table], main: PageView, tags: TagView, seed: int) -> list[str]:
-    """`main` must not hold the tags' own words."""
+    """Return the common tags that fail the test. `main` must not hold the tags' own words."""
     sample = _sample_tagged(pages, {MAIN: main, "tags": tags}, seed)
     content, has_tag = unit_rows(sample.main), sample.views["tags"].sign()
     uses = has_tag.sum(axis=0)
@@ -40,13 +40,13 @@ def unrelated_tags(pages: Shards[pa.Table], main: PageView, tags: TagView, seed:
 
     rng = np.random.default_rng(seed)
     by_chance = np.array([agreements(rng.permutation(len(sample))) for _ in range(PERMUTATIONS)])
-    bar = by_chance.mean(axis=0) + MIN_DEVIATIONS * by_chance.std(axis=0) + 1e-6
-    is_related = (agreements(np.arange(len(sample))) > bar).any(axis=0)
+    threshold = by_chance.mean(axis=0) + MIN_DEVIATIONS * by_chance.std(axis=0) + 1e-6
+    is_related = (agreements(np.arange(len(sample))) > threshold).any(axis=0)
     return tags.tags.take(common[~is_related]).to_pylist()
 
 
 def _sample_tagged(pages: Shards[pa.Table], views: dict[str, PageView], seed: int) -> Views:
-    """Of the tagged pages that have the main view. Few more than the sample are ever encoded."""
+    """Sample the tagged pages that have the main view, encoding few more than are needed."""
     n_tagged = pages.sum(lambda block: len(block) - block["tags"].null_count)
     share = 1.2 * SAMPLE_SIZE / max(n_tagged, 1)
     while True:
@@ -64,6 +64,6 @@ def _tagged_below(pages: pa.Table, views: dict[str, PageView], share: float, see
 
 
 def _excess(members: Matrix, columns: Matrix) -> np.ndarray:
-    """(n_tags, n_columns): how much more of each column a tag's pages hold than their share."""
+    """Return how much more of each column a tag's pages hold than expected, (n_tags, n_columns)."""
     expected = np.outer(members.mean(axis=1), columns.sum(axis=0))
     return np.maximum(dense(members @ columns) - expected, 0)

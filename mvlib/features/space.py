@@ -21,7 +21,7 @@ from mvlib.features.views import (
     count_views,
     encode,
     fit_column,
-    translated,
+    reindex,
     weigh,
     with_idf,
 )
@@ -30,7 +30,7 @@ from mvlib.settings.cluster import ClusterModelSettings, ClusterSettings
 from mvlib.utils.matrices import Matrix, present, squared_norms
 from mvlib.utils.packing import stored
 
-# Pages kept out of the fit, to measure correlations honestly: a share, within these bounds.
+# Pages kept out of the fit, to measure correlations without bias: a share, within these bounds.
 HELD_OUT_SHARE = 0.1
 HELD_OUT_PAGES = 30, 500
 MIN_PAGES_PER_VIEW = 2
@@ -38,7 +38,7 @@ MIN_PAGES_PER_VIEW = 2
 
 @stored
 class AvailableViews:
-    """Every view that the pages offer."""
+    """All views that the pages' columns can give, whether or not a method uses them."""
 
     text: TextView  # with the words of the tags
     tags: TagView
@@ -48,7 +48,7 @@ class AvailableViews:
 
 @stored
 class Space:
-    """Maps a table of preprocessed pages to their positions."""
+    """A map from a table of preprocessed pages to their positions."""
 
     views: dict[str, PageView]  # MAIN, then side views by column
     embedding: Embedding
@@ -63,12 +63,12 @@ class Space:
         return Positions(rows.keys, points, present(rows.main) | (squared_norms(points) > 0), words)
 
     def landmarks_for(self, view: PageView) -> Matrix | None:
-        """Return this space's landmarks in the columns of a later one's view, if it has that."""
+        """Return this space's landmarks in the columns of a later fit's view, or None."""
         if isinstance(self.embedding, SingleModel):
             for name, own in self.views.items():
                 landmarks = self.embedding.model.landmarks(name)
                 if (type(own), own.column) == (type(view), view.column) and landmarks is not None:
-                    return translated(landmarks, own, view)
+                    return reindex(landmarks, own, view)
         return None
 
 
@@ -128,14 +128,14 @@ def fit_space(
     correlations = {}
     if isinstance(embedding, SingleModel) and held_out.shares:
         # Words of the tags inside the text would give the tags away.
-        honest = {name: _without_tag_words(view) for name, view in views.items()}
-        measured = embedding.model.correlations(stack_rows(pages.collect(held_out.rows, honest)))
+        plain = {name: _without_tag_words(view) for name, view in views.items()}
+        measured = embedding.model.correlations(stack_rows(pages.collect(held_out.rows, plain)))
         correlations = {name: values.tolist() for name, values in measured.items()}
     return FittedSpace(Space(views, embedding), unused, unrelated, correlations)
 
 
 def with_room_for_k(settings: ClusterModelSettings, k: int) -> ClusterModelSettings:
-    """Raise the directions and landmarks to the least that can tell k clusters apart."""
+    """Raise the numbers of components and landmarks to the least that can separate k clusters."""
     n_components, n_landmarks = max(settings.n_components, k), max(settings.n_landmarks, 3 * k)
     return settings.model_copy(update={"n_components": n_components, "n_landmarks": n_landmarks})
 

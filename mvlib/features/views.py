@@ -54,7 +54,7 @@ class TagView:
         return count_matrix(numbers, lists.offsets.to_numpy(), len(self.tags))
 
     def lists(self, pages: pa.Table) -> pa.ListArray:
-        """Each page's tags without the ignored ones; an empty list if it has none."""
+        """Return each page's tags without the ignored ones, or an empty list if it has none."""
         lists = _column(pages, self.column, pa.list_(pa.string()), "lists of tags")
         tags = pc.utf8_lower(lists.flatten().fill_null(""))
         kept = pc.and_not(pc.not_equal(tags, ""), pc.is_in(tags, self.ignored))
@@ -100,7 +100,7 @@ class TextView:
 
 @stored
 class VectorView:
-    """Embeddings, compared by angle. Null, empty and zero vectors are missing."""
+    """A view of embeddings, compared by angle. Null, empty and zero vectors are missing."""
 
     column: str
     width: int
@@ -120,16 +120,16 @@ class VectorView:
         lengths = list_lengths(lists)
         given = np.flatnonzero(lengths)
         if len(odd := given[lengths[given] != self.width]):
-            raise self._fault(pages, odd[0], f"{lengths[odd[0]]} numbers, and others {self.width}")
+            raise self._error(pages, odd[0], f"{lengths[odd[0]]} numbers, and others {self.width}")
         values = lists.flatten().to_numpy(zero_copy_only=False).reshape(-1, self.width)
         if len(odd := given[~np.isfinite(values).all(axis=1)]):
-            raise self._fault(pages, odd[0], "an entry that is not a finite number")
+            raise self._error(pages, odd[0], "an entry that is not a finite number")
         vectors = np.zeros((len(pages), self.width), np.float32)
         vectors[given] = unit_rows(values)
         vectors[~vectors.any(axis=1)] = np.nan
         return vectors
 
-    def _fault(self, pages: pa.Table, row: int, what: str) -> MvlibError:
+    def _error(self, pages: pa.Table, row: int, what: str) -> MvlibError:
         page = pages["id"][row].as_py()
         return MvlibError(f"In column {self.column!r}, page {page!r} has {what}. Mend or null it.")
 
@@ -138,7 +138,7 @@ PageView = TextView | TagView | VectorView
 
 
 def fit_column(pages: Shards[pa.Table], column: str, settings: TermSettings) -> PageView:
-    """The view that suits the column's type."""
+    """Fit the kind of view that suits the column's type."""
     kind = pages.collect(lambda block: block.schema.field(column).type)[0]
     if is_string(kind):
         return TextView.fit(pages, column, settings)
@@ -158,18 +158,18 @@ def encode(pages: pa.Table, views: Mapping[str, PageView]) -> Views:
 
 
 def count_views(pages: pa.Table, views: Mapping[str, PageView]) -> Views:
-    """Do the first half of `encode`, which needs no weights yet."""
+    """Return each view's unweighted matrix, which is the first half of `encode`."""
     return Views(hash_strings(pages["id"]), {name: v.count(pages) for name, v in views.items()})
 
 
 def weigh(counts: Views, views: Mapping[str, PageView]) -> Views:
-    """Do the second half of `encode`. Matrices that have no view among `views` are dropped."""
+    """Apply each view's IDF, if any, to its counts. Matrices without a view are dropped."""
     weighted = {name: _weigh(counts.views[name], view.idf) for name, view in views.items()}
     return Views(counts.keys, weighted)
 
 
 def with_idf(counts: Shards[Views], views: Mapping[str, PageView]) -> dict[str, Any]:
-    """Make the views that gave these `counts` weigh by TF-IDF. It takes one pass."""
+    """Return the views with TF-IDF weights, fitted to their `counts` in one pass."""
     frequencies = counts.sum(_document_frequencies)
     return {
         name: view if isinstance(view, VectorView) else replace(view, idf=_idf(*frequencies[name]))
@@ -177,8 +177,8 @@ def with_idf(counts: Shards[Views], views: Mapping[str, PageView]) -> dict[str, 
     }
 
 
-def translated(rows: Matrix, old: PageView, new: PageView) -> Matrix | None:
-    """Rows of one view in the columns of another of its kind. None if nothing of them is left."""
+def reindex(rows: Matrix, old: PageView, new: PageView) -> Matrix | None:
+    """Convert rows to the columns of another view of the same kind; return None if none remain."""
     if isinstance(old, VectorView) or isinstance(new, VectorView):
         return rows if old == new else None
     if (old.idf is None) != (new.idf is None):
@@ -189,7 +189,7 @@ def translated(rows: Matrix, old: PageView, new: PageView) -> Matrix | None:
 
 
 def _column(pages: pa.Table, name: str, kind: pa.DataType, what: str) -> pa.Array:
-    """New pages may hold something else than those of the fit did, or only nulls."""
+    """Cast a column to `kind`. New pages may hold another type than in the fit, or only nulls."""
     column = pages[name]
     if column.null_count == len(column):
         return pa.nulls(len(column), kind)

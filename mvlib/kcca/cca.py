@@ -51,10 +51,10 @@ class Moments(NamedTuple):
 
 
 class Directions(NamedTuple):
-    """For each view, directions whose projections have variance 1, and their weights."""
+    """Each view's canonical directions, scaled to project to variance 1, and their weights."""
 
     directions: dict[str, np.ndarray]  # (n_features, n_components)
-    weights: dict[str, np.ndarray]  # (n_components,) the spread that each deserves in an embedding
+    weights: dict[str, np.ndarray]  # (n_components,) the scale of each in an embedding
 
 
 def solve(
@@ -62,13 +62,13 @@ def solve(
     bases: Mapping[str, np.ndarray | None],
     n_components: int,
     regularization: float,
-    spread: np.ndarray | None = None,
+    extra_covariance: np.ndarray | None = None,
 ) -> Directions:
     """Find the main view's directions that agree most with the side views; with none, do PCA.
 
     A view's basis, if any, takes its summed features to the kernel's own coordinates. The ridge
-    is `regularization` times the view's top eigenvalue. `spread` is a weighted covariance of the
-    main view that counts beside agreement, as in the combined CCA and LSA of section 7.2.1.
+    is `regularization` times the view's top eigenvalue. `extra_covariance`, a weighted one of the
+    main view, counts beside agreement, as in the combined CCA and LSA of section 7.2.1.
     """
     own = {view: moments.covariance(view) for view in moments.sums}
     if not moments.crosses:
@@ -82,8 +82,8 @@ def solve(
         for view in moments.crosses
     }
     agreement = np.mean([cross @ cross.T for cross in crosses.values()], axis=0)
-    if spread is not None:
-        agreement += _in_basis(spread, whiteners[MAIN])
+    if extra_covariance is not None:
+        agreement += _in_basis(extra_covariance, whiteners[MAIN])
     values, axes = top_eigenpairs(agreement, n_components)
     sides = {view: whiteners[view] @ (cross.T @ axes) for view, cross in crosses.items()}
     return _standardised({MAIN: whiteners[MAIN] @ (axes * np.sqrt(values))} | sides, own)
@@ -99,9 +99,9 @@ def _whitener(covariance: np.ndarray, basis: np.ndarray | None, ridge: float) ->
 
 
 def _standardised(directions: dict[str, Any], covariances: dict[str, Any]) -> Directions:
-    spreads = {
+    deviations = {
         view: np.sqrt(np.maximum((covariances[view] @ columns * columns).sum(axis=0), 0))
         for view, columns in directions.items()
     }
-    scaled = {view: directions[view] / np.where(s > 0, s, 1) for view, s in spreads.items()}
-    return Directions(scaled, spreads)
+    scaled = {view: directions[view] / np.where(s > 0, s, 1) for view, s in deviations.items()}
+    return Directions(scaled, deviations)

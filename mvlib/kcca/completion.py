@@ -28,7 +28,7 @@ from mvlib.utils.matrices import (
 )
 from mvlib.utils.packing import stored
 
-# A walk on the graph stops with this chance a step, so that it also ends where no row is complete.
+# A walk on the graph stops with this probability per step, so it ends even if no row is complete.
 LEAK = 0.01
 
 
@@ -43,7 +43,7 @@ class CompletionSums(NamedTuple):
 
 @stored
 class Affinity:
-    """The kernel along which values spread. Without a `source`, main rows are already links."""
+    """The kernel along which values spread. Without a `source`, main rows are graph links."""
 
     source: LandmarkGraph | Features | None
     column_sums: np.ndarray  # Φᵀ1
@@ -57,12 +57,12 @@ class Affinity:
         return not isinstance(self.source, Features)
 
     def factor(self, main: Matrix) -> tuple[Any, Any]:
-        """(Φ, D⁻¹Φ). A row of no positive degree is connected to nothing."""
+        """Return (Φ, D⁻¹Φ). A row without a positive degree is connected to nothing."""
         phi = self.source(main) if self.source else main
         return phi, phi if self.is_graph else scale_rows(phi, reciprocal(phi @ self.column_sums))
 
     def system(self, sums: CompletionSums, leak: float) -> np.ndarray:
-        """G - Φ_mᵀD⁻¹Φ_m, with the leak."""
+        """Return the linear system's matrix, G - Φ_mᵀD⁻¹Φ_m, with the leak added."""
         inner = self.column_sums if self.is_graph else np.ones(len(self.column_sums))
         # An unused landmark gets an equation of its own.
         return np.diag(np.where(inner > 0, (1 + leak) * inner, 1)) - sums.missing
@@ -70,7 +70,7 @@ class Affinity:
 
 @stored
 class Completion:
-    """Call it with main rows for the values that they would have in the partial view."""
+    """A map from main rows to the values that they would have in the partial view."""
 
     affinity: Affinity
     solution: np.ndarray  # (n_landmarks, n_values)
@@ -81,7 +81,7 @@ class Completion:
     def solve(
         cls, affinity: Affinity, sums: CompletionSums, rescale: bool, leak: float = LEAK
     ) -> "Completion":
-        """Averaging draws completed rows towards the mean; `rescale` moves them out again."""
+        """Solve the system. Averaging shrinks rows towards the mean, which `rescale` undoes."""
         mean = sums.values / sums.n_complete
         centred = sums.cross - np.outer(sums.complete, mean)
         solution = linalg.lu_solve(linalg.lu_factor(affinity.system(sums, leak)), centred)
@@ -101,7 +101,7 @@ class Completion:
 def completion_sums(
     shards: Shards[Views], affinity: Affinity, view: str, values_of: Callable[[Matrix], Matrix]
 ) -> CompletionSums:
-    """One pass. A_c is `values_of` the rows that are present in `view`."""
+    """Compute the sums in one pass. A_c is `values_of` the rows that are present in `view`."""
     # Products of links stay sparse until they are all added.
     sums = shards.sum(sum_by_chunks, _chunk_sums, affinity, view, values_of)
     return sums._replace(cross=dense(sums.cross), missing=dense(sums.missing))

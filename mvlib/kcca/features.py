@@ -21,7 +21,7 @@ ROWS_FOR_FILL = 500
 
 @stored
 class Features:
-    """kernel(rows) @ projection - shift, perhaps scaled to length 1. Each step is optional."""
+    """The map kernel(rows) @ projection - shift, then scaled to length 1. Each step is optional."""
 
     kernel: Kernel | None = None
     projection: np.ndarray | None = None
@@ -30,7 +30,7 @@ class Features:
     is_split: bool = False  # whether the kernel's values come as `Kernel.split` gives them
 
     def __call__(self, rows: Matrix) -> Any:
-        """Dense, except for split values that have no projection."""
+        """Return (n_rows, n_features), dense except for split values without a projection."""
         values: Any = rows
         if self.kernel:
             values = self.kernel.split(rows) if self.is_split else self.kernel(rows)
@@ -51,7 +51,7 @@ class Features:
         return replace(self, shift=values.mean(axis=0, dtype=float).astype(values.dtype))
 
     def split_if_sparse(self, sample: Matrix) -> "Features":
-        """The same features, cheaper if rows seldom overlap with a landmark, as tags do."""
+        """Return a cheaper form of the features if rows seldom overlap a landmark, as with tags."""
         if not (self.kernel and sparse.issparse(sample)) or self.projection is None:
             return self
         values = self.kernel.split(sample[:ROWS_FOR_FILL])
@@ -67,12 +67,12 @@ def nystroem(
     n_landmarks: int,
     strategy: str,
     rank: int | None = None,
-    inherited: Matrix | None = None,
+    previous: Matrix | None = None,
 ) -> Features:
-    """Uncentred features with the sample's precision; only the `rank` strongest if it is given."""
+    """Fit uncentred features in the sample's precision; with a `rank`, only the strongest."""
     if kernel == "linear" and sample.shape[1] <= (rank or n_landmarks):
         return Features()  # narrow enough to be its own features, exactly
-    landmarks = choose_landmarks(sample, n_landmarks, strategy, kernel, inherited)
+    landmarks = choose_landmarks(sample, n_landmarks, strategy, kernel, previous)
     exact = Kernel.fit(kernel, landmarks.astype(float), sample)
     gram = exact(exact.landmarks)
     if rank:

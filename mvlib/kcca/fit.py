@@ -19,7 +19,7 @@ from mvlib.kcca import cca
 from mvlib.kcca.completion import Affinity, Completion, completion_sums
 from mvlib.kcca.features import Features, nystroem
 from mvlib.kcca.graph import LandmarkGraph, diffusion_map, link_gram
-from mvlib.kcca.landmarks import shared_landmarks
+from mvlib.kcca.landmarks import count_landmarks
 from mvlib.kcca.model import Featuriser, KernelCCA, SideFeatures, linked
 from mvlib.kcca.views import MAIN, Views, sides_of
 from mvlib.settings.cluster import KernelSettings
@@ -35,14 +35,14 @@ def fit_kcca(
     settings: KernelSettings,
     seed: int,
     variance_weight: float = 0,
-    inherited: Mapping[str, Matrix | None] | None = None,
+    previous: Mapping[str, Matrix | None] | None = None,
 ) -> KernelCCA:
     """Fit to rows that have the main view, and each side view at least once.
 
-    With no side view this is kernel PCA. `variance_weight` blends that into the CCA. `inherited`
+    With no side view this is kernel PCA. `variance_weight` blends that into the CCA. `previous`
     has an earlier model's landmarks, by view.
     """
-    counts, inherited = shards.sum(count_present), inherited or {}
+    counts, previous = shards.sum(count_present), previous or {}
     if absent := [view for view, count in counts.items() if not count]:
         raise MvlibError(f"The view {absent[0]} is missing from every row. Give it for some.")
     partial_views = [view for view, count in counts.items() if count < counts[MAIN]]
@@ -55,17 +55,17 @@ def fit_kcca(
     graph, features, bases = None, {}, {}
     landmarks = settings.n_landmarks, settings.landmarks
     if settings.kernel == "graph":
-        graph = LandmarkGraph.fit(samples[MAIN], *landmarks, inherited.get(MAIN))
+        graph = LandmarkGraph.fit(samples[MAIN], *landmarks, previous.get(MAIN))
         shards = shards.map(linked, graph)
         gram = shards.sum(lambda links: link_gram(links.main))
         main = features[MAIN] = Features(projection=diffusion_map(gram, settings.n_components))
         for view, sample in sides_of(samples).items():
-            features[view] = _direction_features(settings, sample, inherited.get(view))
+            features[view] = _direction_features(settings, sample, previous.get(view))
     else:
         precise = settings.regularization < WEAK_RIDGE or counts[MAIN] <= settings.n_landmarks
         samples = {v: s.astype(np.float64 if precise else np.float32) for v, s in samples.items()}
         for view, sample in samples.items():
-            own = nystroem(sample, settings.kernel, *landmarks, inherited=inherited.get(view))
+            own = nystroem(sample, settings.kernel, *landmarks, previous=previous.get(view))
             if view == MAIN:
                 main = own
             else:
@@ -87,8 +87,8 @@ def fit_kcca(
     moments, overall = shards.sum(_moments, featuriser, variance_weight > 0)
     if not moments.n_rows:
         raise MvlibError("No row has all of the views, so completion cannot be none.")
-    spread = variance_weight * overall.covariance(MAIN) if overall else None
-    solved = cca.solve(moments, bases, settings.n_components, settings.regularization, spread)
+    extra = variance_weight * overall.covariance(MAIN) if overall else None
+    solved = cca.solve(moments, bases, settings.n_components, settings.regularization, extra)
     return KernelCCA(graph, featuriser, moments.means(), solved.directions, solved.weights)
 
 
@@ -139,8 +139,8 @@ def _check_capacity(
 
 
 def _direction_features(settings: KernelSettings, sample: Matrix, old: Matrix | None) -> Features:
-    """Beside the graph kernel, a view gives its direction from the mean in a few coordinates."""
-    count = shared_landmarks(sample, settings.n_landmarks)
+    """Fit a side view for the graph kernel: its direction from the mean, in a few coordinates."""
+    count = count_landmarks(sample, settings.n_landmarks)
     sample = sample.astype(np.float32)
     features = nystroem(sample, "linear", count, settings.landmarks, settings.n_components, old)
     return replace(features.centred_on(sample), unit_length=True)

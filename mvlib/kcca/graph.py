@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from mvlib.kcca.kernels import Kernel
-from mvlib.kcca.landmarks import choose_landmarks, shared_landmarks
+from mvlib.kcca.landmarks import choose_landmarks, count_landmarks
 from mvlib.utils.matrices import (
     Matrix,
     by_chunks,
@@ -32,22 +32,22 @@ TOPICAL_WEIGHT = 0.3
 
 @stored
 class LandmarkGraph:
-    """Call it with rows for their links Z, (n_rows, n_landmarks)."""
+    """A map from rows to their links Z, (n_rows, n_landmarks)."""
 
     kernel: Kernel
     word_vectors: np.ndarray | None = None  # (n_columns, rank); for sparse views only
 
     @classmethod
     def fit(
-        cls, sample: Matrix, n_landmarks: int, strategy: str, inherited: Matrix | None = None
+        cls, sample: Matrix, n_landmarks: int, strategy: str, previous: Matrix | None = None
     ) -> "LandmarkGraph":
         sample = sample.astype(np.float32)
-        count = shared_landmarks(sample, n_landmarks)
+        count = count_landmarks(sample, n_landmarks)
         if not sparse.issparse(sample):
-            landmarks = choose_landmarks(sample, count, strategy, "rbf", inherited)
+            landmarks = choose_landmarks(sample, count, strategy, "rbf", previous)
             return cls(Kernel.fit("rbf", landmarks, sample))
         sample = unit_rows(sample)
-        kernel = Kernel("linear", choose_landmarks(sample, count, strategy, "linear", inherited))
+        kernel = Kernel("linear", choose_landmarks(sample, count, strategy, "linear", previous))
         # A word's vector is the mean position of its rows on the graph of plain cosines.
         links = cls(kernel)(sample)
         projection = diffusion_map(link_gram(links), WORD_VECTOR_RANK, DIFFUSION_STEPS // 2)
@@ -74,12 +74,12 @@ class LandmarkGraph:
 
 
 def link_gram(links: sparse.csr_array) -> np.ndarray:
-    """ZᵀZ, which adds up over blocks."""
+    """Return ZᵀZ, which adds up over blocks."""
     return (links.T.astype(float) @ links).toarray()
 
 
 def diffusion_map(gram: np.ndarray, rank: int, steps: int = DIFFUSION_STEPS) -> np.ndarray:
-    """From ZᵀZ, the matrix that takes links to centred coordinates after a short random walk."""
+    """Return, from ZᵀZ, the projection of links to centred coordinates after a short walk."""
     degrees = gram.sum(axis=1)
     scale = reciprocal(np.sqrt(degrees))
     centred = gram - np.outer(degrees, degrees) / max(degrees.sum(), 1)

@@ -19,7 +19,7 @@ DENSE_SHARE = 1 / 8
 
 @stored
 class Kernel:
-    """linear: x·y; polynomial: (x·y / scale + 1)²; rbf: exp(-|x - y|² / (2 scale))."""
+    """A kernel: linear, x·y; polynomial, (x·y / scale + 1)²; or rbf, exp(-|x - y|² / (2 scale))."""
 
     name: str
     landmarks: Any
@@ -27,7 +27,7 @@ class Kernel:
 
     @classmethod
     def fit(cls, name: str, landmarks: Matrix, sample: Matrix) -> "Kernel":
-        """The scale is the sample's median squared distance (rbf) or mean squared length."""
+        """Set the scale to the sample's median squared distance (rbf) or mean squared length."""
         rows = sample[:ROWS_FOR_WIDTH].astype(float)
         scale = 0.0
         if name == "polynomial":
@@ -39,12 +39,12 @@ class Kernel:
         return cls(name, landmarks, float(scale) or 1.0)
 
     def __call__(self, rows: Matrix) -> np.ndarray:
-        """(n_rows, n_landmarks) values, with the precision of the landmarks."""
+        """Return the values, (n_rows, n_landmarks), in the precision of the landmarks."""
         is_rbf = self.name == "rbf"
         return self._curve(self.squared_distances(rows) if is_rbf else self._products(rows))
 
     def split(self, rows: Matrix) -> sparse.csr_array:
-        """The values as a sparse matrix S, (n_rows, 1 + n_landmarks), for sparse landmarks.
+        """Return the values as a sparse S, (n_rows, 1 + n_landmarks). Landmarks must be sparse.
 
         Where a row and a landmark share no column, their value is a row's factor, S[:, 0], times
         the landmark's, `baseline`. The rest of S is what shared columns add to that.
@@ -63,7 +63,7 @@ class Kernel:
 
     @property
     def baseline(self) -> np.ndarray:
-        """The values of a row of zeros."""
+        """The kernel's values for a row of zeros, (n_landmarks,)."""
         return self._curve(squared_norms(self.landmarks) * (self.name == "rbf"))
 
     def squared_distances(self, rows: Matrix) -> np.ndarray:
@@ -85,7 +85,7 @@ class Kernel:
         _add_products(Csr.of(sparse.csr_array(rows), sums.dtype), self._by_term, sums)
 
     def _curve(self, inputs: np.ndarray) -> np.ndarray:
-        """From squared distances (rbf) or dot products to values. Overwrites `inputs`."""
+        """Turn squared distances (rbf) or dot products into values. Overwrites `inputs`."""
         if self.name == "rbf":
             inputs *= -0.5 / self.scale
             return np.exp(inputs, out=inputs)
@@ -101,7 +101,7 @@ class Kernel:
 
     @cached_property
     def _by_term(self) -> Csr:
-        """Sparse landmarks, transposed, with the rows of common terms filled up with zeros."""
+        """The sparse landmarks, transposed, with explicit zeros in the rows of common terms."""
         cells = self.landmarks.T.tocoo()
         n_landmarks = cells.shape[1]
         common = np.flatnonzero(np.bincount(cells.row) > DENSE_SHARE * n_landmarks)

@@ -23,24 +23,24 @@ FEWEST_LANDMARKS = 8
 GAP_NEIGHBOURS = 3
 
 
-def shared_landmarks(sample: Matrix, limit: int) -> int:
-    """How many to take so that each stands for several rows: one for a single row links nothing."""
+def count_landmarks(sample: Matrix, limit: int) -> int:
+    """Return a count at which rows share landmarks, since one with a single row links nothing."""
     return min(limit, max(sample.shape[0] // 2, FEWEST_LANDMARKS))
 
 
 def choose_landmarks(
-    sample: Matrix, count: int, strategy: str, kernel: str, inherited: Matrix | None = None
+    sample: Matrix, count: int, strategy: str, kernel: str, previous: Matrix | None = None
 ) -> Matrix:
-    """At most `count` landmarks, by the strategy "uniform", "kmeans" or "pgso".
+    """Choose at most `count` landmarks, by the strategy "uniform", "kmeans" or "pgso".
 
-    `inherited` are an earlier model's, in the sample's columns.
+    `previous` has an earlier model's landmarks, in the sample's columns.
     """
     fresh = _choose_afresh(sample, count, strategy, kernel)
-    return fresh if inherited is None else _renew(inherited.astype(fresh.dtype), fresh)
+    return fresh if previous is None else _warm_start(previous.astype(fresh.dtype), fresh)
 
 
-def _renew(old: Matrix, fresh: Matrix) -> Matrix:
-    """The old landmarks, with fresh ones where they have left a gap, in place of the stalest.
+def _warm_start(old: Matrix, fresh: Matrix) -> Matrix:
+    """Keep the old landmarks, but replace the least useful by fresh ones that fill gaps.
 
     Changing even a tenth of them for no reason would move a tenth of the pages between clusters.
     """
@@ -70,7 +70,7 @@ def _choose_afresh(sample: Matrix, count: int, strategy: str, kernel: str) -> Ma
 
 
 def _move_to_means(landmarks: Matrix, sample: Matrix) -> Matrix:
-    """One k-means step. Sparse rows go by angle, or the shortest mean would attract them all."""
+    """Take a k-means step. Sparse rows go by angle, or the shortest mean would attract them all."""
     by_angle = sparse.issparse(sample)
     kernel = Kernel("linear", unit_rows(landmarks) if by_angle else landmarks)
 

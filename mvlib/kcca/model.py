@@ -14,7 +14,7 @@ from mvlib.utils.packing import stored
 
 @stored
 class SideFeatures:
-    """How a side view's rows become features, including the rows that lack it."""
+    """A map from a side view's rows to features, which also covers rows that lack the view."""
 
     features: Features
     completion: Completion | None = None
@@ -34,7 +34,7 @@ class SideFeatures:
 
 @stored
 class Featuriser:
-    """Maps `linked` rows to the features of any of their views."""
+    """A map from `linked` rows to the features of any of their views."""
 
     main: Features
     sides: dict[str, SideFeatures]

@@ -1,4 +1,4 @@
-"""How each pass departs from plain EM, to reach a better model in fewer passes."""
+"""The schedule of passes: how each departs from plain EM to converge sooner."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,11 +10,11 @@ MINI_BATCH_PASSES = 2
 MAX_MINI_BATCHES = 8
 # A mini-batch with fewer items per facet than this would starve some of them.
 MIN_ITEMS_PER_FACET = 20
-LEVELLED_PASSES = 4
+TEMPERED_PASSES = 4
 
 
 class PassPlan(NamedTuple):
-    """One pass. By default, of plain EM."""
+    """The settings of one pass over the items. The defaults give plain EM."""
 
     batches: tuple[Subset, ...] = (EVERYTHING,)  # the items behind each M-step
     length_weights: LengthWeights = BY_LENGTH
@@ -27,15 +27,15 @@ class PassSchedule:
     n_facets: int
     settings: MpcaSettings
     seed: int
-    is_warm: bool  # the fit goes on from a finished one, so there is no random start to leave
+    is_warm: bool  # a warm start, so there is no random start to move away from
 
     @property
     def min_passes(self) -> int:
-        """Before this many, a level perplexity is no sign of having settled."""
-        return 3 if self.is_warm else LEVELLED_PASSES + 3
+        """The number of passes before which a flat perplexity does not show convergence."""
+        return 3 if self.is_warm else TEMPERED_PASSES + 3
 
     def plan(self, number: int) -> PassPlan:
-        """The plan for a pass; they are numbered from 1."""
+        """Return the plan for a pass. Passes are numbered from 1."""
         stats = self.stats
         # Labels leave little to search for, and a mini-batch would miss the rare ones.
         if self.settings.updates == "batch" or stats.label_counts is not None:
@@ -44,11 +44,11 @@ class PassSchedule:
             return PassPlan(over_relaxed=True)
 
         # Where a few items hold most tokens, as words do, those few would take a facet each while
-        # hundreds of facets die. So all items start out equal, and gain their weight by degrees.
+        # hundreds of facets die. So all items start out equal, and gain their weight gradually.
         items_per_facet = stats.effective_items / self.n_facets
-        n_levelled = min(LEVELLED_PASSES, self.settings.max_passes // 2)
-        if items_per_facet < 1 and number <= n_levelled:
-            weights = LengthWeights((number - 1) / n_levelled, stats.n_tokens / stats.n_items)
+        n_tempered = min(TEMPERED_PASSES, self.settings.max_passes // 2)
+        if items_per_facet < 1 and number <= n_tempered:
+            weights = LengthWeights((number - 1) / n_tempered, stats.n_tokens / stats.n_items)
             return PassPlan(length_weights=weights, over_relaxed=True)
 
         # Early on, many rough steps beat one exact one.

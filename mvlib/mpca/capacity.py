@@ -1,4 +1,4 @@
-"""How large a facet model is, for the engine's memory check."""
+"""The check that a facet model fits in the engine's memory."""
 
 from mvlib.engine import Engine
 from mvlib.engine.capacity import check_memory

@@ -18,7 +18,7 @@ class Items(Rows):
 
 
 def as_counts(matrix: np.ndarray | sparse.sparray) -> sparse.csr_array:
-    """The form that blocks hold counts in: float32, in term order, with no stored zeros."""
+    """Convert counts to the blocks' form: float32 CSR, in term order, with no stored zeros."""
     counts = sparse.csr_array(matrix, dtype=np.float32)
     if not (counts.has_canonical_format and counts.data.all()):
         counts = counts.copy()
@@ -28,19 +28,19 @@ def as_counts(matrix: np.ndarray | sparse.sparray) -> sparse.csr_array:
 
 
 def lengths(counts: sparse.csr_array) -> np.ndarray:
-    """Each item's number of tokens, added in float64."""
+    """Return each item's number of tokens, summed in float64."""
     return counts @ np.ones(counts.shape[1])
 
 
 def content_keys(counts: sparse.csr_array) -> np.ndarray:
-    """Keys for items that have no ids. Unlike row numbers, they survive a shuffle."""
+    """Hash rows into keys, for items without ids. Unlike row numbers, these survive a shuffle."""
     cells = counts.indices.astype(np.uint64) << np.uint64(32) | counts.data.view(np.uint32)
     running = np.append(np.uint64(0), np.cumsum(hash_integers(cells)))
     return hash_integers(np.diff(running[counts.indptr]))
 
 
 def thin(block: Items, share: float, seed: int) -> sparse.csr_array:
-    """The block's counts, with each token kept by chance: sampling without replacement."""
+    """Subsample the counts without replacement, keeping each token with probability `share`."""
     counts = block.counts.copy()
     # Blocks do not depend on the engine, so neither does a generator that their keys seed.
     generator = np.random.default_rng([seed, *block.keys[:1].tolist()])

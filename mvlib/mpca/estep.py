@@ -17,18 +17,18 @@ from mvlib.utils.csr import Csr
 from mvlib.utils.instructions import FLOATS_PER_LINE
 from mvlib.utils.matrices import present, stack
 
-# An item could keep every facet, so room for results is set aside for few items at a time.
+# An item could keep every facet, so results are allocated for only a few items at a time.
 MAX_WEIGHTS_PER_CALL = 2**22
 # An item belongs to a facet from this weight up.
 MEMBER_WEIGHT = 0.01
-# From this share of cells up, items have so many terms in common that they cross Ω in tiles.
-WELL_FILLED = 0.04
-# Together, a tile's sums and a stretch of Ω about fill a core's cache.
-TILE_ITEMS, STRETCH_FLOATS = 48, 100_000
+# From this density up, items have so many terms in common that they read Ω in tiles.
+MIN_TILED_DENSITY = 0.04
+# Together, a tile's sums and a strip of Ω about fill a core's cache.
+TILE_ITEMS, STRIP_FLOATS = 48, 100_000
 
 
 class Subset(NamedTuple):
-    """The items whose random draw is in [start, end)."""
+    """The subset of items whose seeded random draw lies in [start, end)."""
 
     start: float = 0.0
     end: float = 1.0
@@ -41,7 +41,7 @@ class Subset(NamedTuple):
 
 
 class LengthWeights(NamedTuple):
-    """In the expected counts, an item of L tokens weighs pivot (L / pivot)^power."""
+    """The items' weights in the expected counts: pivot (L / pivot)^power for L tokens."""
 
     power: float = 1.0
     pivot: float = 1.0
@@ -69,18 +69,18 @@ class Summary(NamedTuple):
 
     @property
     def facets_per_item(self) -> float:
-        """The paper's 2^H(m|d)."""
+        """The effective number of facets per item, the paper's 2^H(m|d)."""
         return math.exp(self.entropy / self.n_items)
 
     @property
     def effective_components(self) -> float:
-        """The paper's 2^H(p), with p the mean proportions."""
+        """The effective number of facets: the paper's 2^H(p), with p the mean proportions."""
         shares = self.sizes[self.sizes > 0] / self.n_items
         return math.exp(-shares @ np.log(shares))
 
 
 class ItemStats(NamedTuple):
-    """What a fit needs to know of its items beforehand. It adds up over blocks."""
+    """The statistics that a fit needs beforehand. Those of disjoint blocks add up."""
 
     n_items: int
     squared_lengths: float
@@ -107,24 +107,24 @@ def count_items(block: Items) -> ItemStats:
 def e_step(
     block: Items, model: TopicModel, batch: Subset, length_weights: LengthWeights = BY_LENGTH
 ) -> tuple[Summary, np.ndarray]:
-    """Also returns the expected counts Σ_i r_ji γ_jki, float32 (n_terms, n_facets)."""
+    """Return the summary and the expected counts Σ_i r_ji γ_jki, float32 (n_terms, n_facets)."""
     expected = np.zeros(model.omega.shape, np.float32)
     wanted = _training_rows(block) & batch.holds(block.keys)
     return _infer(block.counts, model, wanted, expected, length_weights, block.labels)[1], expected
 
 
 def summarise(block: Items, model: TopicModel, batch: Subset = EVERYTHING) -> Summary:
-    """How the items come out when they are given to the model as new ones, without labels."""
+    """Infer the items as if they were new, without their labels, and return the summary."""
     return _infer(block.counts, model, batch.holds(block.keys))[1]
 
 
 def infer(counts: sparse.csr_array, model: TopicModel) -> sparse.csr_array:
-    """Memberships, (n_items, n_facets). A row sums to 1, or is empty if the item has no counts."""
+    """Return memberships, (n_items, n_facets). A row sums to 1, or is empty if it has no counts."""
     return _infer(counts, model, np.ones(counts.shape[0], bool))[0]
 
 
 def proportions(memberships: sparse.csr_array, model: TopicModel) -> np.ndarray:
-    """Dense memberships. An item with no counts keeps the prior's mean."""
+    """Return the memberships as a dense array. An item with no counts gets the prior's mean."""
     dense = memberships.toarray()
     dense[~present(memberships)] = model.alpha / model.alpha.sum(dtype=float)
     return dense
@@ -152,19 +152,19 @@ def _infer(
     else:
         sweeps = sweeps._replace(wide=0)
     # This decides the order in which memory is read, and no bit of an answer.
-    is_well_filled = counts.nnz > WELL_FILLED * math.prod(counts.shape)
-    by_facet = model.by_facet if is_well_filled else model.omega[:0]
+    is_tiled = counts.nnz > MIN_TILED_DENSITY * math.prod(counts.shape)
+    by_facet = model.by_facet if is_tiled else model.omega[:0]
     n_tokens = lengths(counts)
     data = n_tokens, length_weights.masses(n_tokens), Csr.of(counts), Csr.of(labels)
     parameters = model.omega, by_facet, model.alpha, float(model.entropic_weight), sweeps
-    scratch = _scratch(counts, n_facets, is_well_filled)
+    scratch = _scratch(counts, n_facets, is_tiled)
 
     rows = np.flatnonzero(wanted & present(counts))
     parts, log_likelihood = [], 0.0
     for some in np.array_split(rows, len(rows) * n_facets // MAX_WEIGHTS_PER_CALL + 1):
-        room = len(some) * n_facets
-        starts, facets = np.zeros(len(some) + 1, np.int64), np.empty(room, np.uint32)
-        found = Csr(starts, facets, np.empty(room))
+        capacity = len(some) * n_facets
+        starts, facets = np.zeros(len(some) + 1, np.int64), np.empty(capacity, np.uint32)
+        found = Csr(starts, facets, np.empty(capacity))
         log_likelihood += infer_items(some, *data, *parameters, scratch, found, expected)
         used = slice(starts[-1])
         arrays = found.values[used].copy(), facets[used].astype(np.int32), starts
@@ -184,16 +184,16 @@ def _infer(
     return sparse.csr_array((weights, facets, starts), shape=shape), summary
 
 
-def _scratch(counts: sparse.csr_array, n_facets: int, is_well_filled: bool) -> Scratch:
-    tile, stretch = 1, counts.shape[1]
-    if is_well_filled:
-        tile, stretch = TILE_ITEMS, max(STRETCH_FLOATS // n_facets, 1)
+def _scratch(counts: sparse.csr_array, n_facets: int, is_tiled: bool) -> Scratch:
+    tile, strip = 1, counts.shape[1]
+    if is_tiled:
+        tile, strip = TILE_ITEMS, max(STRIP_FLOATS // n_facets, 1)
     width = (np.diff(counts.indptr).max(initial=0) // FLOATS_PER_LINE + 1) * FLOATS_PER_LINE
     return Scratch(
-        stretch=stretch,
+        strip=strip,
         thetas=np.empty((tile, n_facets), np.float32),
         shares=np.empty((tile, n_facets), np.float32),
-        places=np.empty(tile, np.int64),
+        cursors=np.empty(tile, np.int64),
         live=np.empty(n_facets, np.uint32),
         ratio=_aligned_zeros(width),
         table=_aligned_zeros(n_facets * width).reshape(n_facets, width),
@@ -201,6 +201,6 @@ def _scratch(counts: sparse.csr_array, n_facets: int, is_well_filled: bool) -> S
 
 
 def _aligned_zeros(size: int) -> np.ndarray:
-    """They start with a cache line, so that no vector straddles two."""
+    """Return zeros aligned to a cache line, so that no SIMD vector straddles two lines."""
     zeros = np.zeros(size + FLOATS_PER_LINE, np.float32)
     return zeros[-zeros.ctypes.data // zeros.itemsize % FLOATS_PER_LINE :][:size]

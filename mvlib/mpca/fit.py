@@ -34,7 +34,7 @@ CALIBRATION_ITEMS = 20_000
 
 @stored
 class Pass:
-    """One line of the training trace. Its figures are those of the pass's E-steps."""
+    """One line of the training trace, with figures measured in that pass's E-steps."""
 
     number: int
     m_steps: int
@@ -45,7 +45,7 @@ class Pass:
 
 @stored
 class FitState:
-    """All that a fit carries from one pass to the next."""
+    """The state that a fit carries from one pass to the next."""
 
     model: TopicModel
     trace: tuple[Pass, ...] = ()
@@ -61,7 +61,7 @@ class MpcaFit(NamedTuple):
 
 
 def default_facets(n_items: int) -> int:
-    """√(n / 2), up to 200: few enough to read, each with many members."""
+    """Return √(n / 2), from 2 to 200: few enough facets to read, each with many members."""
     return min(max(round(math.sqrt(n_items / 2)), 2), 200)
 
 
@@ -115,23 +115,23 @@ def fit_mpca(
 def _advance(
     items: Shards[Items], state: FitState, schedule: PassSchedule, prior: np.ndarray
 ) -> FitState:
-    """One pass over the items."""
+    """Make one pass over the items, and return the new state."""
     model, number, settings = state.model, len(state.trace) + 1, schedule.settings
     plan, weight = schedule.plan(number), model.entropic_weight
     omega, summary = _make_pass(items, model, plan, prior)
     line = Pass(number, len(plan.batches), weight, summary.perplexity, summary.facets_per_item)
     trace = (*state.trace, line)
     if number >= PLAIN_PASSES:
-        weight = sparsity.steer(weight, summary.facets_per_item, settings)
+        weight = sparsity.next_weight(weight, summary.facets_per_item, settings)
     may_stop = weight == model.entropic_weight and number >= schedule.min_passes
-    converged = may_stop and _has_settled(trace, settings.tolerance)
+    converged = may_stop and _has_converged(trace, settings.tolerance)
     if plan.over_relaxed and not converged and number < settings.max_passes:
-        omega = mstep.step_beyond(model.omega, omega)
+        omega = mstep.over_relax(model.omega, omega)
     return FitState(replace(model, omega=omega, entropic_weight=weight), trace, converged)
 
 
 def _priors(stats: ItemStats, n_facets: int, settings: MpcaSettings) -> tuple[np.ndarray, float]:
-    """α, and the weight of the prior on Ω.
+    """Return α, (n_facets,), and the weight of the prior on Ω.
 
     A label's facet cannot choose its items, and may have very few. So it is smoothed more, and a
     common label starts ahead of a rare one.
@@ -146,7 +146,7 @@ def _priors(stats: ItemStats, n_facets: int, settings: MpcaSettings) -> tuple[np
 def _make_pass(
     items: Shards[Items], model: TopicModel, plan: PassPlan, prior: np.ndarray
 ) -> tuple[np.ndarray, Summary]:
-    """Ω after an E-step and an M-step on each batch, and the summary of those E-steps."""
+    """Run an E-step and an M-step on each batch. Return Ω and the summary of the E-steps."""
     summaries = []
     for batch in plan.batches:
         summary, expected = items.sum(e_step, model, batch, plan.length_weights)
@@ -158,8 +158,8 @@ def _make_pass(
     return model.omega, reduce(add, summaries)
 
 
-def _has_settled(trace: tuple[Pass, ...], tolerance: float) -> bool:
-    """Whether perplexity has all but stopped moving, and is not gathering speed."""
+def _has_converged(trace: tuple[Pass, ...], tolerance: float) -> bool:
+    """Return whether perplexity has almost stopped changing, and is not speeding up."""
     before, last = np.abs(np.diff(np.log([line.perplexity for line in trace[-3:]])))
     return bool(last < tolerance and last <= before < 2 * tolerance)
 

@@ -30,7 +30,7 @@ NEGLIGIBLE_TOKENS, NEGLIGIBLE_SHARE = 0.1, 1e-4
 
 @register
 class Sweeps(NamedTuple):
-    """How much work one item gets."""
+    """The number of sweeps of each kind that the E-step makes for one item."""
 
     wide: int = 2  # of Theorem 1, over every facet
     narrow: int = 12  # of Theorem 1, over the live facets; at least 1
@@ -39,10 +39,10 @@ class Sweeps(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    stretch: int  # terms; see `_wide_sweeps`
+    strip: int  # how many terms of Ω are read at a time; see `_wide_sweeps`
     thetas: np.ndarray  # (items in a tile, n_facets)
     shares: np.ndarray  # (items in a tile, n_facets)
-    places: np.ndarray  # (items in a tile,) each one's next cell
+    cursors: np.ndarray  # (items in a tile,) each item's next cell
     live: np.ndarray  # (n_facets,)
     ratio: np.ndarray  # (most terms of an item,)
     table: np.ndarray  # (n_facets, most terms of an item): Ω at the item's terms, then filler
@@ -99,7 +99,7 @@ def infer_items(
 
         following = rows[min(item + 1, len(rows) - 1)]
         for sweep in range(1, n_sweeps + 1):
-            # The narrow sweeps leave memory idle, so each sends for a part of what comes next.
+            # The narrow sweeps leave memory idle, so each prefetches a part of what comes next.
             if tile == 1:
                 _prefetch_terms(counts, following, sweep - 1, n_sweeps, omega)
             if len(expected):
@@ -129,7 +129,7 @@ def infer_items(
 
 @vectorised
 def entropic_update(n_live: int, share: np.ndarray, weight: float, m: np.ndarray) -> None:
-    """m_k ← share_k / (μ - λ log m_k), in place, with the μ that makes m sum to 1.
+    """Set m_k ← share_k / (μ - λ log m_k) in place, with the μ that makes m sum to 1.
 
     This has the fixed points of the paper's update, whose denominator can be zero or negative.
     """
@@ -156,13 +156,13 @@ def entropic_update(n_live: int, share: np.ndarray, weight: float, m: np.ndarray
 
 @inlined
 def _whole_vectors(n_terms: int) -> int:
-    """Rounded up, since a few leftover terms would take as long as all the others."""
+    """Round up to whole SIMD vectors, as a few leftover terms would take as long as the rest."""
     return (n_terms + FLOATS_PER_VECTOR - 1) // FLOATS_PER_VECTOR * FLOATS_PER_VECTOR
 
 
 @inlined
 def exp_digamma(x: float32) -> float32:
-    """exp(ψ(x)) within 0.02%, and never below 1e-11, from arithmetic that SIMD can do.
+    """Approximate exp(ψ(x)) within 0.02%, never below 1e-11, by arithmetic that SIMD can do.
 
     ψ(x) = ψ(x + 2) - 1/x - 1/(x + 1), and at x + 2 a continued fraction is accurate.
     """
@@ -194,7 +194,7 @@ def _dirichlet_update(
 
 @inlined
 def _dirichlet_weight(alpha: float32, share: float32, length: float32) -> float32:
-    """β = α + n and θ ∝ exp(ψ(β)), scaled to stay within float32 at any length."""
+    """Return θ ∝ exp(ψ(β)) for β = α + n, scaled to stay within float32 at any length."""
     return exp_digamma(alpha + length * share) / (length + ONE)
 
 
@@ -208,26 +208,26 @@ def _wide_sweeps(
     n_sweeps: int,
     scratch: Scratch,
 ) -> None:
-    """Fill `thetas` and `shares` for a tile of items, which cross Ω together stretch by stretch.
+    """Fill `thetas` and `shares` for a tile of items, reading Ω one strip of terms at a time.
 
     So each part of Ω is fetched once for all of them. An item's own sums keep their order.
     """
-    stretch, thetas, shares, places = scratch[:4]
+    strip, thetas, shares, cursors = scratch[:4]
     for item in range(len(rows)):
         for k in range(len(alpha)):
             thetas[item, k], shares[item, k] = alpha[k], 1 / len(alpha)
     for _ in range(n_sweeps):
         for item in range(len(rows)):
-            places[item] = counts.starts[rows[item]]
+            cursors[item] = counts.starts[rows[item]]
             for k in range(len(alpha)):
                 shares[item, k] = 0
-        for limit in range(stretch, len(omega) + stretch, stretch):
+        for limit in range(strip, len(omega) + strip, strip):
             for item in range(len(rows)):
-                place, end = places[item], counts.starts[rows[item] + 1]
+                place, end = cursors[item], counts.starts[rows[item] + 1]
                 while place < end and counts.columns[place] < limit:
                     _add_four_terms(counts, place, end, omega, thetas, shares, item)
                     place += 4
-                places[item] = place
+                cursors[item] = place
         for item in range(len(rows)):
             length = float32(lengths[rows[item]])
             for k in range(len(alpha)):
@@ -245,7 +245,7 @@ def _add_four_terms(
     shares: np.ndarray,
     item: int,
 ) -> None:
-    """Four at once share their loads and stores. Past the `end`, the last term adds nothing."""
+    """Add four terms at once, to share loads and stores. Terms past the `end` add nothing."""
     a, count_a = _cell(counts, place, end)
     b, count_b = _cell(counts, place + 1, end)
     c, count_c = _cell(counts, place + 2, end)
@@ -376,7 +376,7 @@ def _prune(
 
 @subroutine
 def _shortlist(n_live: int, share: np.ndarray, low: float, size: int) -> float:
-    """The share, at least `low`, that about `size` facets reach. Ties stay in."""
+    """Return the share, at least `low`, that about `size` facets reach. Ties are kept."""
     high = 1.0
     for _ in range(12 if n_live > size else 0):
         middle = math.sqrt(low * high)

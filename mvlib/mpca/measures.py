@@ -1,4 +1,4 @@
-"""How good a model and its facets are: held-out perplexity, coherence, exclusivity, duplicates."""
+"""Measures of a model and its facets: held-out perplexity, coherence, exclusivity, duplicates."""
 
 import itertools
 import math
@@ -27,10 +27,10 @@ NO_DUPLICATE = -1
 def held_out_perplexity(
     items: Shards[Items], model: TopicModel, batch: Subset, seed: int
 ) -> float | None:
-    """Document completion: infer each item from half its tokens, and predict the other half.
+    """Return the perplexity of half of each item's tokens given the rest (document completion).
 
-    Terms that training never saw are left out, since they say nothing about the facets. None if
-    the `batch` of items has no other tokens to predict.
+    Terms that training never saw are left out, since they say nothing about the facets. The
+    result is None if the `batch` of items has no other tokens to predict.
     """
     is_known = model.omega.max(axis=1) > 10 * MIN_PROBABILITY
     log_likelihood, n_tokens = items.sum(_complete, model, is_known, batch, seed)
@@ -38,9 +38,9 @@ def held_out_perplexity(
 
 
 def top_terms(omega: np.ndarray, n: int, frequencies: np.ndarray | None = None) -> np.ndarray:
-    """Each facet's `n` most probable terms in order, (n_facets, n).
+    """Return each facet's `n` most probable terms in order, (n_facets, n).
 
-    Given the corpus's `frequencies`, those that most set it apart instead: by Ω log(Ω / f).
+    Given the corpus's `frequencies`, rank by Ω log(Ω / f) instead, for the most distinctive.
     """
     ranked = []
     for scores in _chunks(omega):
@@ -52,12 +52,12 @@ def top_terms(omega: np.ndarray, n: int, frequencies: np.ndarray | None = None) 
 
 
 def coherence(items: Shards[Items], top: np.ndarray) -> np.ndarray:
-    """Each facet's mean NPMI over pairs of its `top` terms, from the items that hold both.
+    """Return each facet's mean NPMI over pairs of its `top` terms, by co-occurrence in items.
 
-    -1 if they never meet, 0 if they are independent, 1 if they always come together.
+    NPMI is -1 if two terms never co-occur, 0 if they are independent, and 1 if they always do.
     """
     pairs = np.array(list(itertools.combinations(range(top.shape[1]), 2)) or [(0, 0)])
-    n_items, alone, together = items.sum(_count_meetings, top, pairs)
+    n_items, alone, together = items.sum(_count_cooccurrences, top, pairs)
     joint = together / n_items
     independent = alone[:, pairs].prod(axis=2) / n_items**2
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -66,37 +66,37 @@ def coherence(items: Shards[Items], top: np.ndarray) -> np.ndarray:
 
 
 def exclusivity(omega: np.ndarray, top: np.ndarray) -> np.ndarray:
-    """The mean share that each facet has of its `top` terms' probability in all facets."""
+    """Return each facet's mean share of its `top` terms' total probability over all facets."""
     own = np.take_along_axis(omega.T, top, 1)
     return (own / omega.sum(axis=1, dtype=float)[top]).mean(axis=1)
 
 
 def duplicates(omega: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """For each facet, the larger facet that it duplicates, or NO_DUPLICATE."""
+    """Return, for each facet, the larger facet that it duplicates, or NO_DUPLICATE."""
     roots = np.sqrt(omega)
     rank = np.argsort(np.argsort(-sizes, kind="stable"))
     found = []
     for number, chunk in enumerate(_chunks(roots)):
         own_rank = rank[number * FACETS_PER_CHUNK :][: len(chunk), None]
         overlap = (chunk @ roots) * (rank < own_rank)
-        is_repeated_heading = overlap.max(axis=1) >= DUPLICATE_OVERLAP
-        found.append(np.where(is_repeated_heading, overlap.argmax(axis=1), NO_DUPLICATE))
+        is_duplicate = overlap.max(axis=1) >= DUPLICATE_OVERLAP
+        found.append(np.where(is_duplicate, overlap.argmax(axis=1), NO_DUPLICATE))
     return np.concatenate(found)
 
 
 def _chunks(omega: np.ndarray) -> Iterator[np.ndarray]:
-    """Facets as rows, a few at a time, so that no temporary is the size of the model."""
+    """Yield facets as rows, a few at a time, so that no temporary is the size of the model."""
     for start in range(0, omega.shape[1], FACETS_PER_CHUNK):
         yield np.ascontiguousarray(omega[:, start : start + FACETS_PER_CHUNK].T)
 
 
-def _count_meetings(
+def _count_cooccurrences(
     block: Items, top: np.ndarray, pairs: np.ndarray
 ) -> tuple[int, np.ndarray, np.ndarray]:
     counts = block.counts
-    holders = counts.astype(bool).T.tocsr()
-    by_rank = [holders[terms] for terms in top.T]
-    alone = np.diff(holders.indptr)[top].astype(float)
+    items_by_term = counts.astype(bool).T.tocsr()
+    by_rank = [items_by_term[terms] for terms in top.T]
+    alone = np.diff(items_by_term.indptr)[top].astype(float)
     together = [np.diff(by_rank[a].multiply(by_rank[b]).indptr) for a, b in pairs]
     return int(present(counts).sum()), alone, np.array(together, float).T
 
@@ -121,7 +121,7 @@ def _complete(
 
 @vectorised
 def _mix_at(cells: Csr, memberships: Csr, omega: np.ndarray, mixed: np.ndarray) -> None:
-    """Σ_k m_ik Ω_jk, at the stored cells (i, j) only."""
+    """Add Σ_k m_ik Ω_jk to `mixed`, for the stored cells (i, j) only."""
     for item in range(len(cells.starts) - 1):
         for cell in range(cells.starts[item], cells.starts[item + 1]):
             for place in range(memberships.starts[item], memberships.starts[item + 1]):

@@ -26,7 +26,7 @@ class TopicModel:
 
     @cached_property
     def by_facet(self) -> np.ndarray:
-        """Ω's transpose."""
+        """A contiguous copy of Ω's transpose, (n_facets, n_terms)."""
         copy = np.empty(self.omega.shape[::-1], np.float32)
         for start in range(0, len(self.omega), TERMS_PER_COPY):
             terms = slice(start, start + TERMS_PER_COPY)

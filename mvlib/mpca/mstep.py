@@ -23,27 +23,27 @@ def random_start(frequencies: np.ndarray, n_facets: int, seed: int) -> np.ndarra
 
 
 def estimate(expected: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """Theorem 1's Ω_jk ∝ 2 f_j + Σ_i r_ji γ_jki, with `prior` for 2f. Overwrites `expected`."""
+    """Return Theorem 1's Ω_jk ∝ 2 f_j + Σ_i r_ji γ_jki; `prior` is 2f. Overwrites `expected`."""
     expected += prior.astype(float32)[:, None]
     return normalise(expected)
 
 
 def step_halfway(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """The step for a mini-batch, whose estimate is noisy. Overwrites `new`."""
+    """Average the old Ω with a mini-batch's estimate, which is noisy. Overwrites `new`."""
     new += old
     new /= 2
     return new
 
 
-def step_beyond(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """Over-relaxation: EM creeps in one direction, so go further that way. Overwrites `new`."""
+def over_relax(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Step beyond the new Ω, since EM moves slowly in one direction. Overwrites `new`."""
     _extrapolate(old.ravel(), new.ravel())
     return normalise(new)
 
 
 @vectorised
 def _extrapolate(old: np.ndarray, new: np.ndarray) -> None:
-    """new ← new (new / old)^¾. From a power of 1 up, settled entries would swing for ever."""
+    """Set new ← new (new / old)^¾. With a power of 1 or more, converged entries oscillate."""
     for i in range(len(new)):
         root = math.sqrt(min(max(new[i] / old[i], float32(1) / MAX_RATIO), MAX_RATIO))
         new[i] *= root * math.sqrt(root)

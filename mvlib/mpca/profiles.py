@@ -1,4 +1,4 @@
-"""What each facet is: its name, terms, leading members and measures."""
+"""Descriptions of facets: their names, terms, leading members and measures."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -32,8 +32,8 @@ def describe_terms(
 ) -> dict[str, Any]:
     """Return the columns of the table `facets` that follow from Ω, with facets named by terms."""
     ranked = measures.top_terms(model.omega, TERMS_PER_FACET, frequencies)
-    telling = [[terms[term] for term in row] for row in ranked]
-    return {"facet": np.arange(model.n_facets), "name": distinct_names(telling), "terms": telling}
+    top = [[terms[term] for term in row] for row in ranked]
+    return {"facet": np.arange(model.n_facets), "name": distinct_names(top), "terms": top}
 
 
 def measure_facets(fit: MpcaFit, items: Shards[Items]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Choosing the entropic weight λ: steered during the fit, then calibrated on the final routine."""
+"""The choice of the entropic weight λ: adjusted in each pass, then calibrated after the fit."""
 
 import math
 
@@ -18,8 +18,8 @@ MAX_TRIALS = 12
 NEAR, EXACT = 0.05, 0.01
 
 
-def steer(weight: float, facets_per_item: float, settings: MpcaSettings) -> float:
-    """λ for the next pass, given what this one made of `weight`. It stays once it is near."""
+def next_weight(weight: float, facets_per_item: float, settings: MpcaSettings) -> float:
+    """Return λ for the next pass, given this pass's result. Near the target, λ is unchanged."""
     target = settings.target
     if target is None:
         return min(max(2 * weight, FIRST_WEIGHT), settings.entropic_weight or 0.0)
@@ -35,7 +35,7 @@ def steer(weight: float, facets_per_item: float, settings: MpcaSettings) -> floa
 def calibrate(
     items: Shards[Items], model: TopicModel, target: float, sample: Subset
 ) -> tuple[TopicModel, Summary]:
-    """The model with the λ that gives `sample` the `target` facets per item, and its summary.
+    """Return the model whose λ gives `sample` the `target` facets per item, and its summary.
 
     The target is a ceiling: items that are already below it get no entropic update.
     """

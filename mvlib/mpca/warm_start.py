@@ -22,7 +22,7 @@ def carry_over(model: TopicModel, old_terms: np.ndarray, stats: ItemStats) -> To
 
 
 def largest_facets(items: Shards[Items], model: TopicModel, n_facets: int) -> np.ndarray:
-    """The columns of Ω, or the `n_facets` of them that hold most of these items."""
+    """Return the columns of Ω, or the `n_facets` of them with most weight in these items."""
     if model.n_facets <= n_facets:
         return model.omega
     return model.omega[:, np.argsort(-items.sum(summarise, model).sizes, kind="stable")[:n_facets]]

@@ -1,4 +1,4 @@
-"""The landmark graph of the pages' text, with the tags that lie on it."""
+"""The landmark graph of the pages' text, together with the pages' tags."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple

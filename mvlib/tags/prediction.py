@@ -1,4 +1,4 @@
-"""Tags for a page: those of its neighbours (equation 6), and those that its text mentions."""
+"""Tag prediction, from a page's neighbours (equation 6) and from mentions in its text."""
 
 from dataclasses import dataclass, replace
 
@@ -33,7 +33,7 @@ class TagPredictor:
         return cls(replace(neighbours, solution=solution), tag_terms, trust)
 
     def scores(self, rows: TaggedRows) -> np.ndarray:
-        """(n_rows, n_tags): the chance that either kind of evidence holds."""
+        """Return the probability, (n_rows, n_tags), that either kind of evidence holds."""
         scores = self.neighbours(rows.main)
         scores.clip(0, 1, out=scores)
         mentions = _mentions(rows.terms, self.tag_terms).nonzero()
@@ -41,7 +41,7 @@ class TagPredictor:
         return scores
 
     def best(self, rows: TaggedRows, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each page's best tags among those that it lacks, and their scores, the best first."""
+        """Return each page's best tags among those that it lacks, and their scores, best first."""
 
         def rank(chunk: TaggedRows) -> np.ndarray:
             scores = self.scores(chunk)
@@ -53,7 +53,7 @@ class TagPredictor:
 
 
 def _mentions(terms: sparse.csr_array, tag_terms: sparse.csr_array) -> sparse.csr_array:
-    """Whether each page has all the words of each tag."""
+    """Mark the tags whose words all occur in each page, (n_pages, n_tags)."""
     shared = sparse.csr_array(terms.sign() @ tag_terms.T)
     shared.data = (shared.data == row_sums(tag_terms)[shared.indices]).astype(np.float32)
     return shared

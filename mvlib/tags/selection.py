@@ -1,4 +1,4 @@
-"""The untagged pages whose tags would lower the expected error on the others most.
+"""Active learning: the untagged pages whose tags would lower the others' expected error most.
 
 Let S invert the completion system, and C = ZᵀZ over untagged pages. Tagging a page with links z
 moves the predictions by Z S z / (σ + zᵀSz) times the surprise in its tags. So the expected squared
@@ -17,12 +17,12 @@ from mvlib.kcca.fit import SAMPLE_SIZE
 from mvlib.tags.graph import TaggedRows, TagGraph
 from mvlib.utils.matrices import by_chunks, present
 
-# σ: how far a page's tags stray from its neighbours'. Low, so that one page speaks for its twins.
+# σ: how far a page's tags differ from its neighbours'. Low, so one page covers its duplicates.
 NOISE = 0.1
 
 
 def select_pages(graph: TagGraph, budget: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The chosen pages' keys and expected gains, in order of choice, from a fixed-size sample."""
+    """Choose pages from a fixed-size sample. Return their keys and expected gains, in order."""
     n_candidates = graph.rows.sum(lambda rows: _is_candidate(rows).sum())
     candidates = sample_rows(graph.rows, n_candidates, SAMPLE_SIZE, seed, "select", _is_candidate)
     links = candidates.main.astype(float)
@@ -30,28 +30,28 @@ def select_pages(graph: TagGraph, budget: int, seed: int) -> tuple[np.ndarray, n
 
     inverse = np.linalg.inv(graph.affinity.system(graph.sums, LEAK))  # S
     influence = inverse @ graph.sums.missing @ inverse  # SCS
-    doubt, reach = _quadratic(inverse, links), _quadratic(influence, links)
+    uncertainty, reach = _quadratic(inverse, links), _quadratic(influence, links)
     chosen: list[int] = []
     gains = []
     for _ in progress.steps(range(min(budget, len(candidates)))):
-        gain = variance * np.maximum(reach, 0) / (NOISE + doubt)
+        gain = variance * np.maximum(reach, 0) / (NOISE + uncertainty)
         gain[chosen] = -1
         chosen.append(best := int(gain.argmax()))
         gains.append(gain[best])
 
         z = links[[best]]
-        shift = (z @ inverse)[0] / (NOISE + doubt[best])
+        shift = (z @ inverse)[0] / (NOISE + uncertainty[best])
         pull = (z @ influence)[0] - reach[best] / 2 * shift
-        _subtract_outer(inverse, (NOISE + doubt[best]) * shift, shift)
+        _subtract_outer(inverse, (NOISE + uncertainty[best]) * shift, shift)
         _subtract_outer(influence, shift, pull)
         _subtract_outer(influence, pull, shift)
         reach = reach - 2 * (links @ shift) * (links @ pull)
-        doubt = doubt - (NOISE + doubt[best]) * (links @ shift) ** 2
+        uncertainty = uncertainty - (NOISE + uncertainty[best]) * (links @ shift) ** 2
     return candidates.keys[chosen], np.array(gains)
 
 
 def _quadratic(form: np.ndarray, links: sparse.csr_array) -> np.ndarray:
-    """zᵀ form z for each row z, from the few pairs of landmarks that it is linked to."""
+    """Return zᵀ form z for each row z, from the few pairs of landmarks that it is linked to."""
     sizes = np.diff(links.indptr)
     slots = np.arange(sizes.max(initial=0)) < sizes[:, None]
     landmarks, weights = np.zeros(slots.shape, int), np.zeros(slots.shape)
@@ -61,7 +61,7 @@ def _quadratic(form: np.ndarray, links: sparse.csr_array) -> np.ndarray:
 
 
 def _subtract_outer(matrix: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
-    """In place: BLAS takes the transpose of a C-ordered matrix without a copy."""
+    """Subtract an outer product in place. BLAS takes a C-ordered matrix's transpose uncopied."""
     blas.dger(-1, right, left, a=matrix.T, overwrite_a=True)
 
 

@@ -21,7 +21,7 @@ MAX_TOP_NODES, MAX_CHILDREN = 20, 8
 TOP_FACTORS = 1, 1.2, 1.5
 MAX_DEFAULT_LEAVES = 400
 MIN_PAGES_PER_LEAF = 4
-# A child with less than this share of a leaf's pages is a few strays, not a subject.
+# A child with less than this share of a leaf's pages is a few outliers, not a subject.
 MIN_CHILD = 0.25
 # A node keeps its earlier children until it calls for this many times more, or fewer.
 MAX_DRIFT = 2
@@ -42,18 +42,18 @@ def fit_tree(
     sample: Positions,
     settings: TaxonomySettings,
     seed: int,
-    inherited: np.ndarray | None = None,
+    previous: np.ndarray | None = None,
 ) -> Tree:
-    """`inherited` has the sample's `Tree.routes` in an earlier tree, whose shape is then kept."""
+    """Fit a tree. `previous` has the sample's `Tree.routes` in an old one, to keep its shape."""
     routes = np.full((len(sample), settings.depth), -1)
-    if inherited is not None:
-        routes[:, : inherited.shape[1]] = inherited[:, : settings.depth]
+    if previous is not None:
+        routes[:, : previous.shape[1]] = previous[:, : settings.depth]
     leaf_size = len(sample) / count_leaves(settings, n_rows)
     tree = _Grower(settings, leaf_size, seed, routes).grow(sample)
     for _ in progress.steps(range(PASSES if len(sample) < n_rows else 0)):
-        sums, sizes = positions.sum(_tally, tree)
-        deserted = scale_rows(tree.centres, (sizes == 0).astype(float))  # these stay where they are
-        tree = replace(tree, centres=_means(sums + deserted, np.maximum(sizes, 1)))
+        sums, sizes = positions.sum(_node_sums, tree)
+        unvisited = scale_rows(tree.centres, (sizes == 0).astype(float))  # these do not move
+        tree = replace(tree, centres=_means(sums + unvisited, np.maximum(sizes, 1)))
     return tree
 
 
@@ -74,11 +74,11 @@ class _Grower:
         return Tree(np.array(self._parents, np.int32), stack(self._centres), levels)
 
     def _branch(
-        self, parent: int, rows: Positions, places: np.ndarray, levels: tuple[LevelWeights, ...]
+        self, parent: int, rows: Positions, indices: np.ndarray, levels: tuple[LevelWeights, ...]
     ) -> None:
-        """`places` are the rows' numbers in the sample."""
+        """Add the subtree below `parent`. `indices` are the rows' numbers in the sample."""
         features, is_top = levels[0](rows), parent == ROOT
-        old = self._old_groups(places, self._settings.depth - len(levels))
+        old = self._old_groups(indices, self._settings.depth - len(levels))
         if is_top:
             groups = self._broad_groups(rows, old)
         else:
@@ -98,18 +98,18 @@ class _Grower:
             self._centres.append(centres[[child]])
             if levels[1:]:
                 members = np.flatnonzero(nearest == child)
-                self._branch(len(self._parents) - 1, rows[members], places[members], levels[1:])
+                self._branch(len(self._parents) - 1, rows[members], indices[members], levels[1:])
 
-    def _old_groups(self, places: np.ndarray, level: int) -> np.ndarray:
+    def _old_groups(self, indices: np.ndarray, level: int) -> np.ndarray:
         """Number these rows by their earlier node at this level, if most of that node is here."""
         everywhere = self._routes[:, level]
-        nodes, counts = np.unique(everywhere[places], return_counts=True)
+        nodes, counts = np.unique(everywhere[indices], return_counts=True)
         is_here = (nodes >= 0) & (2 * counts > np.bincount(everywhere + 1)[nodes + 1])
         numbers = np.where(is_here, np.cumsum(is_here) - 1, -1)
-        return numbers[np.searchsorted(nodes, everywhere[places])]
+        return numbers[np.searchsorted(nodes, everywhere[indices])]
 
     def _broad_groups(self, rows: Positions, old: np.ndarray) -> np.ndarray:
-        """Unless k is given, the grouping whose pages lie furthest from its borders."""
+        """Cluster the top level. Unless k is given, choose the k with the best mean strength."""
         points, n_old = rows.points, old.max() + 1
         if self._settings.k:
             return self._group(rows, points, self._settings.k, old).cluster
@@ -117,14 +117,14 @@ class _Grower:
         guess = round(kmeans.estimate_k(points))
         tried = {min(math.ceil(factor * guess), most) for factor in TOP_FACTORS} | {n_old}
         choices = {k: self._group(rows, points, k, old) for k in sorted(tried - {0})}
-        merits = {k: choice.strength.mean() for k, choice in choices.items()}
-        best = max(merits, key=lambda k: merits[k] * (1 + kmeans.HYSTERESIS * (k == n_old)))
+        strengths = {k: choice.strength.mean() for k, choice in choices.items()}
+        best = max(strengths, key=lambda k: strengths[k] * (1 + kmeans.HYSTERESIS * (k == n_old)))
         return choices[best].cluster
 
     def _narrow_groups(
         self, rows: Positions, features: LevelFeatures, is_last: bool, old: np.ndarray
     ) -> np.ndarray:
-        """The last level cuts down to the size of a leaf; those above follow the data's shape."""
+        """Cluster a node's rows. k follows the leaf size at the last level, and the data above."""
         k = min(round(len(rows) / self._leaf_size), MAX_CHILDREN)
         if not is_last:
             k = min(k, round(kmeans.estimate_k(features.coordinates)))
@@ -151,8 +151,8 @@ def _means(sums: sparse.csr_array, sizes: np.ndarray) -> sparse.csr_array:
     return means
 
 
-def _tally(rows: Positions, tree: Tree) -> tuple[sparse.csr_array, np.ndarray]:
-    """The sum and the number of the rows that pass through each node."""
+def _node_sums(rows: Positions, tree: Tree) -> tuple[sparse.csr_array, np.ndarray]:
+    """Return the sum and the number of the rows that pass through each node."""
     leaves = tree.descend(rows)
     sums, sizes = sparse.csr_array(tree.centres.shape), np.zeros(len(tree))
     for depth, level in enumerate(tree.levels, 1):

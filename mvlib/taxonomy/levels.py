@@ -1,4 +1,4 @@
-"""How each level of the tree sees pages.
+"""The features of pages at each level of the tree.
 
 The embedding's strong coordinates tell broad subjects apart. Narrow ones differ in its weak
 coordinates, and the narrowest, such as mail clients and mail filters, only in their words.
@@ -25,7 +25,7 @@ SPARE_DIRECTIONS, POWER_STEPS = 10, 9
 
 @dataclass(frozen=True)
 class LevelFeatures:
-    """Pages as one level weighs them. A row is the dense coordinates and then the sparse words."""
+    """Pages' features at one level. A row is the dense coordinates and then the sparse words."""
 
     coordinates: np.ndarray
     words: sparse.csr_array
@@ -39,7 +39,7 @@ class LevelFeatures:
         return sparse.hstack(sums, format="csr")
 
     def components(self, count: int, seed: int) -> np.ndarray:
-        """The rows along their `count` strongest directions, uncentred, by subspace iteration."""
+        """Project the uncentred rows on their `count` top directions, by subspace iteration."""
         coordinates, words = self.coordinates, self.words.astype(np.float32)
         words = words[:, np.flatnonzero(np.bincount(words.indices))]
         shape = len(coordinates), count + SPARE_DIRECTIONS
@@ -54,9 +54,9 @@ class LevelFeatures:
         return self.offsets_to(centres, np.arange(len(self.coordinates))).argmin(axis=1)
 
     def offsets_to(self, centres: sparse.csr_array, rows: np.ndarray) -> np.ndarray:
-        """(n_rows, n_centres) squared distances, less each row's squared length."""
-        offsets, spread = np.empty((len(rows), centres.shape[0])), np.zeros(centres.shape[1])
-        _fill_offsets(rows, self.coordinates, self._words, Csr.of(centres, float), spread, offsets)
+        """Return squared distances, (n_rows, n_centres), less each row's squared length."""
+        offsets, buffer = np.empty((len(rows), centres.shape[0])), np.zeros(centres.shape[1])
+        _fill_offsets(rows, self.coordinates, self._words, Csr.of(centres, float), buffer, offsets)
         return offsets
 
     @cached_property
@@ -66,7 +66,7 @@ class LevelFeatures:
 
 @stored
 class LevelWeights:
-    """Call it with positions."""
+    """A map from positions to one level's features, which weights coordinates and words."""
 
     scales: np.ndarray
     word_weight: float
@@ -91,23 +91,23 @@ def _fill_offsets(
     coordinates: np.ndarray,
     words: Csr,
     centres: Csr,
-    spread: np.ndarray,
+    buffer: np.ndarray,
     offsets: np.ndarray,
 ) -> None:
-    """One centre at a time is written out in full, in `spread`, which starts and ends as zeros."""
+    """Fill `offsets`, expanding each centre in turn into `buffer`, which starts and ends as 0."""
     width = coordinates.shape[1]
-    of_words = spread[width:]
+    of_words = buffer[width:]
     for centre in range(offsets.shape[1]):
         entries, square = range(centres.starts[centre], centres.starts[centre + 1]), 0.0
         for entry in entries:
-            spread[centres.columns[entry]] = centres.values[entry]
+            buffer[centres.columns[entry]] = centres.values[entry]
             square += centres.values[entry] * centres.values[entry]
         for place in range(len(rows)):
             row, product = rows[place], 0.0
             for column in range(width):
-                product += coordinates[row, column] * spread[column]
+                product += coordinates[row, column] * buffer[column]
             for cell in range(words.starts[row], words.starts[row + 1]):
                 product += words.values[cell] * of_words[words.columns[cell]]
             offsets[place, centre] = square - 2 * product
         for entry in entries:
-            spread[centres.columns[entry]] = 0
+            buffer[centres.columns[entry]] = 0

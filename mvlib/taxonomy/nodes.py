@@ -1,4 +1,4 @@
-"""What each node is: its name, terms, phrases, tags and typical pages."""
+"""Descriptions of nodes: their names, terms, phrases, tags and typical pages."""
 
 from collections.abc import Iterator
 from itertools import chain, zip_longest
@@ -16,7 +16,7 @@ from mvlib.text.naming import distinct_names
 # and its other word marks the node too.
 MIN_PHRASE_SHARE = 0.2
 # A word of an ancestor's name has been read on the way down, and counts for this much.
-INHERITED = 0.5
+ANCESTOR_WEIGHT = 0.5
 
 NODE_SCHEMA = pa.schema(
     dict.fromkeys(["node", "parent", "depth"], pa.int32())
@@ -26,7 +26,7 @@ NODE_SCHEMA = pa.schema(
 
 
 class ColumnNames(NamedTuple):
-    """What the columns of the three usages stand for."""
+    """The names of the columns of the three `Usage` matrices."""
 
     terms: list[str]
     phrases: Phrases
@@ -47,10 +47,10 @@ def describe_nodes(
             for name, usage in stats.usages.items()
         }
         above = [] if parent == ROOT else [nodes[node]["name"] for node in tree.paths[parent]]
-        inherited = set(" ".join(above).replace(",", "").split())
+        ancestor_words = set(" ".join(above).replace(",", "").split())
         below = list(map(tree.leaves_below, children))
         markers = [_Markers(stats.usages, leaves, backgrounds, words) for leaves in below]
-        names = distinct_names([list(found.naming_words(inherited)) for found in markers])
+        names = distinct_names([list(found.naming_words(ancestor_words)) for found in markers])
         for node, name, leaves, found in zip(children, names, below, markers, strict=True):
             largest_first = leaves[np.argsort(-sizes[leaves], kind="stable")]
             in_turn = chain(*zip_longest(*(typical[leaf] for leaf in largest_first)))
@@ -77,12 +77,12 @@ def nested(nodes: pa.Table) -> list[dict[str, Any]]:
 
 
 def _parts(text: str) -> set[str]:
-    """Such that "egg whites" and the tag egg-white say the same."""
+    """Split text into singular words, so that "egg whites" matches the tag egg-white."""
     return {word.removesuffix("s") for word in text.replace("-", " ").split()}
 
 
 class _Markers:
-    """The terms, phrases and tags that mark some leaves, as {column: score}."""
+    """The terms, phrases and tags that set some leaves apart, each as {column: score}."""
 
     def __init__(
         self,
@@ -100,29 +100,29 @@ class _Markers:
         uses = (usages[name].pages[leaves].sum(axis=0) for name in ("terms", "phrases"))
         self._phrase_of = self._usual_phrases(*uses)
 
-    def naming_words(self, inherited: set[str]) -> Iterator[str]:
-        """Words and phrases, best first, with no word twice."""
+    def naming_words(self, ancestor_words: set[str]) -> Iterator[str]:
+        """Yield words and phrases for a name, best first, with no word twice."""
         terms, phrases, tags = self._words
         scores = naming_scores(
             {terms[term]: score for term, score in self.terms.items()},
             {tags[tag]: score for tag, score in self.tags.items()},
             self._tagged_share,
         )
-        for word in inherited & scores.keys():
-            scores[word] *= INHERITED
-        said: set[str] = set()
+        for word in ancestor_words & scores.keys():
+            scores[word] *= ANCESTOR_WEIGHT
+        used: set[str] = set()
         for word in sorted(scores, key=scores.__getitem__, reverse=True):
             options = [(word, _parts(word))]
             if (phrase := self._phrase_of.get(word)) is not None:
                 spellings = phrases.names[phrase], *(terms[t] for t in phrases.terms_of(phrase))
                 options.insert(0, (spellings[0], _parts(" ".join(spellings))))
             for option, parts in options:
-                if said.isdisjoint(parts):
-                    said |= parts
+                if used.isdisjoint(parts):
+                    used |= parts
                     yield option
 
     def _usual_phrases(self, with_term: np.ndarray, with_phrase: np.ndarray) -> dict[str, int]:
-        """For words that mostly come in a phrase, the best such phrase."""
+        """Map each word that often comes in a phrase to the best such phrase."""
         usual: dict[str, int] = {}
         for phrase in self.phrases:
             pair = self._words.phrases.terms_of(phrase)

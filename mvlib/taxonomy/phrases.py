@@ -23,7 +23,7 @@ MIN_LIFT = 5
 
 @dataclass(frozen=True)
 class Phrases:
-    """Pairs of terms, so "board game" and "board games" are one phrase."""
+    """A vocabulary of pairs of terms, in which "board game" and "board games" are one phrase."""
 
     vocabulary: pa.Table  # (word, term)
     codes: np.ndarray  # first term << 32 | second term, sorted
@@ -49,7 +49,7 @@ class Phrases:
         return divmod(int(self.codes[phrase]), 2**32)
 
     def count(self, pages: pa.Table) -> sparse.csr_array:
-        """(n_pages, n_phrases) occurrences."""
+        """Count each phrase in each page, (n_pages, n_phrases)."""
         term_of = np.append(self.vocabulary["term"].to_numpy(), ABSENT).astype(np.int64)
         known = np.append(self.codes, np.iinfo(np.int64).max)  # so that every search ends on one
         chunks = [sparse.csr_array((0, len(self.codes)), dtype=np.float32)]
@@ -69,7 +69,7 @@ class Phrases:
 
 
 def _summarise(bigrams: Bigrams, term_of: np.ndarray) -> tuple[TopK, np.ndarray, np.ndarray]:
-    """The most frequent bigrams, and how many bigrams each term starts and ends."""
+    """Return the most frequent bigrams, and how many bigrams each term starts and ends."""
     n_terms = term_of.max(initial=0) + 1
     as_first, as_second = (
         np.bincount(term_of[ranks], bigrams.counts, n_terms) for ranks in bigrams.ranks()

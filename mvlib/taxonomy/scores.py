@@ -1,4 +1,4 @@
-"""How well a tree matches labels, from the contingency table of its leaves (nodes x labels)."""
+"""Scores of a tree against labels, from the contingency table of its leaves (nodes x labels)."""
 
 import numpy as np
 
@@ -8,13 +8,13 @@ from mvlib.utils.matrices import group_sums
 
 
 def nmi_by_depth(tree: Tree, table: np.ndarray) -> list[float]:
-    """Of the tree cut at each depth. The table's last row holds the pages in no leaf."""
+    """Return the NMI of the tree cut at each depth. The table's last row holds pages in no leaf."""
     cuts = (np.append(tree.ancestors(d), len(tree)) for d in range(1, tree.depths.max() + 1))
     return [score_clusters(group_sums(table, cut, len(table)))["nmi"] for cut in cuts]
 
 
 def dendrogram_purity(parents: np.ndarray, table: np.ndarray) -> float:
-    """Over pairs of pages with one label, its share of the smallest node that holds both.
+    """Average, over pairs of pages with one label, its share of the smallest node holding both.
 
     Parents come before their children, and the table's last row is the root's.
     """

@@ -1,4 +1,4 @@
-"""A tree of centres, and the way of a page down it."""
+"""A tree of centres, and the assignment of pages to its leaves."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -28,7 +28,7 @@ class LeafOdds(NamedTuple):
 
 @stored
 class Tree:
-    """Nodes are numbered from 0 in reading order: each is followed by those below it."""
+    """A tree of centres. Nodes are numbered from 0 in preorder: each precedes its descendants."""
 
     parents: np.ndarray  # (n_nodes,)
     centres: sparse.csr_array  # a row per node, in the features of its level
@@ -39,7 +39,7 @@ class Tree:
 
     @cached_property
     def paths(self) -> list[list[int]]:
-        """For each node, the nodes from the top level down to itself."""
+        """The path to each node, from the top level down to the node itself."""
         paths: list[list[int]] = []
         for node, parent in enumerate(self.parents):
             paths.append([node] if parent == ROOT else [*paths[parent], node])
@@ -57,27 +57,27 @@ class Tree:
         return self.leaves[[node == ROOT or node in self.paths[leaf] for leaf in self.leaves]]
 
     def ancestors(self, depth: int) -> np.ndarray:
-        """Each node's ancestor at this depth; itself, if it lies higher."""
+        """Return each node's ancestor at this depth, or the node itself if it lies higher."""
         return np.array([path[:depth][-1] for path in self.paths])
 
     def routes(self, leaves: np.ndarray) -> np.ndarray:
-        """(n_leaves, n_levels) the nodes down to each leaf, then -1. A leaf of -1 has none."""
+        """Return the path to each leaf, (n_leaves, n_levels), padded with -1. Leaf -1 has none."""
         routes = np.full((len(self) + 1, self.depths.max()), -1)
         for node, path in enumerate(self.paths):
             routes[node, : len(path)] = path
         return routes[leaves]
 
     def families(self) -> Iterator[tuple[int, np.ndarray]]:
-        """(parent, its children), from the top down."""
+        """Yield (parent, its children), from the top down."""
         for parent in np.unique(self.parents):
             yield parent, np.flatnonzero(self.parents == parent)
 
     def descend(self, positions: Positions) -> np.ndarray:
-        """The leaf that each page reaches by always taking the nearest child."""
+        """Return the leaf that each page reaches by always taking the nearest child."""
         return self._best_leaves(positions, most=1, least_odds=1).leaves
 
     def distances(self, positions: Positions, nodes: np.ndarray) -> np.ndarray:
-        """From each page to its node's centre."""
+        """Return the distance from each page to its node's centre."""
         squares = np.zeros(len(nodes))
         for depth, level in enumerate(self.levels, 1):
             features = level(positions)
@@ -89,28 +89,29 @@ class Tree:
         return np.sqrt(np.maximum(squares, 0))
 
     def memberships(self, positions: Positions, most: int) -> sparse.csr_array:
-        """(n_pages, n_nodes) weights of the leaves. A row sums to 1, and is stored best first."""
+        """Return the leaves' weights, (n_pages, n_nodes). A row sums to 1, stored best first."""
         pages, leaves, odds = self._best_leaves(positions, most, MIN_ODDS)
         weights = odds / np.bincount(pages, odds)[pages]
         starts = np.searchsorted(pages, np.arange(len(positions) + 1))
         return sparse.csr_array((weights, leaves, starts), shape=(len(positions), len(self)))
 
     def _best_leaves(self, positions: Positions, most: int, least_odds: float) -> LeafOdds:
-        """Each page's `most` best leaves of at least these odds, by page and then best first."""
-        pages, leaves, odds = self._arrivals(positions, least_odds)
+        """Return each page's `most` best leaves of at least these odds, by page, best first."""
+        pages, leaves, odds = self._leaf_odds(positions, least_odds)
         order = np.lexsort((leaves, -odds, pages))
         best = order[ranks_among_equals(pages[order]) < most]
         return LeafOdds(pages[best], leaves[best], odds[best])
 
-    def _arrivals(self, positions: Positions, least_odds: float) -> LeafOdds:
-        """A page that lies t of the way from the nearest centre to a sibling's is read as their
-        mixture, which gives the sibling odds of t / (1 - t).
+    def _leaf_odds(self, positions: Positions, least_odds: float) -> LeafOdds:
+        """Return the leaves that each page reaches with at least these odds.
 
-        Odds multiply down a path and never rise, so a page leaves a branch at `least_odds`.
+        A page that lies t of the way from the nearest centre to a sibling's is read as their
+        mixture, which gives the sibling odds of t / (1 - t). Odds multiply down a path and never
+        rise, so a branch can be pruned at `least_odds`.
         """
         features = [level(positions) for level in self.levels[: self.depths.max()]]
         visits = {ROOT: (np.arange(len(positions)), np.ones(len(positions)))}
-        for parent, children, centres, inverse_gaps in self._forks:
+        for parent, children, centres, inverse_gaps in self._splits:
             pages, odds = visits.pop(parent)
             offsets = features[self.depths[children[0]] - 1].offsets_to(centres, pages)
             further = offsets - offsets.min(axis=1, keepdims=True)
@@ -119,13 +120,13 @@ class Tree:
             for child, its_odds in zip(children, shared.T, strict=True):
                 going = its_odds >= least_odds
                 visits[child] = pages[going], its_odds[going]
-        visitors, their_odds = zip(*visits.values(), strict=True)
-        leaves = np.repeat(np.array(list(visits), np.int32), list(map(len, visitors)))
-        return LeafOdds(np.concatenate(visitors), leaves, np.concatenate(their_odds))
+        leaf_pages, their_odds = zip(*visits.values(), strict=True)
+        leaves = np.repeat(np.array(list(visits), np.int32), list(map(len, leaf_pages)))
+        return LeafOdds(np.concatenate(leaf_pages), leaves, np.concatenate(their_odds))
 
     @cached_property
-    def _forks(self) -> list[tuple[int, np.ndarray, sparse.csr_array, np.ndarray]]:
-        """Each family, with its centres and 1 / their squared distances from each other."""
+    def _splits(self) -> list[tuple[int, np.ndarray, sparse.csr_array, np.ndarray]]:
+        """Each parent with its children, their centres and 1 / their pairwise squared distances."""
         forks = []
         for parent, children in self.families():
             centres = self.centres[children]

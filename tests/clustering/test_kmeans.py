@@ -9,18 +9,18 @@ from sklearn.cluster import kmeans_plusplus
 from mvlib.clustering import kmeans
 from mvlib.clustering.positions import Points
 from mvlib.clustering.scores import contingency, score_clusters
-from mvlib.clustering.seeding import spread_starts
+from mvlib.clustering.seeding import kmeans_plus_plus
 from mvlib.experiments.comparison import kernel_alignment
 from tests.blocks import sharded
 
 
-def test_passes_over_all_rows_move_a_small_samples_centres_to_the_true_means(monkeypatch):
-    monkeypatch.setattr(kmeans, "SAMPLE_SIZE", 10)
+def test_passes_over_all_rows_move_a_small_samples_centres_to_the_true_means():
     rng = np.random.default_rng(0)
     groups = rng.choice(5, 5000, p=[0.4, 0.3, 0.15, 0.1, 0.05])
     points = np.eye(5)[groups] + rng.normal(0, 0.05, (5000, 5))
     shards = sharded(Points, points)
-    centres = kmeans.fit_kmeans(shards, 5000, kmeans.sample_positions(shards, 5000, 5, 0), 5, 0)
+    sample = kmeans.sample_positions(shards, 5000, 5, 0)[:250]
+    centres = kmeans.fit_kmeans(shards, 5000, sample, 5, 0)
     assert_allclose(centres, [points[groups == group].mean(axis=0) for group in range(5)])
 
 
@@ -49,12 +49,12 @@ def test_clusters_of_one_size_are_numbered_by_their_first_rows(seed):
 
 
 @pytest.mark.parametrize(("apart", "is_kept"), [(0.02, True), (0.5, False)])
-def test_inherited_clusters_give_way_only_for_a_real_gain(apart, is_kept):
-    """Two pairs of spots make three clusters. The inherited ones part the nearer pair."""
+def test_previous_clusters_give_way_only_for_a_real_gain(apart, is_kept):
+    """Two pairs of spots make three clusters. The previous ones part the nearer pair."""
     spots = np.array([[1, 0, 0], [1, 0, apart / 2], [0, 1, 0], [0, 1, apart]])
-    points, inherited = np.repeat(spots, 50, axis=0), np.repeat([0, 1, 2, 2], 50)
+    points, previous = np.repeat(spots, 50, axis=0), np.repeat([0, 1, 2, 2], 50)
     sample = Points(np.arange(200, dtype=np.uint64), points)
-    centres = kmeans.best_of_restarts(sample, 3, 0, inherited=inherited)[0].centres
+    centres = kmeans.best_of_restarts(sample, 3, 0, previous=previous)[0].centres
     first, second, *_ = kmeans.assign(spots, centres).cluster
     assert (first != second) == is_kept
 
@@ -101,4 +101,4 @@ def test_starts_equal_those_of_scikit_learn(form):
     points = form(np.random.default_rng(0).normal(size=(300, 5)))
     seeds = np.random.SeedSequence(7).generate_state(3)
     expected = [kmeans_plusplus(points, 9, random_state=seed)[0] for seed in seeds]
-    np.testing.assert_array_equal(spread_starts(points, 9, 7, restarts=3), expected)
+    np.testing.assert_array_equal(kmeans_plus_plus(points, 9, 7, restarts=3), expected)

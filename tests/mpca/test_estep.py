@@ -148,11 +148,11 @@ def test_memberships_do_not_depend_on_how_many_items_a_call_takes(monkeypatch):
     assert_allclose(at_once.sum(axis=1), np.arange(40) % 4 > 0)
 
 
-def test_an_answer_has_the_same_bits_alone_and_in_a_convoy(monkeypatch):
+def test_an_answer_has_the_same_bits_alone_and_in_a_tile(monkeypatch):
     counts, topics, _ = reference.planted(n_items=120, n_topics=20, length=np.arange(120) * 3)
     model = model_of(topics, 0.1, entropic_weight=0.2)
-    monkeypatch.setattr(estep, "WELL_FILLED", 1)
+    monkeypatch.setattr(estep, "MIN_TILED_DENSITY", 1)
     alone = sparse.vstack([infer(counts[[row]], model) for row in range(120)])
-    monkeypatch.setattr(estep, "WELL_FILLED", 0)
-    monkeypatch.setattr(estep, "STRETCH_FLOATS", 7 * 20)
+    monkeypatch.setattr(estep, "MIN_TILED_DENSITY", 0)
+    monkeypatch.setattr(estep, "STRIP_FLOATS", 7 * 20)
     assert_array_equal(infer(counts, model).toarray(), alone.toarray())
