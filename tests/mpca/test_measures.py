@@ -31,11 +31,16 @@ def test_terms_that_never_meet_have_a_coherence_of_minus_1():
     assert measures.coherence(items, np.array([[0, 1, 2]])) == -1
 
 
-def test_a_repeated_facet_halves_its_exclusivity_and_points_to_the_larger_twin(monkeypatch):
-    monkeypatch.setattr(measures, "FACETS_PER_CHUNK", 2)
+def test_a_duplicate_facet_halves_its_exclusivity_and_points_to_the_larger_one():
     omega = np.array([[0.5, 0.5, 0, 0], [0, 0, 0.5, 0.5], [0.51, 0.49, 0, 0]]).T
     assert_allclose(measures.exclusivity(omega, measures.top_terms(omega, 2)), [0.5, 1, 0.5], 0.01)
     assert measures.duplicates(omega, sizes=np.array([1, 2, 3])).tolist() == [2, -1, -1]
+
+
+def test_duplicates_are_found_among_more_facets_than_one_chunk_holds():
+    n = measures.FACETS_PER_CHUNK
+    omega, sizes = np.eye(n)[:, [*range(n), 0, 1]], np.array([2] * n + [3, 1])
+    assert measures.duplicates(omega, sizes).tolist() == [n, *[-1] * n, 1]
 
 
 def test_thinning_draws_tokens_without_replacement():
