@@ -88,9 +88,8 @@ def _connect(endpoint: Endpoint, variables: tuple[tuple[str, str], ...]) -> Any:
     if uri.login:
         login = base64.b64encode(":".join(uri.login).encode()).decode()
         http["default_headers"] = {"Authorization": f"Basic {login}"}
-    return HTTPStore(
-        f"{uri.scheme}://{uri.host}/{uri.path}?{uri.query}".removesuffix("?"), **options
-    )
+    url = f"{uri.scheme}://{uri.host}/{uri.path}?{uri.query}".removesuffix("?")
+    return HTTPStore(url, **options)
 
 
 def _aws_credentials(login: tuple[str, ...], options: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 
-from mvlib.storage.store import FileInfo, FolderFilter, Pieces, Store, draft_path
+from mvlib.storage.store import FileInfo, FolderFilter, Pieces, Store
 
 ABSENT = errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG
 # What mounts of object stores answer to an operation that they lack.
@@ -63,17 +63,10 @@ class Disk(Store):
 
     def write(self, path: str, pieces: Pieces) -> None:
         make_folder(os.path.dirname(path))
-        draft = draft_path(path)
-        try:
-            with open(draft, "wb") as file:
-                file.writelines(pieces)
-                file.flush()
-                _sync(file.fileno())
-            self.move(draft, path)
-        except BaseException:
-            with suppress(OSError):
-                os.remove(draft)
-            raise
+        with self._draft(path) as draft, open(draft, "wb") as file:
+            file.writelines(pieces)
+            file.flush()
+            _sync(file.fileno())
 
     def delete(self, path: str) -> None:
         if self.is_folder(path) and not os.path.islink(path):

@@ -2,13 +2,12 @@
 
 import posixpath
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 from pyarrow import fs
 
-from mvlib.storage.store import FileInfo, FolderFilter, Pieces, Store, draft_path
+from mvlib.storage.store import FileInfo, FolderFilter, Pieces, Store
 from mvlib.storage.uris import Uri
 
 
@@ -24,7 +23,7 @@ class Hdfs(Store):
 
     def stat(self, path: str) -> FileInfo | None:
         info = self.filesystem.get_file_info(path)
-        return _described(info) if info.is_file else None
+        return _file_info(info) if info.is_file else None
 
     def is_folder(self, path: str) -> bool:
         return self.filesystem.get_file_info(path).type == fs.FileType.Directory
@@ -33,23 +32,19 @@ class Hdfs(Store):
         return [info.base_name for info in self._list(path, recursive=False)]
 
     def walk(self, path: str, enters: FolderFilter) -> Iterator[FileInfo]:
-        return (_described(info) for info in self._list(path, recursive=True) if info.is_file)
+        return (_file_info(info) for info in self._list(path, recursive=True) if info.is_file)
 
     def open(self, path: str) -> pa.NativeFile:
         return self.filesystem.open_input_file(path)
 
     def write(self, path: str, pieces: Pieces) -> None:
         self.filesystem.create_dir(posixpath.dirname(path))
-        draft = draft_path(path)
-        try:
-            with self.filesystem.open_output_stream(draft, compression=None) as stream:
-                for piece in pieces:
-                    stream.write(piece)
-            self.move(draft, path)
-        except BaseException:
-            with suppress(OSError):
-                self.filesystem.delete_file(draft)
-            raise
+        with (
+            self._draft(path) as draft,
+            self.filesystem.open_output_stream(draft, compression=None) as stream,
+        ):
+            for piece in pieces:
+                stream.write(piece)
 
     def delete(self, path: str) -> None:
         if self.is_folder(path):
@@ -65,5 +60,5 @@ class Hdfs(Store):
         return self.filesystem.get_file_info(selector)
 
 
-def _described(info: fs.FileInfo) -> FileInfo:
+def _file_info(info: fs.FileInfo) -> FileInfo:
     return FileInfo(info.path, info.size, info.mtime and info.mtime.isoformat())

@@ -3,7 +3,7 @@
 import json
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, unquote
@@ -31,7 +31,7 @@ class Location:
     store: Store
     path: str
     name: str
-    uri: str = field(default="", repr=False, compare=False)
+    uri: str = field(repr=False, compare=False)
 
     @classmethod
     def of(cls, name: str | os.PathLike[str]) -> "Location":
@@ -50,13 +50,7 @@ class Location:
 
     def __truediv__(self, child: str) -> "Location":
         child = quote(child) if self._is_on_web else child
-
-        def joined(name: str) -> str:
-            folder, options = split_options(name)
-            return posixpath.join(folder, child) + options
-
-        path = posixpath.join(self.path, child)
-        return Location(self.store, path, joined(self.name), joined(self.uri or self.name))
+        return self._at(posixpath.join(self.path, child), lambda name: posixpath.join(name, child))
 
     def __str__(self) -> str:
         return self.name
@@ -64,17 +58,17 @@ class Location:
     @property
     def parent(self) -> "Location":
         """The folder that holds this. At the top of a store, that is the top itself."""
-
-        def shortened(name: str) -> str:
-            address, options = split_options(name)
-            return address.rstrip("/").rpartition("/")[0] + options
-
         path = posixpath.dirname(self.path)
         if self.is_local:
             return Location.of(path)
         if path == self.path:
             return self
-        return Location(self.store, path, shortened(self.name), shortened(self.uri or self.name))
+        return self._at(path, lambda name: name.rstrip("/").rpartition("/")[0])
+
+    def _at(self, path: str, rename: Callable[[str], str]) -> "Location":
+        """Return another path on this store. `rename` edits the name and URI, not their options."""
+        parts = map(split_options, [self.name, self.uri])
+        return Location(self.store, path, *(rename(name) + options for name, options in parts))
 
     @property
     def base_name(self) -> str:
@@ -187,17 +181,14 @@ def _connect(uri: Uri) -> tuple[Store, str]:
         raise ValueError(f"mvlib knows no {uri.scheme}: places. {KNOWN_PLACES}")
     if not uri.host:
         raise ValueError(f"it names no bucket or host. Start it with {uri.scheme}://NAME/")
-    if (
-        uri.host.endswith(".core.windows.net")
-        and "@" not in uri.host
-        and uri.scheme not in WEB_SCHEMES
-    ):
+    is_web = uri.scheme in WEB_SCHEMES
+    if uri.host.endswith(".core.windows.net") and "@" not in uri.host and not is_web:
         raise ValueError(f"write it as {uri.scheme}://CONTAINER@{uri.host}/PATH")
     endpoint = Endpoint.of(uri)
     try:
         endpoint.client  # noqa: B018 (this checks the options)
     except BaseError as error:
         raise ValueError(error) from None
-    if uri.scheme in WEB_SCHEMES:
+    if is_web:
         return WebServer(endpoint), uri.path
     return Bucket(endpoint), posixpath.normpath(f"/{uri.path}").lstrip("/")

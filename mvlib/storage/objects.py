@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import pyarrow as pa
 from obstore import open_writer
@@ -24,17 +24,15 @@ STATUS = re.compile(r"status code: (\d{3}[\w ]*)")
 ERROR_CODE = re.compile(r"<Code>(\w+)</Code>")
 PLAIN_PATH = re.compile(r"(?:\w[\w.=-]*/)*\w[\w.=-]*", re.ASCII)
 # An upload has at most 10,000 parts, so this allows files of 160 GB.
-UPLOAD_PART_BYTES, PARTS_AT_ONCE = 2**24, 4
+PART_BYTES, CONCURRENCY = 2**24, 4
 MIN_READ_BYTES, MAX_READ_BYTES = 2**19, 2**24
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class _CutShort(StoreError):
     """The connection dropped in the middle of an answer."""
 
 
-def _repeated_if_cut(method: Method) -> Method:
+def _repeated_if_cut(method: Callable[..., Any]) -> Callable[..., Any]:
     """obstore resumes a download that is cut short, but no other answer, such as a listing."""
 
     @wraps(method)
@@ -44,16 +42,54 @@ def _repeated_if_cut(method: Method) -> Method:
                 return method(*arguments)
         return method(*arguments)
 
-    return cast(Method, repeated)
+    return repeated
 
 
 @dataclass(frozen=True)
-class Bucket(Store):
+class _HttpStore(Store):
+    """The base of buckets and web servers: it reads files, whole or in ranges."""
+
     endpoint: Endpoint
+
+    def open(self, path: str) -> pa.NativeFile:
+        with self._get(path) as (response, info):
+            if info.size <= self.buffer_bytes:
+                return pa.BufferReader(pa.py_buffer(response.bytes()))
+        return pa.PythonFile(_RangeReader(self, info), mode="r")
+
+    def read_range(self, file: FileInfo, start: int, stop: int) -> bytes:
+        with self._get(file.path, range=(start, stop)) as (response, info):
+            if info != file:
+                raise StoreError(f"{self._name(file.path)} changed while it was being read.")
+            return bytes(response.bytes())
+
+    @contextmanager
+    def _client(self, verb: str, path: str) -> Iterator[Any]:
+        """Yield the client, and put its failures in one line that names the file."""
+        try:
+            yield self.endpoint.client
+        except FileNotFoundError:
+            raise FileNotFoundError(f"{self._name(path)} does not exist.") from None
+        except (BaseError, ValueError) as error:  # the latter for a name that obstore refuses
+            raise _store_error(f"Cannot {verb} {self._name(path)}", str(error)) from None
+
+    @contextmanager
+    def _get(self, path: str, **options: Any) -> Iterator[tuple[Any, FileInfo]]:
+        """Yield the response to a GET, whose body is fetched on demand, and the file's version."""
+        with self._client("read", path) as client:
+            response = client.get(path, options=options)
+            yield response, _file_info(response.meta)
+
+    def _name(self, path: str) -> str:
+        return f"{self.endpoint.uri.scheme}://{self.endpoint.uri.host}/{path}"
+
+
+class Bucket(_HttpStore):
+    """A bucket or container of an object store, which can also be listed and written to."""
 
     def stat(self, path: str) -> FileInfo | None:
         with suppress(FileNotFoundError), self._client("reach", path) as client:
-            if path and ((info := _described(client.head(path))).size or not self.is_folder(path)):
+            if path and ((info := _file_info(client.head(path))).size or not self.is_folder(path)):
                 return info  # on Azure, an empty blob may mark the folder of its name
         return None
 
@@ -72,23 +108,9 @@ class Bucket(Store):
     def walk(self, path: str, enters: FolderFilter) -> Iterator[FileInfo]:
         return iter([*self._files(path)])
 
-    def open(self, path: str) -> pa.NativeFile:
-        with self._get(path) as response:
-            if (info := self._version(path, response)).size <= self.buffer_bytes:
-                return pa.BufferReader(pa.py_buffer(response.bytes()))
-        return pa.PythonFile(_RangeReader(self, info), mode="r")
-
-    def read_range(self, file: FileInfo, start: int, stop: int) -> bytes:
-        with self._get(file.path, range=(start, stop)) as response:
-            if self._version(file.path, response) != file:
-                raise StoreError(f"{self._name(file.path)} changed while it was being read.")
-            return bytes(response.bytes())
-
     def write(self, path: str, pieces: Pieces) -> None:
         with self._client("write", path) as client:
-            upload = open_writer(
-                client, path, buffer_size=UPLOAD_PART_BYTES, max_concurrency=PARTS_AT_ONCE
-            )
+            upload = open_writer(client, path, buffer_size=PART_BYTES, max_concurrency=CONCURRENCY)
         for piece in pieces:
             with self._client("write", path):
                 upload.write(memoryview(piece).cast("B"))
@@ -123,76 +145,54 @@ class Bucket(Store):
         with self._client("list", path) as client:
             for chunk in client.list(path):
                 parents = {posixpath.dirname(meta["path"]) for meta in chunk} | {path}
-                for file in map(_described, chunk):
+                for file in map(_file_info, chunk):
                     if file.size or (file.path not in parents and self.stat(file.path)):
                         yield file
 
-    @contextmanager
-    def _client(self, verb: str, path: str) -> Iterator[Any]:
-        """Yield the client, and put its failures in one line that names the file."""
-        try:
-            yield self.endpoint.client
-        except FileNotFoundError:
-            raise FileNotFoundError(f"{self._name(path)} does not exist.") from None
-        except (BaseError, ValueError) as error:  # the latter for a name that obstore refuses
-            raise _explained(f"Cannot {verb} {self._name(path)}", str(error)) from None
 
-    @contextmanager
-    def _get(self, path: str, **options: Any) -> Iterator[Any]:
-        """Yield the answer to a GET, whose body comes only on demand."""
-        with self._client("read", path) as client:
-            yield client.get(path, options=options)
-
-    def _version(self, path: str, response: Any) -> FileInfo:
-        return _described(response.meta)
-
-    def _name(self, path: str) -> str:
-        return f"{self.endpoint.uri.scheme}://{self.endpoint.uri.host}/{path}"
-
-
-class WebServer(Bucket):
-    """A server that gives out files, and neither lists nor takes any. Its paths stay escaped."""
+class WebServer(_HttpStore):
+    """A read-only server of files, without folders. Its paths stay percent-encoded."""
 
     def stat(self, path: str) -> FileInfo | None:
-        with suppress(AccessDenied):
-            if PLAIN_PATH.fullmatch(path) and (info := super().stat(path)):
-                return info
-        with suppress(FileNotFoundError):  # a signed address, for one, allows GET but not HEAD
-            if path:
-                with self._get(path) as response:
-                    return _described(response.meta)._replace(path=path)
+        if PLAIN_PATH.fullmatch(path):
+            with suppress(AccessDenied, FileNotFoundError), self._client("reach", path) as client:
+                return _file_info(client.head(path))
+        if path:  # some addresses, such as signed ones, allow GET but not HEAD
+            with suppress(FileNotFoundError), self._get(path) as (response, _):
+                return _file_info(response.meta)._replace(path=path)
         return None
+
+    def is_folder(self, path: str) -> bool:
+        return False
 
     def children(self, path: str) -> list[str]:
         return []
 
-    def write(self, path: str, pieces: Pieces) -> None:
-        raise StoreError(f"Cannot write {self._name(path)}: a web address serves only as input.")
-
-    def create(self, path: str, content: bytes) -> None:
-        raise NotImplementedError
-
-    def _files(self, path: str) -> Iterator[FileInfo]:
+    def walk(self, path: str, enters: FolderFilter) -> Iterator[FileInfo]:
         return iter([])
 
-    @contextmanager
-    def _get(self, path: str, **options: Any) -> Iterator[Any]:
-        with self._client("read", path) as client:
-            if not PLAIN_PATH.fullmatch(path):  # obstore would escape it in its own way
-                whole = replace(self.endpoint, uri=self.endpoint.uri._replace(path=path))
-                client, path = whole.client, ""
-            yield client.get(path, options=options)
+    def _refuse(self, path: str, *args: Any, **kwargs: Any) -> None:
+        raise StoreError(f"Cannot write {self._name(path)}: a web address serves only as input.")
 
-    def _version(self, path: str, response: Any) -> FileInfo:
-        # Each machine behind a site may have ETags of its own.
-        return _described(response.meta)._replace(path=path, revision=None)
+    write = delete = move = _refuse
+
+    @contextmanager
+    def _get(self, path: str, **options: Any) -> Iterator[tuple[Any, FileInfo]]:
+        with self._client("read", path) as client:
+            if PLAIN_PATH.fullmatch(path):
+                response = client.get(path, options=options)
+            else:  # obstore would escape the path in its own way
+                whole = replace(self.endpoint, uri=self.endpoint.uri._replace(path=path))
+                response = whole.client.get("", options=options)
+            # Each machine behind a site may have ETags of its own.
+            yield response, _file_info(response.meta)._replace(path=path, revision=None)
 
 
 class _RangeReader(io.RawIOBase):
     """A large object as a file. It reads further ahead for as long as reads follow each other."""
 
-    def __init__(self, bucket: Bucket, file: FileInfo) -> None:
-        self._bucket, self._file, self._position = bucket, file, 0
+    def __init__(self, store: _HttpStore, file: FileInfo) -> None:
+        self._store, self._file, self._position = store, file, 0
         self._window, self._window_start = b"", 0
 
     def readable(self) -> bool:
@@ -210,22 +210,21 @@ class _RangeReader(io.RawIOBase):
         content = self._window[offset : stop - self._window_start] if follows else b""
         if (start := start + len(content)) < stop:
             ahead = min(max(4 * len(self._window) * follows, MIN_READ_BYTES), MAX_READ_BYTES)
-            self._window = self._bucket.read_range(
-                self._file, start, min(max(stop, start + ahead), end)
-            )
+            window_end = min(max(stop, start + ahead), end)
+            self._window = self._store.read_range(self._file, start, window_end)
             self._window_start = start
             content += self._window[: stop - start]
         self._position += len(content)
         return content
 
 
-def _described(meta: dict[str, Any]) -> FileInfo:
+def _file_info(meta: dict[str, Any]) -> FileInfo:
     # A listing may give milliseconds, where the answer about a single object does not.
     modified = meta["last_modified"].isoformat(timespec="seconds")
     return FileInfo(meta["path"], meta["size"], modified, meta["e_tag"])
 
 
-def _explained(failure: str, message: str) -> StoreError:
+def _store_error(failure: str, message: str) -> StoreError:
     message = redacted(message.partition("\n\nDebug source")[0])
     if "Range request not supported" in message or "Content-Length Header missing" in message:
         return StoreError(f"{failure}: the server gives no size or no parts. Download it first.")

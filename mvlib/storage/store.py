@@ -4,6 +4,7 @@ import os
 import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
@@ -68,8 +69,15 @@ class Store(ABC):
     def move(self, path: str, target: str) -> None:
         """Rename a file or a folder. After an interruption, another call finishes the move."""
 
-
-def draft_path(path: str) -> str:
-    """Return a hidden, unique name beside `path`, under which a file is built."""
-    folder, name = posixpath.split(path)
-    return posixpath.join(folder, f".{name[:40]}.{os.urandom(6).hex()}")
+    @contextmanager
+    def _draft(self, path: str) -> Iterator[str]:
+        """Yield a hidden, unique path to write to. Move it to `path`, or delete it on failure."""
+        folder, name = posixpath.split(path)
+        draft = posixpath.join(folder, f".{name[:40]}.{os.urandom(6).hex()}")
+        try:
+            yield draft
+            self.move(draft, path)
+        except BaseException:
+            with suppress(OSError):
+                self.delete(draft)
+            raise

@@ -131,6 +131,15 @@ def test_a_web_address_must_name_a_file_and_takes_no_output(web, refusal, capsys
     assert "serves only as input" in capsys.readouterr().err
 
 
+def test_a_web_server_is_never_asked_to_delete_or_move_a_file(web):
+    (site, proxy), serve = web
+    serve("a.txt", b"text")
+    for change in (site / "a.txt").delete, lambda: (site / "a.txt").move_to(site / "b.txt"):
+        with pytest.raises(StoreError, match="serves only as input"):
+            change()
+    assert proxy.requests == []
+
+
 def test_markers_of_folders_are_not_files(s3, s3_endpoint, mvlib):
     client, bucket = boto3.client("s3", endpoint_url=s3_endpoint), s3.removeprefix("s3://")
     for marker in "in/", "in/day/", "in/empty/", "in/day_$folder$", "out/", "out/pages/":
