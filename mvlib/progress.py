@@ -56,7 +56,7 @@ def steps(items: Sequence[Item]) -> Iterator[Item]:
             done += 1
 
 
-def _reading() -> tuple[int, int]:
+def _read_gauge() -> tuple[int, int]:
     outermost = _gauges[:1]
     return outermost[0]() if outermost else (0, 0)
 
@@ -65,7 +65,7 @@ def _draw_bar(description: str, finished: threading.Event) -> None:
     layout = "{desc:<28}{percentage:3.0f}%|{bar:30}| {elapsed}"
     with tqdm(desc=description, total=1, bar_format=layout, leave=False) as bar:
         while not finished.wait(SECONDS_PER_REDRAW):
-            done, total = _reading()
+            done, total = _read_gauge()
             if total:
                 bar.n = done / total
             bar.refresh()
@@ -75,6 +75,6 @@ def _log_lines(description: str, finished: threading.Event) -> None:
     log.info(description)
     started = time.monotonic()
     while not finished.wait(SECONDS_PER_LOG_LINE):
-        done, total = _reading()
+        done, total = _read_gauge()
         so_far = f"{done} of {total}" if total else "still going"
         log.info("%s: %s after %.0f s", description, so_far, time.monotonic() - started)

@@ -10,9 +10,9 @@ import time
 import pytest
 
 from mvlib import progress
-from mvlib.commands import bigrams
 from mvlib.report.content import Card, Cards, Item, Plot, Report, Table
 from mvlib.report.render import render_html, render_summary
+from mvlib.results.folder import ResultFolder
 from mvlib.text.naming import distinct_names
 from tests.clustering.planted import planted_pages
 
@@ -75,7 +75,7 @@ def test_a_failed_run_keeps_the_old_result_and_does_not_block_the_next(
     finished, fresh = mvlib("bigrams", corpus).folder, tmp_path / "fresh"
     before = contents(finished)
     with monkeypatch.context() as patch:
-        patch.setattr(bigrams, "_describe", disk_full)
+        patch.setattr(ResultFolder, "publish", disk_full)
         for out in (finished, fresh):
             assert "No space" in refusal(
                 "bigrams", corpus, "--vocab-size=1", "--overwrite", out=out
@@ -158,7 +158,7 @@ def test_users_text_stays_text_in_the_report_and_on_the_terminal():
     assert "\x1b" not in render_summary(report)
 
 
-def test_names_are_short_distinct_and_free_of_echoes():
+def test_names_are_short_distinct_and_free_of_repeats():
     ranked = [["game", "games", "board", "chess", "go"], ["chess", "board", "game", "go"], [], []]
     assert distinct_names(ranked) == [
         "game, board, chess",

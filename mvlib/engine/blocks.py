@@ -62,19 +62,13 @@ def sample_rows(
     """A uniform sample of `size` of the `n_rows` (eligible) rows, in random order."""
     # Oversample by six standard deviations, so that little more than the sample travels.
     share = (size + 6 * size**0.5 + 20) / max(n_rows, 1)
-    drawn = stack_rows(shards.collect(_rows_below, share, seed, purpose, eligible))
+
+    def candidates(block: Block, eligible: Callable[[Block], np.ndarray] | None) -> Block:
+        drawn = block[np.flatnonzero(draw(block.keys, seed, purpose) < share)]
+        return drawn[np.flatnonzero(eligible(drawn))] if eligible else drawn
+
+    drawn = stack_rows(shards.collect(candidates, eligible))
     return drawn[np.argsort(draw(drawn.keys, seed, purpose), kind="stable")[:size]]
-
-
-def _rows_below(
-    block: Block,
-    share: float,
-    seed: int,
-    purpose: str,
-    eligible: Callable[[Block], np.ndarray] | None,
-) -> Block:
-    drawn = block[np.flatnonzero(draw(block.keys, seed, purpose) < share)]
-    return drawn[np.flatnonzero(eligible(drawn))] if eligible else drawn
 
 
 def _by_field(function: Callable[[Sequence[Any]], Any], values: Sequence[Any]) -> Any:

@@ -32,21 +32,17 @@ def check_memory(engine: Engine, size: int, subject: str, advice: Callable[[floa
     needed = limit.copies * size
     if needed > limit.n_bytes:
         raise MvlibError(
-            f"{subject} make a model of {_spell(size)}. A fit needs {_spell(needed)} of "
-            f"{limit.place}, which is {_spell(limit.n_bytes)}. "
+            f"{subject} make a model of {_in_units(size)}. A fit needs {_in_units(needed)} of "
+            f"{limit.place}, which is {_in_units(limit.n_bytes)}. "
             f"{advice(limit.n_bytes / needed)}, or {limit.remedy}."
         )
 
 
-def _limits(engine: Engine) -> Iterator[Limit]:
-    if engine.name == "spark":
-        yield from _spark_limits(engine)
-    else:
+def _limits(engine: Any) -> Iterator[Limit]:
+    if engine.name != "spark":
         copies = COPIES_ON_DRIVER + 2 * engine.cores
         yield Limit("this machine's memory", machine_memory(), copies, "use a larger machine")
-
-
-def _spark_limits(engine: Any) -> Iterator[Limit]:
+        return
     conf = engine.context._jsc.sc().conf()
     copies = COPIES_ON_DRIVER + (COPIES_PER_TASK * engine.cores if engine.is_local else 0)
     yield Limit("the driver machine's memory", machine_memory(), copies, "use a larger machine")
@@ -56,10 +52,10 @@ def _spark_limits(engine: Any) -> Iterator[Limit]:
     if not engine.is_local:
         n_tasks = int(conf.getInt("spark.executor.cores", 1) / engine.task_cpus)
         copies = COPIES_PER_TASK * max(n_tasks, 1)
-        yield Limit("an executor's memory", _container(conf), copies, "raise --executor-memory")
+        yield Limit("an executor's memory", _total_bytes(conf), copies, "raise --executor-memory")
 
 
-def _container(conf: Any) -> int:
+def _total_bytes(conf: Any) -> int:
     """An executor's bytes: heap, overhead and Python."""
 
     def size(key: str, default: str = "0") -> int:
@@ -70,5 +66,5 @@ def _container(conf: Any) -> int:
     return int(heap + overhead) + size("pyspark.memory")
 
 
-def _spell(n_bytes: int) -> str:
+def _in_units(n_bytes: int) -> str:
     return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e9 else f"{n_bytes / 1e6:.3g} MB"

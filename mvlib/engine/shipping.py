@@ -15,12 +15,7 @@ from mvlib.errors import MvlibError
 
 ARCHIVE = "mvlib-code.zip"
 # These import what any job needs. A reader of a rarer format may need more.
-NEEDED_ON_EXECUTORS = (
-    "mvlib.engine.tasks",
-    "mvlib.sources.reader",
-    "mvlib.utils.matrices",
-    "mvlib",
-)
+NEEDED_ON_EXECUTORS = "mvlib.engine.tasks", "mvlib.sources.reader", "mvlib.utils.matrices", "mvlib"
 
 
 def write_archive(path: str | os.PathLike[str]) -> None:

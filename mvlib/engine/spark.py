@@ -11,8 +11,9 @@ import pickle
 import re
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
 from typing import Any, cast
@@ -140,7 +141,7 @@ class _Shared(tuple):
         return pickle.loads, (cloudpickle.dumps(tuple(self)),)
 
 
-class _Recipe:
+class _KeptBroadcast:
     """Keeps a broadcast alive while a lost block might have to be computed again from it."""
 
     def __init__(self, engine: SparkEngine, shared: tuple[Any, ...]) -> None:
@@ -148,50 +149,38 @@ class _Recipe:
         engine.free_with(self, self.broadcast.destroy)
 
 
+@dataclass(eq=False, repr=False)
 class SparkShards(Shards[Any]):
     engine: SparkEngine
-
-    def __init__(
-        self,
-        engine: SparkEngine,
-        rdd: RDD,
-        n_blocks: int,
-        recipes: Iterable[_Recipe] = (),
-        viewed: Iterable["SparkShards"] = (),
-    ) -> None:
-        self.engine = engine
-        self._rdd = rdd
-        self._n_blocks = n_blocks
-        self._recipes = list(recipes)
-        self._viewed = list(viewed)  # a view has no cache of its own, so it holds on to theirs
+    _rdd: RDD
+    _n_blocks: int
+    _broadcasts: Sequence[_KeptBroadcast] = ()
+    _viewed: Sequence["SparkShards"] = ()  # a view has no cache of its own, so it keeps theirs
 
     def __len__(self) -> int:
         return self._n_blocks
 
     def map(self, function: Callable[..., Any], *shared: Any) -> "SparkShards":
-        recipe = _Recipe(self.engine, shared)
-        return self._keep(self._apply(function, recipe.broadcast), len(self), recipe)
+        kept = _KeptBroadcast(self.engine, shared)
+        return self._persist(self._apply(function, kept.broadcast), len(self), kept)
 
     def regroup(
-        self, split: Callable[..., Any], merge: Callable[..., Any], n_groups: int, *shared: Any
-    ) -> "SparkShards":
-        layout = tasks.Layout(n_groups, self.engine.count_partitions(n_groups))
-        return self._shuffle(split, merge, layout, shared)
-
-    def _shuffle(
         self,
         split: Callable[..., Any],
         merge: Callable[..., Any],
-        layout: tasks.Layout,
-        shared: Any,
+        n_groups: int,
+        *shared: Any,
+        n_partitions: int | None = None,
     ) -> "SparkShards":
-        recipe = _Recipe(self.engine, shared)
+        n_partitions = n_partitions or self.engine.count_partitions(n_groups)
+        partitioner = tasks.Partitioner(n_groups, n_partitions)
+        kept = _KeptBroadcast(self.engine, shared)
         blocks = (
-            self._rdd.mapPartitions(partial(tasks.split_blocks, split, recipe.broadcast))
-            .partitionBy(layout.n_partitions, layout.partition_of)
-            .mapPartitionsWithIndex(partial(tasks.merge_pieces, merge, layout))
+            self._rdd.mapPartitions(partial(tasks.split_blocks, split, kept.broadcast))
+            .partitionBy(n_partitions, partitioner.partition_of)
+            .mapPartitionsWithIndex(partial(tasks.merge_pieces, merge, partitioner))
         )
-        return self._keep(blocks, layout.n_blocks, recipe)
+        return self._persist(blocks, n_groups, kept)
 
     def sum(self, function: Callable[..., Any], *shared: Any) -> Any:
         with self._results(function, shared) as results:
@@ -212,7 +201,7 @@ class SparkShards(Shards[Any]):
         span = 2 ** ((len(self) // n_partitions).bit_length() - 1)  # of a subtree, in blocks
         while not rounds or span < len(self):
             span *= MAX_ADDENDS
-            keyed = pieces.map(partial(tasks.with_address, span, n_slices))
+            keyed = pieces.map(partial(tasks.with_task_number, span, n_slices))
             n_tasks = n_slices * -(-len(self) // span)
             pieces = keyed.partitionBy(n_tasks, int).mapPartitions(tasks.add_pieces)
             rounds.append(pieces)
@@ -229,8 +218,9 @@ class SparkShards(Shards[Any]):
     def zip(self, other: Any) -> "SparkShards":
         n_partitions = self._rdd.getNumPartitions()
         if other._rdd.getNumPartitions() != n_partitions:  # executors have come or gone between
-            layout = tasks.Layout(len(self), n_partitions)
-            other = other.numbered()._shuffle(lambda pair: [pair], itemgetter(0), layout, ())
+            other = other.numbered().regroup(
+                lambda pair: [pair], itemgetter(0), len(self), n_partitions=n_partitions
+            )
         pairs = self._rdd.zip(other._rdd).map(lambda pair: (pair[0][0], (pair[0][1], pair[1][1])))
         return self._view(pairs, other)
 
@@ -250,11 +240,11 @@ class SparkShards(Shards[Any]):
         finally:
             broadcast.destroy()
 
-    def _keep(self, rdd: RDD, n_blocks: int, recipe: _Recipe) -> "SparkShards":
+    def _persist(self, rdd: RDD, n_blocks: int, kept: _KeptBroadcast) -> "SparkShards":
         rdd = rdd._reserialize(ONE_BY_ONE)
         # The records are pickles already. Any other level compresses and copies them once more.
         rdd.persist(StorageLevel.MEMORY_AND_DISK_DESER)
-        shards = SparkShards(self.engine, rdd, n_blocks, [*self._recipes, recipe])
+        shards = SparkShards(self.engine, rdd, n_blocks, [*self._broadcasts, kept])
         self.engine.free_with(shards, rdd.unpersist)
         with self.engine.action():
             rdd._jrdd.count()
@@ -262,8 +252,8 @@ class SparkShards(Shards[Any]):
 
     def _view(self, rdd: RDD, *others: "SparkShards") -> "SparkShards":
         viewed = [self, *others]
-        recipes = [recipe for shards in viewed for recipe in shards._recipes]
-        return SparkShards(self.engine, rdd, len(self), recipes, viewed)
+        broadcasts = [kept for shards in viewed for kept in shards._broadcasts]
+        return SparkShards(self.engine, rdd, len(self), broadcasts, viewed)
 
 
 def _delete_shuffle_files(rdd: RDD) -> None:

@@ -27,7 +27,7 @@ Numbered = Iterable[tuple[int, Any]]
 _n_frozen_modules = 0
 
 
-class Layout(NamedTuple):
+class Partitioner(NamedTuple):
     """Consecutive blocks, spread evenly over partitions."""
 
     n_blocks: int
@@ -56,13 +56,13 @@ def split_blocks(split: Callable[..., Numbered], shared: Broadcast, blocks: Numb
 
 
 def merge_pieces(
-    merge: Callable[..., Any], layout: Layout, partition: int, pieces: Numbered
+    merge: Callable[..., Any], partitioner: Partitioner, partition: int, pieces: Numbered
 ) -> Numbered:
     groups = defaultdict(list)
     for group, piece in pieces:
         groups[group].append(piece)
     with _task():
-        for group in layout.blocks_of(partition):
+        for group in partitioner.blocks_of(partition):
             in_order = sorted(groups.pop(group, []), key=itemgetter(0))
             yield group, merge([piece for _, piece in in_order])
 
@@ -76,15 +76,15 @@ def cut_subtotal(max_slices: int, subtotal: Subtotal) -> Numbered:
     return enumerate(subtotal._replace(value=part) for part in cut(subtotal.value, n_slices))
 
 
-def with_address(span: int, n_slices: int, piece: tuple[int, Subtotal]) -> tuple[int, Any]:
+def with_task_number(span: int, n_slices: int, piece: tuple[int, Subtotal]) -> tuple[int, Any]:
     """One task gets one slice of the subtotals of `span` blocks."""
     number, subtotal = piece
     return subtotal.start // span * n_slices + number, piece
 
 
-def add_pieces(addressed: Numbered) -> Numbered:
+def add_pieces(keyed: Numbered) -> Numbered:
     """One round. A task's pieces are all of one slice, whose number they keep."""
-    pieces = sorted((piece for _, piece in addressed), key=lambda piece: piece[1].start)
+    pieces = sorted((piece for _, piece in keyed), key=lambda piece: piece[1].start)
     return [(pieces[0][0], added) for added in add_subtrees(subtotal for _, subtotal in pieces)]
 
 

@@ -4,6 +4,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -50,12 +51,10 @@ class ThreadEngine(Engine):
         return ThreadShards(self, list(blocks))
 
 
+@dataclass(eq=False, repr=False)
 class ThreadShards(Shards[Any]):
     engine: ThreadEngine
-
-    def __init__(self, engine: ThreadEngine, blocks: list[Any]) -> None:
-        self.engine = engine
-        self._blocks = blocks
+    _blocks: list[Any]
 
     def __len__(self) -> int:
         return len(self._blocks)

@@ -132,7 +132,14 @@ class ResultFolder:
     ) -> int:
         """Write `tabulate(block, *shared)` from the executors. Returns the number of rows."""
         folder = self.place(name)
-        n_rows = shards.numbered().sum(_write_block, folder, tabulate, shared)
+
+        def write(pair: tuple[int, Any], tabulate: Callable[..., pa.Table], *shared: Any) -> int:
+            number, block = pair
+            table = tabulate(block, *shared)
+            part_of(folder, number).write_table(table)
+            return table.num_rows
+
+        n_rows = shards.numbered().sum(write, tabulate, *shared)
         if not part_of(folder, len(shards) - 1).is_file():
             raise MvlibError(
                 f"The driver cannot see what the executors wrote to {folder}. "
@@ -148,15 +155,3 @@ class ResultFolder:
         (self._draft / MANIFEST).write_json(header | manifest)
         swap_in_replacement(self.out)
         (self.out / CLAIM).delete()
-
-
-def _write_block(
-    numbered: tuple[int, Any],
-    folder: Location,
-    tabulate: Callable[..., pa.Table],
-    shared: tuple[Any, ...],
-) -> int:
-    number, block = numbered
-    table = tabulate(block, *shared)
-    part_of(folder, number).write_table(table)
-    return table.num_rows

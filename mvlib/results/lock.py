@@ -87,7 +87,7 @@ class _Lease:
     """
 
     def __init__(self, folder: Location) -> None:
-        self._folder, self._beats = folder, folder / LEASE
+        self._folder, self._heartbeats = folder, folder / LEASE
         self._content = _holder() + b"\n" + os.urandom(8).hex().encode()
         self._mutex = threading.RLock()
         self._has_conditional_writes = True  # until the store says otherwise
@@ -96,7 +96,7 @@ class _Lease:
     def held(self) -> Iterator[Confirm]:
         ended = threading.Event()
         heartbeat = threading.Thread(target=self._renew_until, args=(ended,), daemon=True)
-        lapsed = self._outwait()
+        lapsed = self._wait_for_lapse()
         try:
             self._replace(lapsed)
             heartbeat.start()
@@ -105,9 +105,9 @@ class _Lease:
             ended.set()
             with self._mutex, suppress(OSError):  # if this fails, the lease lapses
                 for name in filter(self._is_own, self._names()):
-                    (self._beats / name).delete()
+                    (self._heartbeats / name).delete()
 
-    def _outwait(self) -> list[str]:
+    def _wait_for_lapse(self) -> list[str]:
         """Return the files of a lease that has lapsed, if any. Raise at a sign of life."""
         names = first = self._names()
         for _ in range(2 * MISSED_HEARTBEATS):
@@ -125,13 +125,13 @@ class _Lease:
         if set(self._names()) - set(old) != {name} or not self._is_own(name):
             raise _busy(self._folder)
         for name in old:
-            (self._beats / name).delete()
+            (self._heartbeats / name).delete()
 
     def _add(self, name: str) -> str:
         """Write a heartbeat, and return the name that it got."""
         if self._has_conditional_writes:
             try:
-                self._beats.store.create((self._beats / name).path, self._content)
+                self._heartbeats.store.create((self._heartbeats / name).path, self._content)
             except NotImplementedError:
                 self._has_conditional_writes = False
             except OSError:
@@ -139,7 +139,7 @@ class _Lease:
                     raise
         if not self._has_conditional_writes:
             name = fingerprint(name, self._content.hex())
-            (self._beats / name).write_bytes(self._content)
+            (self._heartbeats / name).write_bytes(self._content)
         return name
 
     def _renew_until(self, ended: threading.Event) -> None:
@@ -159,13 +159,13 @@ class _Lease:
         return names
 
     def _names(self) -> list[str]:
-        return [name for name in self._beats.children() if not name.startswith(".")]
+        return [name for name in self._heartbeats.children() if not name.startswith(".")]
 
     def _is_own(self, name: str) -> bool:
         return self._read(name) == self._content
 
     def _read(self, name: str) -> bytes:
         try:
-            return (self._beats / name).read_bytes()
+            return (self._heartbeats / name).read_bytes()
         except FileNotFoundError:
             return b""

@@ -15,13 +15,13 @@ from mvlib.text.lexicon import ABSENT, LOOK_AHEAD
 from mvlib.text.vocabulary import (
     MAX_DISTINCT_TOKENS,
     Read,
-    Shortlist,
     StringCounter,
+    TopWords,
     Vocabulary,
     count_vocabulary,
-    shortlist,
     spread_words,
     tokens_of,
+    top_words,
 )
 from mvlib.utils.instructions import prefetch
 from mvlib.utils.jit import compiled, inlined
@@ -87,7 +87,7 @@ def bigrams_of(blocks: Shards[Any], read: Read, words: pa.Array) -> Shards[Bigra
     return _count(blocks, read, words, 0, NO_WORDS).map(_by_rank, np.arange(len(words)))
 
 
-class _Counter:
+class _BigramCounter:
     """An open-addressed table of (code, count), at most half full."""
 
     def __init__(self) -> None:
@@ -120,7 +120,7 @@ def _first_texts(read: Read, block: Any) -> Iterator[pa.Array]:
 
 def _count(
     blocks: Shards[Any], read: Read, guess: pa.Array, size: int, pattern: str
-) -> Shards[tuple[Shortlist, Bigrams]]:
+) -> Shards[tuple[TopWords, Bigrams]]:
     n_groups = min(GROUPS_PER_TASK * len(blocks), MAX_GROUPS)
     merge = partial(_merge, size)
     return blocks.regroup(_count_and_spread, merge, n_groups, read, guess, pattern, n_groups)
@@ -130,7 +130,7 @@ def _count_and_spread(
     block: Any, read: Read, guess: pa.Array, pattern: str, n_groups: int
 ) -> Iterator[tuple[int, pa.Table | Bigrams]]:
     """Until `_by_rank`, a word's number in a bigram is its place in the guess."""
-    words, pairs = StringCounter(guess), _Counter()
+    words, pairs = StringCounter(guess), _BigramCounter()
     for tokens in tokens_of(read, block):
         codes = _pair_up(words.add(tokens.spans), tokens.joined, len(guess))
         pairs.add(Bigrams(codes, np.ones_like(codes)))
@@ -139,7 +139,7 @@ def _count_and_spread(
             words = StringCounter(guess)
         if len(pairs) > MAX_DISTINCT_BIGRAMS:
             yield from _spread_pairs(pairs.bigrams(), n_groups)
-            pairs = _Counter()
+            pairs = _BigramCounter()
     yield from spread_words(words.matching(pattern), n_groups)
     yield from _spread_pairs(pairs.bigrams(), n_groups)
 
@@ -149,16 +149,16 @@ def _spread_pairs(bigrams: Bigrams, n_groups: int) -> Iterator[tuple[int, Bigram
         yield group, bigrams.take(rows)
 
 
-def _merge(size: int, pieces: list[pa.Table | Bigrams]) -> tuple[Shortlist, Bigrams]:
-    pairs = _Counter()
+def _merge(size: int, pieces: list[pa.Table | Bigrams]) -> tuple[TopWords, Bigrams]:
+    pairs = _BigramCounter()
     for piece in pieces:
         if isinstance(piece, Bigrams):
             pairs.add(piece)
     words = [piece for piece in pieces if not isinstance(piece, Bigrams)]
-    return shortlist(size, words), pairs.bigrams()
+    return top_words(size, words), pairs.bigrams()
 
 
-def _by_rank(group: tuple[Shortlist, Bigrams], ranks: np.ndarray) -> Bigrams:
+def _by_rank(group: tuple[TopWords, Bigrams], ranks: np.ndarray) -> Bigrams:
     first, second = (ranks[numbers] for numbers in group[1].ranks())
     kept = np.flatnonzero((first != ABSENT) & (second != ABSENT))
     bigrams = Bigrams(first << 32 | second, group[1].counts).take(kept)

@@ -1,12 +1,12 @@
 """Stop words and stems, in the corpus's main language. Runs on the driver, once per word."""
 
-import logging
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 
 import Stemmer
 
+from mvlib.progress import log
 from mvlib.settings.terms import LANGUAGE_CODES, TermSettings
 
 # Stop words are 30 to 50% of prose in their own language, and up to 15% in a related one.
@@ -14,8 +14,6 @@ MIN_STOP_SHARE = 0.18
 MIN_STOP_WORDS = 4  # a corpus about dogs is not Danish for that
 # A word with a number attached, as in python3 or take02, counts as the word.
 NUMBERED_WORD = re.compile("[0-9]*([^0-9]{3,})[0-9]*")
-
-log = logging.getLogger("mvlib")
 
 
 def stems_of(

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from mvlib.utils.instructions import load_word, prefetch
 from mvlib.utils.jit import compiled, inlined
-from mvlib.utils.strings import string_buffers, strings_from
+from mvlib.utils.strings import string_buffers
 
 # Strings are read sixteen bytes at a time, so their buffer needs this many spare at its end.
 PADDING = 16
@@ -62,11 +62,12 @@ class Lexicon:
 
     def strings(self) -> pa.Array:
         offsets = self._offsets[: self._size + 1].copy()
-        return strings_from(self._data[: offsets[-1]].copy(), offsets)
+        buffers = pa.py_buffer(offsets), pa.py_buffer(self._data[: offsets[-1]].copy())
+        return pa.LargeStringArray.from_buffers(self._size, *buffers)
 
     def _number(self, spans: Spans, add: bool) -> tuple[np.ndarray, int]:
         keys = _keys_of(*spans, len(self._slots))
-        numbers, unsettled = _look_at_home(keys, self._slots, add)
+        numbers, unsettled = _check_homes(keys, self._slots, add)
         known = self._slots, self._data, self._offsets, self._size
         return numbers, _probe(spans.data, spans.starts, keys, unsettled, numbers, *known, add)
 
@@ -111,7 +112,7 @@ def _keys_of(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, n_slots: in
 
 
 @compiled
-def _look_at_home(keys: np.ndarray, slots: np.ndarray, add: bool) -> tuple[np.ndarray, np.ndarray]:
+def _check_homes(keys: np.ndarray, slots: np.ndarray, add: bool) -> tuple[np.ndarray, np.ndarray]:
     """The numbers that home slots settle, and the few strings that are left for `_probe`.
 
     Whether a word is known cannot be predicted, so this loop has no branches.

@@ -14,9 +14,9 @@ def distinct_names(candidates: Sequence[Sequence[str]]) -> list[str]:
     names = []
     taken: set[frozenset[str]] = set()
     for number, ranked in enumerate(candidates):
-        words = _without_echoes(ranked) or ["unnamed"]
-        stem = words[: WORDS_PER_NAME - 1]
-        options = [[*stem, last] for last in words[WORDS_PER_NAME - 1 :]] or [stem]
+        words = _without_repeats(ranked) or ["unnamed"]
+        prefix = words[: WORDS_PER_NAME - 1]
+        options = [[*prefix, last] for last in words[WORDS_PER_NAME - 1 :]] or [prefix]
         fallback = [*options[0], f"#{number}"]
         chosen = next((option for option in options if frozenset(option) not in taken), fallback)
         taken.add(frozenset(chosen))
@@ -34,7 +34,7 @@ def snippets(texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     return pc.if_else(pc.greater(pc.utf8_length(line), SNIPPET_CHARACTERS), shortened, line)
 
 
-def _without_echoes(ranked: Sequence[str]) -> list[str]:
+def _without_repeats(ranked: Sequence[str]) -> list[str]:
     """Drop "games" after "game": a name has no room to say one thing twice."""
     kept: dict[str, str] = {}
     for word in ranked:

@@ -61,7 +61,7 @@ def _normalise(
 
 
 def _entry(character: str) -> int:
-    replacement = "".join(map(_stand_in, character.lower())).encode()
+    replacement = "".join(map(_substitute, character.lower())).encode()
     stands_alone = (
         unicodedata.is_normalized("NFC", character)
         and character not in _composing()
@@ -75,7 +75,7 @@ def _entry(character: str) -> int:
     )
 
 
-def _stand_in(character: str) -> str:
+def _substitute(character: str) -> str:
     category = unicodedata.category(character)
     if character.isascii() or category[0] in "LM":
         return character

@@ -26,7 +26,7 @@ ASCII_WORDS = "^[a-z]+$"
 MAX_DISTINCT_TOKENS = 2_000_000
 
 # The best words of one group of them, and how many occurrences and words the group has.
-Shortlist = tuple[TopK, int, int]
+TopWords = tuple[TopK, int, int]
 
 
 class Vocabulary(NamedTuple):
@@ -35,8 +35,8 @@ class Vocabulary(NamedTuple):
     n_distinct: int
 
     @classmethod
-    def of(cls, shortlist: Shortlist) -> "Vocabulary":
-        best, n_occurrences, n_distinct = shortlist
+    def of(cls, top: TopWords) -> "Vocabulary":
+        best, n_occurrences, n_distinct = top
         table = pa.table({"word": best.rows["id"].cast(pa.string()), "count": best.rows["score"]})
         return cls(table, n_occurrences, n_distinct)
 
@@ -84,7 +84,12 @@ def most_frequent(
     The number of distinct strings grows with the corpus, so they are summed on the executors.
     """
     n_groups = len(blocks)
-    groups = blocks.regroup(_count_and_spread, partial(shortlist, size), n_groups, count, n_groups)
+
+    def split(block: Any, count: Callable[..., Any]) -> Iterator[tuple[int, pa.Table]]:
+        for table in count(block):
+            yield from spread_words(table, n_groups)
+
+    groups = blocks.regroup(split, partial(top_words, size), n_groups, count)
     return Vocabulary.of(groups.sum(lambda group: group))
 
 
@@ -104,7 +109,7 @@ def spread_words(table: pa.Table, n_groups: int) -> Iterator[tuple[int, pa.Table
         yield group, table.take(rows)
 
 
-def shortlist(size: int, pieces: list[pa.Table]) -> Shortlist:
+def top_words(size: int, pieces: list[pa.Table]) -> TopWords:
     counter = StringCounter()
     for piece in pieces:
         counter.add(Spans.of(piece["word"]), piece["count"].to_numpy())
@@ -121,13 +126,6 @@ def _count_words(read: Read, pattern: str, block: Any) -> Iterator[pa.Table]:
             yield counter.matching(pattern)
             counter = StringCounter()
     yield counter.matching(pattern)
-
-
-def _count_and_spread(
-    block: Any, count: Callable[[Any], Iterable[pa.Table]], n_groups: int
-) -> Iterator[tuple[int, pa.Table]]:
-    for table in count(block):
-        yield from spread_words(table, n_groups)
 
 
 @compiled

@@ -15,10 +15,7 @@ FLOATS_PER_LINE = 16  # of the cache
 
 _BIT, _BYTE, _INT, _WORD = map(ir.IntType, (1, 8, 32, 64))
 _BYTES = ir.VectorType(_BYTE, MASK_BYTES)
-
-
-def _instruction(define: Callable[..., Any]) -> Any:
-    return intrinsic(define)
+_instruction: Any = intrinsic  # untyped, since callers leave out `typing_context`
 
 
 @_instruction

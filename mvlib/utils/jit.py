@@ -19,27 +19,8 @@ from mvlib.utils.caches import private_cache
 _VECTORISED = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "forceinline": True}
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile a loop that runs on one thread and releases the GIL; `engine` runs many at once."""
-    return _compile(function)
-
-
-def vectorised(function: Callable[..., Any]) -> Callable[..., Any]:
-    """As `compiled`, and float sums may be reordered, which SIMD needs."""
-    return _compile(function, **_VECTORISED)
-
-
-def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
-    """As `vectorised`, for a loop that Python never calls. It compiles sooner."""
-    return _compile(function, **_VECTORISED, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-
-
-def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A helper of compiled loops, pasted into them so that array arguments cost nothing."""
-    return numba.njit(inline="always", error_model="numpy")(function)
-
-
-def _compile(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     loader = function.__globals__.get("__loader__")
     if isinstance(loader, zipimporter):
         with contextlib.suppress(OSError):
@@ -50,6 +31,21 @@ def _compile(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
         with contextlib.suppress(RuntimeError):
             kernel.enable_caching()
     return kernel
+
+
+def vectorised(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As `compiled`, and float sums may be reordered, which SIMD needs."""
+    return compiled(function, **_VECTORISED)
+
+
+def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As `vectorised`, for a loop that Python never calls. It compiles sooner."""
+    return compiled(function, **_VECTORISED, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A helper of compiled loops, pasted into them so that array arguments cost nothing."""
+    return numba.njit(inline="always", error_model="numpy")(function)
 
 
 def _unzip_source(function: Callable[..., Any], loader: zipimporter) -> None:

@@ -56,11 +56,9 @@ def row_maxima(matrix: sparse.csr_array) -> np.ndarray:
 
 
 def squared_norms(matrix: Any) -> np.ndarray:
-    return (
-        row_sums(matrix.power(2))
-        if sparse.issparse(matrix)
-        else np.einsum("ij,ij->i", matrix, matrix)
-    )
+    if sparse.issparse(matrix):
+        return row_sums(matrix.power(2))
+    return np.einsum("ij,ij->i", matrix, matrix)
 
 
 def scale_rows(matrix: Any, factors: np.ndarray) -> Any:
@@ -72,9 +70,8 @@ def scale_rows(matrix: Any, factors: np.ndarray) -> Any:
 
 def reciprocal(values: np.ndarray) -> np.ndarray:
     """1 / values, and 0 where they are not positive."""
-    return np.divide(
-        1, values, out=np.zeros_like(values), where=values > np.finfo(values.dtype).tiny
-    )
+    is_positive = values > np.finfo(values.dtype).tiny
+    return np.divide(1, values, out=np.zeros_like(values), where=is_positive)
 
 
 def unit_rows(matrix: Any) -> Any:

@@ -24,12 +24,6 @@ def string_buffers(strings: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.
     return data, offsets
 
 
-def strings_from(data: np.ndarray, offsets: np.ndarray) -> pa.Array:
-    """Undo `string_buffers`, without a copy."""
-    buffers = pa.py_buffer(offsets), pa.py_buffer(data)
-    return pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
-
-
 def map_distinct(
     function: Callable[[str], Any], strings: pa.Array | pa.ChunkedArray, kind: pa.DataType
 ) -> pa.Array:

@@ -45,7 +45,7 @@ def test_a_sample_is_the_rows_with_the_lowest_draws(size):
     assert np.array_equal(sample.points, np.argsort(draw(KEYS, 3, "test"))[:size])
 
 
-def test_leaders_of_parts_add_up_to_the_leaders_of_the_whole():
+def test_the_top_rows_of_parts_add_up_to_those_of_the_whole():
     rows = pa.table({"group": [2, 0, 0, 0, 2], "score": [1, 5, 7, 5, 0], "id": list("edcba")})
     groups = (TopK(rows[:2], 2) + TopK(rows[2:], 2)).by_group(3)
     assert [[row["id"] for row in group] for group in groups] == [["c", "b"], [], ["e", "a"]]
