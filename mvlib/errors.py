@@ -11,18 +11,18 @@ class MvlibError(ValueError):
 
 
 class SettingError(MvlibError):
-    """Trying again will not help."""
+    """An invalid setting. Trying again will not help."""
 
     status = 2
 
 
 class InputShrank(MvlibError):
-    """Someone should look at the input."""
+    """An input that has shrunk so much that someone should look at it."""
 
     status = 3
 
 
 class OutputBusy(MvlibError):
-    """Another run is at work; try again later."""
+    """An output that another run is writing to. Trying again later may help."""
 
     status = 75  # EX_TEMPFAIL

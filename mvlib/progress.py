@@ -39,7 +39,7 @@ def phase(description: str) -> Iterator[None]:
 
 @contextmanager
 def gauge(read: Gauge) -> Iterator[None]:
-    """Offer (done, total) to the display. It shows the outermost gauge: passes before tasks."""
+    """Report (done, total) to the display, which shows only the outermost of nested gauges."""
     _gauges.append(read)
     try:
         yield

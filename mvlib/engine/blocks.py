@@ -17,9 +17,9 @@ Block = TypeVar("Block", bound="Rows")
 
 @dataclass(frozen=True)
 class Rows:
-    """Some items (pages or words), each with a key.
+    """A block of items (pages or words), each with a key.
 
-    A subclass names its matrices: each field has a row per item, or is a dict of such, or None.
+    A subclass adds fields: each is a matrix with a row per item, a dict of such matrices, or None.
     """
 
     keys: np.ndarray
@@ -42,7 +42,7 @@ def sum_by_chunks(block: Rows, function: Callable[..., Any], *shared: Any) -> An
 
 
 def shard_rows(engine: Engine, rows: Block) -> tuple[Shards[Block], np.ndarray]:
-    """Shard rows that the driver holds. Also returns each row's index in the shards' order."""
+    """Shard rows that the driver holds. Return the shards, and each row's index within them."""
     sizes: list[int] = []
     _by_field(lambda matrices: sizes.append(matrices[0].size), [rows])
     n_blocks = count_blocks(8 * (sum(sizes) - len(rows)))
@@ -59,7 +59,7 @@ def sample_rows(
     purpose: str,
     eligible: Callable[[Block], np.ndarray] | None = None,
 ) -> Block:
-    """A uniform sample of `size` of the `n_rows` (eligible) rows, in random order."""
+    """Return a uniform sample of `size` of the `n_rows` (eligible) rows, in random order."""
     # Oversample by six standard deviations, so that little more than the sample travels.
     share = (size + 6 * size**0.5 + 20) / max(n_rows, 1)
 
@@ -72,7 +72,7 @@ def sample_rows(
 
 
 def _by_field(function: Callable[[Sequence[Any]], Any], values: Sequence[Any]) -> Any:
-    """Combine like blocks into one, by calling `function` on each set of matching matrices."""
+    """Combine blocks of one class, by calling `function` on each set of matching matrices."""
     first = values[0]
     if isinstance(first, Rows):
         return type(first)(**_by_field(function, list(map(vars, values))))

@@ -1,4 +1,4 @@
-"""Refusing a model that will not fit in memory, before any work is spent on it."""
+"""Memory checks, which refuse a model that will not fit before any work is spent on it."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -18,14 +18,15 @@ OVERHEAD_SHARE, MIN_OVERHEAD = 0.1, 384 * 2**20
 class Limit(NamedTuple):
     place: str
     n_bytes: int
-    copies: int  # of the model, at the peak
+    copies: int  # how many copies of the model it holds at the peak
     remedy: str
 
 
 def check_memory(engine: Engine, size: int, subject: str, advice: Callable[[float], str]) -> None:
-    """Check a fit whose passes each send out and add up `size` bytes, and ready the engine for it.
+    """Refuse a fit that lacks the memory to broadcast and sum `size` bytes in each pass.
 
-    `subject` names what is that large, and `advice(share)` how to shrink it to that share.
+    The engine is also told the size. In the error, `subject` names what is that large, and
+    `advice(share)` says how to shrink it to that share.
     """
     engine.largest_sum = size
     limit = min(_limits(engine), key=lambda limit: limit.n_bytes / limit.copies)
@@ -56,7 +57,7 @@ def _limits(engine: Any) -> Iterator[Limit]:
 
 
 def _total_bytes(conf: Any) -> int:
-    """An executor's bytes: heap, overhead and Python."""
+    """Return an executor's memory in bytes: its heap, overhead and Python memory together."""
 
     def size(key: str, default: str = "0") -> int:
         return conf.getSizeAsMb(f"spark.executor.{key}", default) * 2**20

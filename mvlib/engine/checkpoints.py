@@ -7,7 +7,7 @@ State = TypeVar("State")
 
 
 class Checkpoints:
-    """The states of one fit, by name. This class forgets them; a subclass stores them."""
+    """The named states of one fit. This base class discards them; a subclass stores them."""
 
     def load(self, name: str) -> Any:
         """Return the state that was last saved, or None."""
@@ -16,7 +16,7 @@ class Checkpoints:
         pass
 
     def save_if_due(self, name: str, state: Any) -> None:
-        """Save from within a loop, whose steps may be quicker than saving."""
+        """Save unless the last save is too recent, for loops whose steps are quicker than that."""
 
     def remember(self, name: str, compute: Callable[[], State]) -> State:
         """Return the saved state, or compute and save it."""

@@ -1,4 +1,4 @@
-"""Starts local Spark's Python workers from the installed PySpark.
+"""The entry point that starts local Spark's Python workers from the installed PySpark.
 
 Spark puts a zip of its sources first on their path, and Python compiles those at every start.
 """

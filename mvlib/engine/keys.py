@@ -1,6 +1,6 @@
-"""Row keys: 64-bit hashes of ids, from which blocks, samples and mini-batches all follow.
+"""Row keys: 64-bit hashes of ids, which determine blocks, samples and mini-batches.
 
-A row's fate depends on its key and the seed alone, never on where Spark happened to put it.
+These depend on a row's key and the seed alone, never on where Spark happened to put the row.
 """
 
 import math
@@ -18,23 +18,23 @@ LARGE_BLOCK_BYTES = 2**26
 
 
 def hash_strings(strings: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    """A key for each string."""
+    """Return a uint64 key for each string."""
     return _scramble(_fnv1a(*string_buffers(strings)))
 
 
 def hash_integers(integers: np.ndarray) -> np.ndarray:
-    """A key for each integer, such as the row numbers of a matrix."""
+    """Return a uint64 key for each integer, such as the row numbers of a matrix."""
     return _scramble(integers.astype(np.uint64))
 
 
 def draw(keys: np.ndarray, seed: int, purpose: str) -> np.ndarray:
-    """A uniform number in [0, 1) per key. Draws for different purposes are independent."""
+    """Return a uniform number in [0, 1) per key. Draws for different purposes are independent."""
     salt = np.random.SeedSequence([seed, zlib.crc32(purpose.encode())]).generate_state(1, np.uint64)
     return (_scramble(keys ^ salt) >> np.uint64(11)) / 2.0**53
 
 
 def count_blocks(n_bytes: int) -> int:
-    """How many blocks hold this much data: a power of two that does not depend on the engine.
+    """Return the number of blocks for this much data: a power of two, the same on any engine.
 
     More blocks feed more cores, but each returns a model-sized result. So their number and size
     grow together until the size reaches its limit.
@@ -54,7 +54,7 @@ def group_rows(keys: np.ndarray, n_groups: int) -> Iterator[tuple[int, np.ndarra
 
 
 def _scramble(values: np.ndarray) -> np.ndarray:
-    """SplitMix64: every bit of the input reaches every bit of the output."""
+    """Mix integers with SplitMix64, so that every input bit affects every output bit."""
     values = values + np.uint64(0x9E3779B97F4A7C15)
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

@@ -1,4 +1,4 @@
-"""Choosing an engine, and starting Spark when it is the choice."""
+"""The choice of an engine, and the start of Spark when it is chosen."""
 
 import os
 import re
@@ -140,7 +140,7 @@ def _start_spark(master: str | None, verbose: bool) -> Any:
                 defaults["spark.python.daemon.module"] = "mvlib.engine.daemon"
         _launch_jvm(SparkConf(loadDefaults=False).setAll(list(defaults.items())), verbose)
 
-    conf = _submitted_settings()  # which win over ours
+    conf = _submitted_settings()  # the site's settings override our defaults
     for key, value in defaults.items():
         conf.setIfMissing(key, value)
     jvm: Any = SparkContext._jvm
@@ -182,7 +182,7 @@ def _local_defaults(java: Java) -> dict[str, str]:
 
 
 def _class_archive_options(java: Java, heap: int) -> list[str]:
-    """Loading Spark's classes is half of its start. The first JVM saves them as it exits."""
+    """Return JVM options to save or reuse Spark's loaded classes, which cost half of its start."""
     import pyspark
 
     # Ours extends Java's own archive, and the JVM would refuse to start if that were not loaded.

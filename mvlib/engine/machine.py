@@ -1,4 +1,4 @@
-"""What this process may use of its machine, within the limits of its container."""
+"""The cores and memory that this process may use, within the limits of its container."""
 
 import contextlib
 import functools
@@ -19,7 +19,7 @@ def machine_memory() -> int:
 
 
 def memory_limits(root: Path = Path("/")) -> Iterator[int]:
-    """Of this process's Linux control group and those above it, in both versions' layouts."""
+    """Yield the limits in bytes of this process's Linux cgroup (v1 or v2) and those above it."""
     membership = root / "proc/self/cgroup"
     for line in membership.read_text().splitlines() if membership.exists() else []:
         _, controllers, path = line.split(":", 2)

@@ -1,4 +1,4 @@
-"""What an algorithm may ask of an engine.
+"""The operations that every engine offers to the algorithms.
 
 Each operation calls `function(block, *shared)` once per block. `shared` is the model: it is sent
 to each executor once, and freed afterwards. Functions must be pure, since a task may run twice,
@@ -22,11 +22,11 @@ class Shards(ABC, Generic[Block]):
 
     @abstractmethod
     def __len__(self) -> int:
-        """The number of blocks."""
+        """Return the number of blocks."""
 
     @abstractmethod
     def map(self, function: Callable[..., Result], *shared: Any) -> "Shards[Result]":
-        """Compute a new block from each block, now, and keep it."""
+        """Compute a new block from each block, eagerly, and cache the results."""
 
     @abstractmethod
     def regroup(
@@ -64,17 +64,17 @@ class Shards(ABC, Generic[Block]):
 
 class Engine(ABC):
     name: str
-    largest_sum = 0  # in bytes, of the fit at hand; see `capacity.check_memory`
+    largest_sum = 0  # the bytes that a pass of the current fit adds up; see `capacity.check_memory`
     is_local = True  # whether all work is done on this machine
 
     @property
     @abstractmethod
     def cores(self) -> int:
-        """How many blocks can be worked on at once."""
+        """The number of blocks that can be worked on at once."""
 
     @abstractmethod
     def distribute(self, blocks: Sequence[Other]) -> Shards[Other]:
         """Shard blocks that the driver holds: file splits, or a small matrix's rows."""
 
     def check_executors(self, n_tasks: int) -> None:  # noqa: B027
-        """Refuse to go on if any of this many tasks cannot import this mvlib."""
+        """Run `n_tasks` tasks, and raise if any of them cannot import this version of mvlib."""

@@ -1,4 +1,4 @@
-"""Getting the driver's own mvlib to the executors, and checking what they have."""
+"""The shipping of the driver's own mvlib to the executors, and a check of what they can import."""
 
 import os
 import tempfile
@@ -26,7 +26,7 @@ def write_archive(path: str | os.PathLike[str]) -> None:
 
 
 def ship_code(context: SparkContext) -> None:
-    """Executors then run the driver's code, whichever version they have installed, or none."""
+    """Make executors run the driver's code, whichever version they have installed, or none."""
     if not any(file.endswith(f"/{ARCHIVE}") for file in context.listFiles):
         # Spark serves the file for as long as it runs, and then removes this folder.
         path = os.path.join(tempfile.mkdtemp(dir=context._temp_dir), ARCHIVE)

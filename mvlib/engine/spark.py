@@ -75,7 +75,7 @@ class SparkEngine(Engine):
 
     @property
     def fewest_slices(self) -> int:
-        """Of a sum, so that each is a small part of the driver's heap."""
+        """The fewest slices of a sum that keep each a small part of the driver's heap."""
         return math.ceil(self.largest_sum / (MAX_RESULT_SHARE_OF_HEAP * self.heap))
 
     def free_with(self, owner: object, free: Callable[[], object]) -> None:
@@ -125,7 +125,7 @@ class SparkEngine(Engine):
 
 
 def _in_one_line(error: Exception) -> MvlibError:
-    """The cause in a Java stack trace, or that of the Python error inside it."""
+    """Return a one-line error with the cause in a Java stack trace, or the Python error in it."""
     causes = re.findall(r"(?m)^(?:: )?[\w.$]+(?:Error|Exception)\b.*", str(error))
     of_python = [cause for cause in causes if re.match(r"\w+Error", cause)]
     cause = next(iter(of_python or causes), str(error)).removeprefix(": ").rstrip(". ")
@@ -135,14 +135,14 @@ def _in_one_line(error: Exception) -> MvlibError:
 
 
 class _Shared(tuple):
-    """Arrives as a plain tuple. Unlike a bare broadcast it may hold closures, as on threads."""
+    """A broadcast's value, which arrives as a plain tuple. It may hold closures, as on threads."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return pickle.loads, (cloudpickle.dumps(tuple(self)),)
 
 
 class _KeptBroadcast:
-    """Keeps a broadcast alive while a lost block might have to be computed again from it."""
+    """A broadcast that stays alive while a lost block might have to be recomputed from it."""
 
     def __init__(self, engine: SparkEngine, shared: tuple[Any, ...]) -> None:
         self.broadcast: Broadcast[Any] = engine.broadcast(shared)
@@ -192,13 +192,13 @@ class SparkShards(Shards[Any]):
             return self._add_in_slices(subtotals, n_partitions)
 
     def _add_in_slices(self, subtotals: RDD, n_partitions: int) -> Any:
-        """Executors add each slice, in rounds if one task could not hold all of its addends."""
+        """Add each slice on the executors, in rounds if one task could not hold all its addends."""
         n_addends = min(n_partitions, MAX_ADDENDS)
         n_slices = min(n_addends, self.engine.cores, MAX_PARALLEL_SLICES)
         n_slices = max(n_slices, n_addends // MAX_RESULTS_PER_SLICE, self.engine.fewest_slices)
         pieces = subtotals.flatMap(partial(tasks.cut_subtotal, n_slices))
         rounds: list[RDD] = []
-        span = 2 ** ((len(self) // n_partitions).bit_length() - 1)  # of a subtree, in blocks
+        span = 2 ** ((len(self) // n_partitions).bit_length() - 1)  # blocks per subtree
         while not rounds or span < len(self):
             span *= MAX_ADDENDS
             keyed = pieces.map(partial(tasks.with_task_number, span, n_slices))

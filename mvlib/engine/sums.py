@@ -32,7 +32,7 @@ def add_subtrees(subtotals: Iterable[Subtotal]) -> list[Subtotal]:
 
 
 def total(subtotals: Iterable[Subtotal]) -> Any:
-    """The sum of consecutive subtotals that cover every block."""
+    """Return the sum of consecutive subtotals that cover every block."""
     return functools.reduce(add, (subtotal.value for subtotal in add_subtrees(subtotals)))
 
 
@@ -44,7 +44,7 @@ def count_elements(value: Any) -> int:
 
 
 def cut(value: Any, n_slices: int) -> Iterator[Any]:
-    """Cut a result into slices that can be added apart. What is no array goes in the first."""
+    """Cut a result into slices that can be added separately. Non-arrays go in the first slice."""
     if fields := _fields(value):
         for slices in zip(*(cut(field, n_slices) for field in fields), strict=True):
             yield _like(value, slices)
@@ -56,7 +56,7 @@ def cut(value: Any, n_slices: int) -> Iterator[Any]:
 
 
 def join(slices: Sequence[Any]) -> Any:
-    """Undo `cut`."""
+    """Join the slices from `cut` into one result."""
     if _fields(first := slices[0]):
         return _like(first, map(join, zip(*map(_fields, slices), strict=True)))
     return np.concatenate(slices) if isinstance(first, np.ndarray) and first.ndim else first

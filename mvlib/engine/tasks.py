@@ -28,7 +28,7 @@ _n_frozen_modules = 0
 
 
 class Partitioner(NamedTuple):
-    """Consecutive blocks, spread evenly over partitions."""
+    """An even assignment of consecutive blocks to partitions."""
 
     n_blocks: int
     n_partitions: int
@@ -77,13 +77,13 @@ def cut_subtotal(max_slices: int, subtotal: Subtotal) -> Numbered:
 
 
 def with_task_number(span: int, n_slices: int, piece: tuple[int, Subtotal]) -> tuple[int, Any]:
-    """One task gets one slice of the subtotals of `span` blocks."""
+    """Key a piece by its task. Each task gets one slice of the subtotals of `span` blocks."""
     number, subtotal = piece
     return subtotal.start // span * n_slices + number, piece
 
 
 def add_pieces(keyed: Numbered) -> Numbered:
-    """One round. A task's pieces are all of one slice, whose number they keep."""
+    """Add one task's pieces for one round. They are all of one slice, and keep its number."""
     pieces = sorted((piece for _, piece in keyed), key=lambda piece: piece[1].start)
     return [(pieces[0][0], added) for added in add_subtrees(subtotal for _, subtotal in pieces)]
 
@@ -98,7 +98,7 @@ def _task() -> Iterator[None]:
     try:
         yield
     except (MvlibError, OSError) as error:
-        if getattr(error, "errno", None) == errno.ENOSPC:  # ours name their file, and have none
+        if getattr(error, "errno", None) == errno.ENOSPC:  # Spark's own disk; ours have no errno
             raise
         raise RuntimeError(USER_ERROR + json.dumps(str(error))) from None
     finally:
@@ -106,7 +106,7 @@ def _task() -> Iterator[None]:
 
 
 def _shorten_worker_turnaround() -> None:
-    """Between tasks, a reused PySpark worker does two chores that outlast many of our tasks."""
+    """Shorten two chores of a reused PySpark worker, which take longer than many of our tasks."""
     global _n_frozen_modules
     # It has each zip importer read its archive's whole index again. They are remade on demand.
     for path, importer in list(sys.path_importer_cache.items()):

@@ -33,7 +33,7 @@ def run_in_order(
 
 @lru_cache(maxsize=1)
 def _thread_pools(n_modules: int) -> ThreadpoolController:
-    """Finding them takes longer than a small pass, so it is done again only after an import."""
+    """Find the native thread pools. That outlasts a small pass, so it is cached until an import."""
     return ThreadpoolController()
 
 

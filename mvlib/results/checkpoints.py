@@ -15,7 +15,7 @@ SAVING_SHARE = 0.03
 
 
 class StoredCheckpoints(Checkpoints):
-    """`key` stands for all that decides the fit. What was saved under another key is dropped."""
+    """Checkpoints in a folder. `key` identifies the fit; those under other keys are deleted."""
 
     def __init__(self, folder: Location, key: str) -> None:
         self._folder, self._key = folder, key

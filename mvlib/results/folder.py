@@ -45,7 +45,7 @@ def check_format(stored: dict[str, Any], place: object) -> None:
 
 
 def is_result(folder: Location) -> bool:
-    """Whether mvlib wrote this folder, finished or not."""
+    """Return whether mvlib wrote this folder, finished or not."""
     manifest = folder / MANIFEST
     return (folder / CLAIM).is_file() or (
         manifest.is_file() and b'"mvlib_version"' in manifest.read_bytes()
@@ -53,7 +53,7 @@ def is_result(folder: Location) -> bool:
 
 
 def first_file_among(folder: Location, names: list[str]) -> str | None:
-    """Return the first of a folder's children that is not the mere marker of an emptied folder."""
+    """Return the first of `names` in the folder that is not just an emptied folder's marker."""
     return next((name for name in names if (folder / name).exists()), None)
 
 
@@ -62,7 +62,7 @@ def part_of(table: Location, number: int) -> Location:
 
 
 def swap_in_replacement(out: Location) -> None:
-    """If a whole one waits there. After a kill at any step, another call goes on from it."""
+    """Replace a result by its finished replacement, if any. After a kill, another call resumes."""
     new = out / REPLACEMENT
     if not (new / MANIFEST).is_file():
         return
@@ -111,7 +111,7 @@ class ResultFolder:
         self._contents: list[str] = []
 
     def place(self, name: str) -> Location:
-        """Where to write the file or folder `name` of the result."""
+        """Claim the file or folder `name` for the result, and return where to write it."""
         if name in self._foreign and (self.out / name).exists():
             raise MvlibError(f"{self.out / name} was not written by mvlib. Move it away first.")
         if name not in self._contents:
@@ -130,7 +130,7 @@ class ResultFolder:
     def write_shards(
         self, name: str, shards: Shards[Any], tabulate: Callable[..., pa.Table], *shared: Any
     ) -> int:
-        """Write `tabulate(block, *shared)` from the executors. Returns the number of rows."""
+        """Write `tabulate(block, *shared)` from the executors, and return the number of rows."""
         folder = self.place(name)
 
         def write(pair: tuple[int, Any], tabulate: Callable[..., pa.Table], *shared: Any) -> int:

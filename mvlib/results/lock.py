@@ -1,4 +1,4 @@
-"""One writer at a time in a folder. A dead writer's lock never needs removing by hand."""
+"""A lock that allows one writer per folder. A dead writer's lock never needs removing by hand."""
 
 import errno
 import fcntl
@@ -25,7 +25,7 @@ Confirm = Callable[[], None]
 
 @contextmanager
 def locked(folder: Location) -> Iterator[Confirm]:
-    """Hold the folder, or raise OutputBusy. Call what it yields before any step that deletes."""
+    """Lock the folder, or raise OutputBusy. Yield a check to call before any step that deletes."""
     with ExitStack() as held:
         if folder.is_local and _take_file_lock(folder, held):
             yield lambda: None
@@ -108,7 +108,7 @@ class _Lease:
                     (self._heartbeats / name).delete()
 
     def _wait_for_lapse(self) -> list[str]:
-        """Return the files of a lease that has lapsed, if any. Raise at a sign of life."""
+        """Wait for any lease to lapse, and return its files. Raise OutputBusy if it is renewed."""
         names = first = self._names()
         for _ in range(2 * MISSED_HEARTBEATS):
             if not names:
@@ -135,7 +135,7 @@ class _Lease:
             except NotImplementedError:
                 self._has_conditional_writes = False
             except OSError:
-                if not self._is_own(name):  # or only the answer was lost
+                if not self._is_own(name):  # if it is ours, only the response was lost
                     raise
         if not self._has_conditional_writes:
             name = fingerprint(name, self._content.hex())

@@ -1,4 +1,4 @@
-"""Finding out in seconds what would otherwise fail a cluster job after hours."""
+"""A check that finds in seconds what would otherwise fail a cluster job after hours."""
 
 import os
 import socket
@@ -17,7 +17,7 @@ SHARED_PLACE = (
 
 
 def check_from_executors(engine: Engine, out: Location, inputs: Sequence[Location]) -> None:
-    """Prove that executors run this mvlib, can read the input files, and share `out` with us."""
+    """Check that executors run this mvlib, can read the inputs, and share `out` with the driver."""
     if engine.is_local:
         return
     n_tasks = min(engine.cores, MAX_TASKS)
@@ -44,7 +44,7 @@ def check_from_executors(engine: Engine, out: Location, inputs: Sequence[Locatio
 def _try_storage(
     name: str, out: Location, scratch: Location, inputs: Sequence[Location]
 ) -> str | None:
-    """The first fault, if any. Raising it would have Spark try again."""
+    """Return the first failure's message, or None. Raising it would make Spark try again."""
     attempt = ""
     try:
         for file in inputs:

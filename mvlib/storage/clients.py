@@ -1,4 +1,4 @@
-"""An obstore client for a URI: its endpoint, region and credentials."""
+"""The obstore client for a URI, with its endpoint, region and credentials."""
 
 import base64
 import os
@@ -75,7 +75,7 @@ def _connect(endpoint: Endpoint, variables: tuple[tuple[str, str], ...]) -> Any:
     if service == S3:
         if "endpoint" in options:  # under this key too, or AWS_ENDPOINT_URL_S3 would outrank it
             options["aws_endpoint_url_s3"] = options["endpoint"]
-        options = {"disable_bulk_delete": True} | options  # not every imitation has it
+        options = {"disable_bulk_delete": True} | options  # some S3 clones lack it
         return S3Store(uri.host, **_aws_credentials(uri.login, options) | options)
     if service == AZURE:
         return AzureStore.from_url(f"{uri.scheme}://{uri.host}", **options)
@@ -129,7 +129,7 @@ def _google_credentials() -> dict[str, Any]:
 
 @lru_cache
 def _aws_region(bucket: str) -> str:
-    """Ask the bucket, since obstore follows no redirect to another region."""
+    """Ask a bucket for its region, since obstore follows no redirect to another one."""
     from pyarrow.fs import resolve_s3_region
 
     return resolve_s3_region(bucket)

@@ -39,7 +39,7 @@ class Disk(Store):
         return os.listdir(path) if self.is_folder(path) else []
 
     def walk(self, path: str, enters: FolderFilter) -> Iterator[FileInfo]:
-        """Enter each folder once, by its own name if the walk reaches that, and else by a link."""
+        """Yield the files, entering each folder once: by its own name if possible, else by link."""
         start = os.path.join(os.path.realpath(path), "")
         waiting, entered = deque([path] if self.is_folder(path) else []), set()
         while waiting:
@@ -91,7 +91,7 @@ def make_folder(path: str) -> None:
 
 
 def _status(path: str) -> os.stat_result | None:
-    """Unlike `os.path.exists`, this does not take a failing mount for a missing file."""
+    """Return `os.stat`, or None for a missing file. Unlike `os.path.exists`, raise on faults."""
     try:
         return os.stat(path)
     except OSError as error:

@@ -57,7 +57,7 @@ class Location:
 
     @property
     def parent(self) -> "Location":
-        """The folder that holds this. At the top of a store, that is the top itself."""
+        """The folder that holds this location. The top of a store is its own parent."""
         path = posixpath.dirname(self.path)
         if self.is_local:
             return Location.of(path)
@@ -103,7 +103,7 @@ class Location:
         return self.is_file() or self.is_folder()
 
     def children(self) -> list[str]:
-        """List the names directly inside a folder, in order; none if it does not exist."""
+        """List the sorted names directly inside a folder. A missing folder has none."""
         return sorted(self.store.children(self.path))
 
     def walk(self, enters: FolderFilter = lambda folder: True) -> Iterator[tuple[str, FileInfo]]:
@@ -123,14 +123,14 @@ class Location:
         self.write_pieces([content])
 
     def write_pieces(self, pieces: Pieces) -> None:
-        """Do as `write_bytes` does, for a file that is too large to hold."""
+        """Write a file that is too large to hold in memory, atomically as `write_bytes` does."""
         try:
             self.store.write(self.path, pieces)
         except OSError as error:
             raise self.write_error(error) if error.errno else error from None
 
     def write_error(self, error: OSError) -> StoreError:
-        """Name this place in the error. The system's own message for a full disk names none."""
+        """Return an error that names this location, as the system's for a full disk does not."""
         return StoreError(f"Cannot write {self}: {os.strerror(error.errno or 0)}.")
 
     def read_json(self) -> Any:
@@ -163,7 +163,7 @@ class Location:
 
 
 def _connect(uri: Uri) -> tuple[Store, str]:
-    """Return a URI's store and its path there. The imports wait, since local runs need neither."""
+    """Return a URI's store and its path there. Imports are lazy, since local runs need none."""
     if uri.scheme in HADOOP_SCHEMES:
         from mvlib.storage.hdfs import Hdfs
 

@@ -29,11 +29,11 @@ MIN_READ_BYTES, MAX_READ_BYTES = 2**19, 2**24
 
 
 class _CutShort(StoreError):
-    """The connection dropped in the middle of an answer."""
+    """A connection that dropped in the middle of a response."""
 
 
 def _repeated_if_cut(method: Callable[..., Any]) -> Callable[..., Any]:
-    """obstore resumes a download that is cut short, but no other answer, such as a listing."""
+    """Retry a method whose response is cut short. obstore resumes downloads, but not listings."""
 
     @wraps(method)
     def repeated(*arguments: Any) -> Any:
@@ -65,7 +65,7 @@ class _HttpStore(Store):
 
     @contextmanager
     def _client(self, verb: str, path: str) -> Iterator[Any]:
-        """Yield the client, and put its failures in one line that names the file."""
+        """Yield the client, and turn its failures into one-line errors that name the file."""
         try:
             yield self.endpoint.client
         except FileNotFoundError:
@@ -122,7 +122,7 @@ class Bucket(_HttpStore):
             with self._client("write", path) as client, suppress(AlreadyExistsError):
                 client.put(path, content, mode="create")
         except StoreError as error:
-            if "501 Not Implemented" in str(error):  # as some of S3's imitations answer
+            if "501 Not Implemented" in str(error):  # as some S3-compatible servers answer
                 raise NotImplementedError from None
             raise
 
@@ -141,7 +141,7 @@ class Bucket(_HttpStore):
         self.delete(path)
 
     def _files(self, path: str) -> Iterator[FileInfo]:
-        """Some tools mark a folder by an empty object `name/`, which obstore lists as `name`."""
+        """Yield the files, without any empty folder marker `name/` that obstore lists as `name`."""
         with self._client("list", path) as client:
             for chunk in client.list(path):
                 parents = {posixpath.dirname(meta["path"]) for meta in chunk} | {path}
@@ -189,7 +189,7 @@ class WebServer(_HttpStore):
 
 
 class _RangeReader(io.RawIOBase):
-    """A large object as a file. It reads further ahead for as long as reads follow each other."""
+    """A large object as a seekable file. Its read-ahead grows while reads are sequential."""
 
     def __init__(self, store: _HttpStore, file: FileInfo) -> None:
         self._store, self._file, self._position = store, file, 0

@@ -15,11 +15,11 @@ FolderFilter: TypeAlias = Callable[[str], bool]
 
 
 class StoreError(OSError):
-    """The storage failed. That says nothing about the file, so it never counts as damage."""
+    """A failure of the storage. It says nothing about the file, so it never counts as damage."""
 
 
 class AccessDenied(StoreError):
-    """A server refused the credentials, or the request."""
+    """A server's refusal of the credentials, or of the request."""
 
 
 class FileInfo(NamedTuple):
@@ -43,7 +43,7 @@ class Store(ABC):
 
     @abstractmethod
     def children(self, path: str) -> list[str]:
-        """List the names directly inside a folder; none if it does not exist."""
+        """List the names directly inside a folder. A missing folder has none."""
 
     @abstractmethod
     def walk(self, path: str, enters: FolderFilter) -> Iterator[FileInfo]:

@@ -29,7 +29,7 @@ class Uri(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Uri":
-        """Unlike `urlsplit`, this keeps a `#` in a path and a `/` in a secret."""
+        """Split a URI. Unlike `urlsplit`, keep a `#` in a path and a `/` in a secret."""
         address, options = split_options(text)
         address = WEB_TOKEN.sub(r"\1\2:@", address)
         keys = CREDENTIALS.search(address)

@@ -1,1 +1,1 @@
-"""From text to words, bigrams and weighted terms."""
+"""Tokenisation, and counts of words, bigrams and terms."""

@@ -31,7 +31,7 @@ MAX_DISTINCT_BIGRAMS = 4_000_000
 # Several groups per task keep each block of the result well below a task's memory.
 GROUPS_PER_TASK = 4
 MAX_GROUPS = 4096
-SAMPLE_BYTES = 2**24  # of each block
+SAMPLE_BYTES = 2**24  # the text sampled from each block
 # Words come in bursts, so a sample can rank one several times too low.
 GUESSES_PER_WORD = 6
 MIN_SAMPLED_USES = 20
@@ -56,9 +56,9 @@ class Bigrams(NamedTuple):
 
 
 def guess_words(blocks: Shards[Any], read: Read, size: int, pattern: str) -> pa.Array | None:
-    """Words among which the `size` most frequent should be, from the first texts of each block.
+    """Return words that should include the `size` most frequent, from each block's first texts.
 
-    None if those are too few to tell.
+    Return None if those texts are too few to tell.
     """
     first_texts = partial(_first_texts, read)
     sample = count_vocabulary(blocks, first_texts, GUESSES_PER_WORD * size, pattern)
@@ -69,7 +69,7 @@ def guess_words(blocks: Shards[Any], read: Read, size: int, pattern: str) -> pa.
 def count_bigrams(
     blocks: Shards[Any], read: Read, guess: pa.Array, size: int, pattern: str
 ) -> tuple[Vocabulary, Shards[Bigrams]]:
-    """The `size` most frequent words and their bigrams, each in exactly one block.
+    """Count the `size` most frequent words and their bigrams; each bigram is in exactly one block.
 
     One pass counts all words, and the bigrams of those in `guess`. A second is needed only if
     the guess has missed a word of the vocabulary.
@@ -83,12 +83,12 @@ def count_bigrams(
 
 
 def bigrams_of(blocks: Shards[Any], read: Read, words: pa.Array) -> Shards[Bigrams]:
-    """Of any given words, whose ranks are their places."""
+    """Count the bigrams of any given words. A word's rank is its index in `words`."""
     return _count(blocks, read, words, 0, NO_WORDS).map(_by_rank, np.arange(len(words)))
 
 
 class _BigramCounter:
-    """An open-addressed table of (code, count), at most half full."""
+    """An open-addressed hash table of (code, count), at most half full."""
 
     def __init__(self) -> None:
         self._slots = np.zeros((1, 2), np.int64)
@@ -129,7 +129,7 @@ def _count(
 def _count_and_spread(
     block: Any, read: Read, guess: pa.Array, pattern: str, n_groups: int
 ) -> Iterator[tuple[int, pa.Table | Bigrams]]:
-    """Until `_by_rank`, a word's number in a bigram is its place in the guess."""
+    """Yield a block's word and bigram counts by group. Bigrams hold indices into `guess`."""
     words, pairs = StringCounter(guess), _BigramCounter()
     for tokens in tokens_of(read, block):
         codes = _pair_up(words.add(tokens.spans), tokens.joined, len(guess))
@@ -178,7 +178,7 @@ def _pair_up(numbers: np.ndarray, joined: np.ndarray, n_guessed: int) -> np.ndar
 
 @compiled
 def _add(slots: np.ndarray, codes: np.ndarray, counts: np.ndarray) -> int:
-    """Returns how many codes were new."""
+    """Add the counts to the hash table, and return how many codes were new."""
     last_slot = len(slots) - 1
     n_new = 0
     for index in range(len(codes)):

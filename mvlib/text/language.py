@@ -1,4 +1,4 @@
-"""Stop words and stems, in the corpus's main language. Runs on the driver, once per word."""
+"""Stop words and stems in the corpus's main language, found on the driver once per word."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ NUMBERED_WORD = re.compile("[0-9]*([^0-9]{3,})[0-9]*")
 def stems_of(
     words: Sequence[str], counts: Sequence[int], settings: TermSettings
 ) -> list[str | None]:
-    """Each word's stem, or None for a stop word.
+    """Return each word's stem, or None for a stop word.
 
     `words` are a corpus's most frequent, in order, and `counts` their occurrences.
     """
@@ -40,7 +40,7 @@ def stems_of(
 
 
 def main_language(words: Sequence[str], counts: Sequence[int]) -> str:
-    """The language whose stop words make up most of the text; English if none make up much."""
+    """Return the language whose stop words cover most text, or English if none cover much."""
     count_of = dict(zip(words, counts, strict=True))
     covered = {"english": 0}
     for language in LANGUAGE_CODES.values():
@@ -51,7 +51,7 @@ def main_language(words: Sequence[str], counts: Sequence[int]) -> str:
 
 
 def stop_words_of(language: str) -> frozenset[str]:
-    """Function words only, as in Snowball and NLTK. Empty for a language without a list."""
+    """Return a language's function words, as in Snowball and NLTK; none if it has no list."""
     from bm25s import stopwords
 
     name = "EN_PLUS" if language == "english" else language.upper()
@@ -68,5 +68,5 @@ def _without_numbers(words: Sequence[str]) -> list[str]:
 
 
 def _is_stop_word(word: str, stop_words: frozenset[str]) -> bool:
-    """Contractions of stop words count too: i'm, c'est."""
+    """Return whether a word is a stop word, or a contraction of them such as i'm or c'est."""
     return word in stop_words or stop_words.issuperset(word.split("'"))

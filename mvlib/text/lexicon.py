@@ -15,7 +15,7 @@ ABSENT = -1
 # How many look-ups ahead a table's slot is fetched, so that memory's delays overlap.
 LOOK_AHEAD = 24
 
-_SLOT_BYTES = 16  # of a string's start
+_SLOT_BYTES = 16  # a slot holds this many of a string's first bytes
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _LOW_BYTES = np.array([2 ** (8 * n) - 1 for n in range(9)], np.uint64)
 _HALF = np.uint64(32)
@@ -23,7 +23,7 @@ _LOW_HALF = np.uint64(2**32 - 1)
 
 
 class Spans(NamedTuple):
-    """String i is data[starts[i]:ends[i]]."""
+    """Strings in one buffer of bytes. String i is data[starts[i]:ends[i]]."""
 
     data: np.ndarray
     starts: np.ndarray
@@ -36,7 +36,7 @@ class Spans(NamedTuple):
 
 
 class Lexicon:
-    """Numbers non-empty strings from 0, in the order in which they are first added."""
+    """A table that numbers non-empty strings from 0, in the order in which they are first added."""
 
     def __init__(self, strings: pa.Array | pa.ChunkedArray | None = None) -> None:
         self._size = 0
@@ -51,13 +51,13 @@ class Lexicon:
         return self._size
 
     def add(self, spans: Spans) -> np.ndarray:
-        """Each string's number; new strings get the next ones."""
+        """Return each string's number, giving new strings the next ones."""
         self._reserve(len(spans.starts), len(spans.data))
         numbers, self._size = self._number(spans, True)
         return numbers
 
     def find(self, spans: Spans) -> np.ndarray:
-        """Each string's number, or ABSENT. Safe to call from several threads."""
+        """Return each string's number, or ABSENT. This is safe to call from several threads."""
         return self._number(spans, False)[0]
 
     def strings(self) -> pa.Array:
@@ -84,19 +84,19 @@ class Lexicon:
 
 
 def with_room(array: np.ndarray, length: int) -> np.ndarray:
-    """The array, extended with zeros to at least `length`. Repeated growth costs linear time."""
+    """Pad the array with zeros to at least `length`. Repeated growth costs linear time."""
     return array if len(array) >= length else np.pad(array, (0, max(length, len(array))))
 
 
 @inlined
 def _load(data: np.ndarray, position: int, count: int) -> np.uint64:
-    """Up to eight bytes from data[position:], as one integer."""
+    """Load up to eight bytes from data[position:] as one integer."""
     return load_word(data, position) & _LOW_BYTES[np.uint64(max(0, min(count, 8)))]
 
 
 @compiled
 def _keys_of(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, n_slots: int) -> np.ndarray:
-    """Each string's first eight bytes, next eight, length, and home slot."""
+    """Return (4, n_strings): each string's first eight bytes, next eight, length and home slot."""
     keys = np.empty((4, len(starts)), np.uint64)
     for index in range(len(starts)):
         start, length = starts[index], ends[index] - starts[index]
@@ -113,7 +113,7 @@ def _keys_of(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, n_slots: in
 
 @compiled
 def _check_homes(keys: np.ndarray, slots: np.ndarray, add: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The numbers that home slots settle, and the few strings that are left for `_probe`.
+    """Look each string up in its home slot. Return the numbers, and the few left for `_probe`.
 
     Whether a word is known cannot be predicted, so this loop has no branches.
     """
@@ -146,7 +146,7 @@ def _probe(
     n_known: int,
     add: bool,
 ) -> int:
-    """Fills in the unsettled `numbers`, and returns how many strings are then known."""
+    """Fill in the unsettled `numbers` by linear probing, and return how many strings are known."""
     for index in unsettled:
         start, length = starts[index], np.int64(keys[2, index])
         first, second, slot = keys[0, index], keys[1, index], keys[3, index]
@@ -175,6 +175,6 @@ def _probe(
 
 @inlined
 def _holds(slots: np.ndarray, slot: Any, first: Any, second: Any, length: Any) -> bool:
-    """Whether a slot's string has that length, and starts with those bytes."""
+    """Return whether a slot's string has that length, and starts with those bytes."""
     differs = (slots[slot, 0] ^ first) | (slots[slot, 1] ^ second)
     return (differs | (slots[slot, 2] >> _HALF ^ length)) == 0

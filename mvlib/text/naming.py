@@ -35,7 +35,7 @@ def snippets(texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
 
 
 def _without_repeats(ranked: Sequence[str]) -> list[str]:
-    """Drop "games" after "game": a name has no room to say one thing twice."""
+    """Drop "games" after "game", since a name has no room to say one thing twice."""
     kept: dict[str, str] = {}
     for word in ranked:
         kept.setdefault(word.removesuffix("s"), word)

@@ -1,4 +1,4 @@
-"""The word rule, applied to Arrow's bytes.
+"""The tokeniser, which works on Arrow's bytes.
 
 A token is a run of letters, marks and digits, with inner apostrophes. Two tokens are joined if
 nothing but spaces, tabs and hyphens lies between them.
@@ -44,7 +44,7 @@ def scan(texts: pa.Array | pa.ChunkedArray) -> Iterator[Tokens]:
 
 @compiled
 def _find_tokens(data: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
-    """(starts, ends, joined) in simplified text, from masks that hold a bit for each byte."""
+    """Return the tokens' (starts, ends, joined) in simplified text, using a mask bit per byte."""
     starts, ends = np.empty(size // 2, np.int64), np.empty(size // 2, np.int64)
     joined = np.empty(size // 2, np.bool_)
     n_starts = n_ends = was_inside = carry = np.uint64(0)
@@ -72,13 +72,13 @@ def _find_tokens(data: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
 
 @inlined
 def _letters(data: np.ndarray, at: int) -> np.uint64:
-    """a to z, 0 to 9, and all beyond ASCII."""
+    """Return the bit mask of a to z, 0 to 9, and all bytes beyond ASCII."""
     in_ascii = mask_between(data, at, 97, 122) | mask_between(data, at, 48, 57)
     return in_ascii | mask_between(data, at, 128, 255)
 
 
 @inlined
 def _gaps(data: np.ndarray, at: int) -> np.uint64:
-    """Spaces, tabs and hyphens."""
+    """Return the bit mask of spaces, tabs and hyphens."""
     blanks = mask_between(data, at, 32, 32) | mask_between(data, at, 9, 9)
     return blanks | mask_between(data, at, 45, 45)

@@ -32,13 +32,13 @@ _TEXT_COLUMN = itemgetter("text")
 
 @dataclass(frozen=True)
 class Terms:
-    """Maps words to terms, which are the columns of a matrix of counts."""
+    """A mapping from words to terms, which are the columns of a matrix of counts."""
 
     vocabulary: pa.Table  # (word, term), most frequent word first
 
     @classmethod
     def of_columns(cls, words: Sequence[str]) -> "Terms":
-        """Make each word a term of its own, as the columns of given counts are."""
+        """Make each word a term of its own, for a matrix of counts with these columns."""
         return cls(pa.table({"word": pa.array(words, pa.string()), "term": np.arange(len(words))}))
 
     def __len__(self) -> int:
@@ -69,7 +69,7 @@ class Terms:
 
     @cached_property
     def _lookup(self) -> tuple[Lexicon, np.ndarray]:
-        """The distinct words and their terms, and last ABSENT, so that ABSENT maps to itself."""
+        """The distinct words and their terms. A final ABSENT makes ABSENT map to itself."""
         lexicon = Lexicon(self.vocabulary["word"])
         return lexicon, np.append(self.numbers_of(lexicon.strings()), ABSENT).astype(np.int32)
 
@@ -79,7 +79,7 @@ def fit_terms(
     settings: TermSettings,
     texts_of: Callable[[pa.Table], pa.ChunkedArray] = _TEXT_COLUMN,
 ) -> Terms:
-    """The most frequent terms of the pages; there may be none. Stems each word only once."""
+    """Find the most frequent terms of the pages; there may be none. Each word is stemmed once."""
     size = SPELLINGS_PER_TERM * settings.max_terms
     vocabulary = count_vocabulary(pages, lambda block: [texts_of(block)], size, TERM_WORDS).table
     counts = vocabulary["count"].to_pylist()
@@ -90,7 +90,7 @@ def fit_terms(
 
 
 def count_matrix(columns: np.ndarray, row_starts: np.ndarray, n_columns: int) -> sparse.csr_array:
-    """How often each row's run of `columns` names each column. ABSENT entries are left out."""
+    """Count how often each row's run of `columns` names each column, leaving out ABSENT."""
     present = columns != ABSENT
     row_starts = np.append(0, np.cumsum(present))[row_starts].astype(np.int32)
     ones = np.ones(row_starts[-1], np.float32)

@@ -1,11 +1,11 @@
-"""Text with Unicode's part of the word rule done.
+"""Unicode normalisation, the first step of tokenising.
 
-It is NFC-normalised and lower-cased, and its punctuation is replaced by ASCII of the same effect.
+Text is NFC-normalised and lower-cased, and its punctuation is replaced by ASCII of the same effect.
 After that every byte above 127 belongs to a letter or a mark, which is all that the scanner has to
 know about Unicode.
 
 A table does this one character at a time. It is filled from `unicodedata` as characters are met,
-and Python first normalises any text in which a character's fate may depend on its neighbours.
+and Python first normalises any text in which a character's mapping may depend on its neighbours.
 """
 
 import unicodedata
@@ -28,7 +28,7 @@ _SIZE, _CLASS, _ALONE = 32, 40, 48
 
 
 def simplify(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(bytes, each text's start and then the end). Newlines lie around each text, then PADDING."""
+    """Return (bytes, offsets) of the simplified texts, each between newlines, then PADDING more."""
     lowered, starts, is_ascii = _lower_ascii(data, offsets)
     if is_ascii:
         return lowered, starts
@@ -42,7 +42,7 @@ def simplify(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndar
 def _normalise(
     data: np.ndarray, offsets: np.ndarray, rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The texts, with those rows in NFC and lower case and their characters in the table."""
+    """Return the texts with `rows` in NFC and lower case, and add their characters to the table."""
     pieces: list[bytes | memoryview] = []
     met, lengths, done = [], np.diff(offsets), offsets[0]
     for row in rows.tolist():
@@ -88,7 +88,7 @@ def _substitute(character: str) -> str:
 
 @cache
 def _composing() -> frozenset[str]:
-    """The characters that NFC may merge into an earlier one. Only the first two planes have any."""
+    """Return the characters that NFC may merge into an earlier one. All are in planes 0 and 1."""
     merged = filter(unicodedata.decomposition, map(chr, range(2**17)))
     parts = (unicodedata.normalize("NFD", c) for c in merged if unicodedata.is_normalized("NFC", c))
     hangul_vowels_and_finals = map(chr, range(0x1161, 0x11C3))
@@ -97,7 +97,7 @@ def _composing() -> frozenset[str]:
 
 @compiled
 def _lower_ascii(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Lays the texts out as `simplify` returns them, and says whether they are all ASCII."""
+    """Lower-case ASCII in the layout of `simplify`, and also return whether all text is ASCII."""
     lowered = np.full(offsets[-1] - offsets[0] + len(offsets) + PADDING, _NEWLINE, np.uint8)
     starts = np.ones(len(offsets), np.int64)
     highest = np.uint8(0)
@@ -113,7 +113,7 @@ def _lower_ascii(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.
 
 @compiled
 def _translate(data: np.ndarray, starts: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The texts through the table, and those that fail the quick check for NFC (UAX #15)."""
+    """Map the texts through the table, and flag those that fail NFC's quick check (UAX #15)."""
     result = np.empty(2 * len(data), np.uint8)
     new_starts = starts.copy()
     needs_python = np.zeros(len(starts) - 1, np.bool_)
@@ -143,7 +143,7 @@ def _translate(data: np.ndarray, starts: np.ndarray, table: np.ndarray) -> tuple
 
 @compiled
 def _decode(word: int) -> tuple[int, int]:
-    """(code point, size) of the UTF-8 that starts the word. Bad bytes give a surrogate."""
+    """Return (code point, size) of the UTF-8 that starts `word`. Bad bytes give a surrogate."""
     second, third, fourth = word >> 8 & 63, word >> 16 & 63, word >> 24 & 63
     if word & 0xC0E0 == 0x80C0:
         point, n_bytes, least = (word & 31) << 6 | second, 2, 0x80

@@ -1,4 +1,4 @@
-"""The most frequent words of a corpus, exactly."""
+"""Exact counts of the most frequent words of a corpus."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -25,13 +25,13 @@ ASCII_WORDS = "^[a-z]+$"
 # A task passes its counts on and starts afresh at this many distinct tokens: about 200 MB.
 MAX_DISTINCT_TOKENS = 2_000_000
 
-# The best words of one group of them, and how many occurrences and words the group has.
+# A group's most frequent words, and its numbers of occurrences and of distinct words.
 TopWords = tuple[TopK, int, int]
 
 
 class Vocabulary(NamedTuple):
     table: pa.Table  # (word, count), the most frequent first and ties by word
-    n_occurrences: int  # of all words, kept or not
+    n_occurrences: int  # the total over all words, kept or not
     n_distinct: int
 
     @classmethod
@@ -46,7 +46,7 @@ class Vocabulary(NamedTuple):
 
 
 class StringCounter:
-    """Numbers strings as a `Lexicon` does, starting with `first`, and counts them."""
+    """A counter of strings, which numbers them as a `Lexicon` does, starting with `first`."""
 
     def __init__(self, first: pa.Array | None = None) -> None:
         self._lexicon = Lexicon(first)
@@ -56,7 +56,7 @@ class StringCounter:
         return len(self._lexicon)
 
     def add(self, spans: Spans, counts: np.ndarray | None = None) -> np.ndarray:
-        """Count each string once, or `counts` times. Returns their numbers."""
+        """Count each string once, or `counts` times, and return their numbers."""
         numbers = self._lexicon.add(spans)
         self._counts = with_room(self._counts, len(self))
         _add_at(self._counts, numbers, counts)
@@ -72,14 +72,14 @@ class StringCounter:
 
 
 def count_vocabulary(blocks: Shards[Any], read: Read, size: int, pattern: str) -> Vocabulary:
-    """The `size` most frequent tokens that match `pattern`."""
+    """Count the `size` most frequent tokens that match `pattern`."""
     return most_frequent(blocks, partial(_count_words, read, pattern), size)
 
 
 def most_frequent(
     blocks: Shards[Any], count: Callable[[Any], Iterable[pa.Table]], size: int
 ) -> Vocabulary:
-    """The `size` most frequent strings, from the (word, count) tables that `count` yields.
+    """Return the `size` most frequent strings in the (word, count) tables that `count` yields.
 
     The number of distinct strings grows with the corpus, so they are summed on the executors.
     """
@@ -94,7 +94,7 @@ def most_frequent(
 
 
 def tally(strings: pa.Array | pa.ChunkedArray) -> pa.Table:
-    """A (word, count) table of the strings, for `most_frequent`. Nulls and "" are left out."""
+    """Count the strings into a (word, count) table for `most_frequent`, without nulls and ""."""
     counted = pc.value_counts(strings.filter(pc.not_equal(strings, "")))
     return pa.table(counted.flatten(), ["word", "count"])
 

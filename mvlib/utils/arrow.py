@@ -1,4 +1,4 @@
-"""Arrow's kinds of column under one name each, its lists as NumPy sees them, and its bytes."""
+"""Helpers for Arrow: type tests, the offsets of list columns, and tables as bytes."""
 
 from typing import Any
 
@@ -17,12 +17,12 @@ def is_list(kind: pa.DataType) -> bool:
 
 
 def list_lengths(lists: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    """0 for a null."""
+    """Return the length of each list, with 0 for a null."""
     return pc.list_value_length(lists).fill_null(0).to_numpy()
 
 
 def list_starts(lists: pa.Array | pa.ChunkedArray, kept: Any = None) -> np.ndarray:
-    """Where each list starts among the flattened items, or the `kept` ones; and last, their end."""
+    """Return (n_lists + 1,) offsets into the flattened items, or into those that `kept` marks."""
     starts = np.append(0, np.cumsum(list_lengths(lists)))
     return starts if kept is None else np.append(0, np.cumsum(kept))[starts]
 

@@ -1,4 +1,4 @@
-"""Where to keep compiled code from one process to the next."""
+"""The folders that keep compiled code from one process to the next."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def private_cache(name: str) -> Path | None:
-    """In the user's cache, which outlasts the job, or else in the Spark executor's own folder."""
+    """Return a private folder in the user's lasting cache, else in Spark's scratch, else None."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     scratch = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0]
     for parent in map(Path, filter(os.path.isabs, [home, scratch])):
@@ -21,6 +21,6 @@ def private_cache(name: str) -> Path | None:
 
 
 def _is_private(folder: Path) -> bool:
-    """Whoever can write to a cache can run code as its reader."""
+    """Return whether we own a folder and strangers cannot write to it, and so plant code there."""
     status = folder.stat()
     return status.st_uid == os.getuid() and not status.st_mode & stat.S_IWOTH

@@ -19,7 +19,7 @@ class Csr(NamedTuple):
 
     @classmethod
     def of(cls, matrix: sparse.csr_array, dtype: DTypeLike = np.float32) -> "Csr":
-        """One type whatever SciPy chose, so numba compiles once; unsigned indices need no check."""
+        """Convert to fixed types, so numba compiles once. Unsigned indices need no sign check."""
         return cls(
             np.require(matrix.indptr, np.int64, ["C", "W"]),
             np.require(matrix.indices, np.int32, ["C", "W"]).view(np.uint32),
@@ -28,7 +28,7 @@ class Csr(NamedTuple):
 
 
 def product(left: Any, right: np.ndarray) -> np.ndarray:
-    """left @ right. For sparse times wide and dense, about twice as quick as SciPy."""
+    """Return left @ right. For sparse times wide and dense, this is about twice SciPy's speed."""
     if not sparse.issparse(left) or right.shape[1] < STRIP:
         return left @ right
     dtype = np.result_type(left.dtype, right.dtype, np.float32)

@@ -1,4 +1,4 @@
-"""Short names for "the same as before"."""
+"""Short hashes that tell whether a value is the same as before."""
 
 import hashlib
 import json
@@ -8,5 +8,5 @@ N_DIGITS = 24
 
 
 def fingerprint(*parts: Any) -> str:
-    """Of anything that JSON can hold."""
+    """Return a hexadecimal hash of any values that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:N_DIGITS]

@@ -10,8 +10,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-MASK_BYTES = 64  # that one mask describes
-FLOATS_PER_LINE = 16  # of the cache
+MASK_BYTES = 64  # the bytes that one mask describes
+FLOATS_PER_LINE = 16  # in one cache line
 
 _BIT, _BYTE, _INT, _WORD = map(ir.IntType, (1, 8, 32, 64))
 _BYTES = ir.VectorType(_BYTE, MASK_BYTES)
@@ -20,7 +20,7 @@ _instruction: Any = intrinsic  # untyped, since callers leave out `typing_contex
 
 @_instruction
 def load_word(typing_context: Any, data: Any, position: Any) -> Any:
-    """The eight bytes from data[position], aligned or not, with the first lowest."""
+    """Load the eight bytes from data[position], aligned or not, as a little-endian uint64."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments, _WORD), align=1)
@@ -30,7 +30,7 @@ def load_word(typing_context: Any, data: Any, position: Any) -> Any:
 
 @_instruction
 def store_word(typing_context: Any, data: Any, position: Any, word: Any) -> Any:
-    """The inverse of `load_word`."""
+    """Store a uint64 in the eight bytes from data[position], as `load_word` reads them."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments, _WORD), 1)
@@ -40,7 +40,7 @@ def store_word(typing_context: Any, data: Any, position: Any, word: Any) -> Any:
 
 @_instruction
 def mask_between(typing_context: Any, data: Any, position: Any, low: Any, high: Any) -> Any:
-    """A word whose bit i says whether low <= data[position + i] <= high."""
+    """Return a uint64 whose bit i says whether low <= data[position + i] <= high."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         def repeated(byte: Any) -> Any:
@@ -57,7 +57,7 @@ def mask_between(typing_context: Any, data: Any, position: Any, low: Any, high: 
 
 @_instruction
 def lowest_bit(typing_context: Any, word: Any) -> Any:
-    """The place of the lowest bit that is set; 64 if none is."""
+    """Return the index of the lowest bit that is set, or 64 if none is."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], _BIT(0))
@@ -73,7 +73,7 @@ def prefetch(typing_context: Any, array: Any, position: Any) -> Any:
 
 @_instruction
 def prefetch_for_later(typing_context: Any, array: Any, position: Any) -> Any:
-    """The same, but only as far as the second-level cache."""
+    """Start to fetch array.flat[position], but only as far as the second-level cache."""
     return types.void(array, types.int64), _prefetcher(locality=2)
 
 
@@ -89,6 +89,6 @@ def _prefetcher(locality: int) -> Callable[..., None]:
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
-    """Of element `arguments[1]` of the array `arguments[0]`, as a pointer to `kind`."""
+    """Return a pointer to `kind` at element `arguments[1]` of the array `arguments[0]`."""
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     return builder.bitcast(builder.gep(array.data, [arguments[1]]), kind.as_pointer())

@@ -1,4 +1,4 @@
-"""How mvlib compiles its inner loops."""
+"""The numba decorators that compile mvlib's inner loops."""
 
 import contextlib
 import functools
@@ -34,22 +34,22 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
 
 
 def vectorised(function: Callable[..., Any]) -> Callable[..., Any]:
-    """As `compiled`, and float sums may be reordered, which SIMD needs."""
+    """Compile like `compiled`, but allow float sums to be reordered, which SIMD needs."""
     return compiled(function, **_VECTORISED)
 
 
 def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
-    """As `vectorised`, for a loop that Python never calls. It compiles sooner."""
+    """Compile like `vectorised`, but sooner, for a loop that Python never calls."""
     return compiled(function, **_VECTORISED, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A helper of compiled loops, pasted into them so that array arguments cost nothing."""
+    """Compile a helper that is inlined into its callers, so that array arguments cost nothing."""
     return numba.njit(inline="always", error_model="numpy")(function)
 
 
 def _unzip_source(function: Callable[..., Any], loader: zipimporter) -> None:
-    """numba keeps machine code beside a source file, so give a zipped function a real one."""
+    """Give a zipped function a real source file, since numba keeps machine code beside one."""
     folder = _cache_folder(loader.archive)
     if folder is None:
         return

@@ -21,13 +21,13 @@ RANK_TOLERANCE = 1e-12
 
 
 def chunks(n_rows: int) -> Iterator[slice]:
-    """At least one slice, so that an empty block gives an empty result of the right width."""
+    """Yield slices of rows: at least one, so that an empty block's result has the right width."""
     for start in range(0, max(n_rows, 1), CHUNK_ROWS):
         yield slice(start, start + CHUNK_ROWS)
 
 
 def by_chunks(function: Callable[[Any], Any], rows: Any) -> Any:
-    """`function(rows)` for a row-wise function whose working arrays are wide."""
+    """Compute a row-wise `function(rows)` a chunk at a time, to bound its wide working arrays."""
     n_rows = rows.shape[0] if sparse.issparse(rows) else len(rows)
     return stack([function(rows[chunk]) for chunk in chunks(n_rows)])
 
@@ -69,32 +69,32 @@ def scale_rows(matrix: Any, factors: np.ndarray) -> Any:
 
 
 def reciprocal(values: np.ndarray) -> np.ndarray:
-    """1 / values, and 0 where they are not positive."""
+    """Return 1 / values, with 0 where a value is not positive."""
     is_positive = values > np.finfo(values.dtype).tiny
     return np.divide(1, values, out=np.zeros_like(values), where=is_positive)
 
 
 def unit_rows(matrix: Any) -> Any:
-    """Rows of length 1; rows of zeros stay so."""
+    """Scale each row to length 1. Rows of zeros stay zero."""
     return scale_rows(matrix, reciprocal(np.sqrt(squared_norms(matrix))))
 
 
 def group_sums(rows: Matrix, groups: np.ndarray, n_groups: int) -> Any:
-    """The sum of each group's rows. Rows of group -1 are left out."""
+    """Sum each group's rows into (n_groups, n_columns). Rows of group -1 are left out."""
     members = np.flatnonzero(groups >= 0).astype(np.int32)
     cells = np.ones(len(members), rows.dtype), (groups[members].astype(np.int32), members)
     return sparse.csr_array(cells, shape=(n_groups, len(groups))) @ rows
 
 
 def one_hot(groups: np.ndarray, n_groups: int) -> sparse.csr_array:
-    """Mark each row's groups, (n_rows,) or (n_rows, n_levels), in (n_rows, n_groups); skip -1."""
+    """Encode `groups`, (n_rows,) or (n_rows, n_levels), as (n_rows, n_groups), skipping -1."""
     cells = np.nonzero(groups >= 0)
     marks = np.ones(len(cells[0])), (cells[0], groups[cells])
     return sparse.csr_array(marks, (len(groups), n_groups))
 
 
 def top_eigenpairs(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Up to `count` eigenvalues, largest first, and their vectors; null directions are dropped."""
+    """Return up to `count` positive eigenvalues, largest first, and their vectors as columns."""
     size = len(symmetric)
     if not size:
         return np.zeros(0), np.zeros((0, 0))
@@ -118,9 +118,10 @@ def with_fixed_signs(columns: np.ndarray) -> np.ndarray:
 
 
 def pivoted_cholesky(gram: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
-    """Partial Gram-Schmidt: pivot rows, most novel first, and the factor L of their Gram matrix.
+    """Return the pivot rows, most novel first, and the Cholesky factor L of their Gram matrix.
 
-    It stops when no row has more than `tolerance` of the largest diagonal entry left.
+    This partial Gram-Schmidt stops when no row has more than `tolerance` of the largest diagonal
+    entry left.
     """
     largest = gram.diagonal().max(initial=0)
     if largest <= 0:
@@ -130,9 +131,9 @@ def pivoted_cholesky(gram: np.ndarray, tolerance: float) -> tuple[np.ndarray, np
 
 
 def inverse_root(gram: np.ndarray, ridge: float) -> np.ndarray:
-    """(size, rank) matrix W with Wᵀ(G + κI)W = I, where κ is `ridge` times G's top eigenvalue.
+    """Return the (size, rank) matrix W with Wᵀ(G + κI)W = I, for the Gram matrix G.
 
-    The columns of G may have any scale.
+    κ is `ridge` times G's top eigenvalue. The columns of G may have any scale.
     """
     if ridge:
         gram = gram + ridge * top_eigenvalue(gram) * np.eye(len(gram))

@@ -71,7 +71,7 @@ def construct(name: str, fields: dict[str, Any]) -> Any:
 
 
 class Packed:
-    """The bytes from `pack`, opened. `source` names them in errors."""
+    """A reader of the bytes from `pack`. `source` names them in errors."""
 
     def __init__(self, content: bytes, source: object) -> None:
         self.damaged = MvlibError(f"{source} is damaged, or no saved model. Copy or fit it again.")

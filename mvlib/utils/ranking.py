@@ -7,7 +7,7 @@ from mvlib.utils.jit import compiled
 
 
 def ranks_among_equals(ordered: np.ndarray) -> np.ndarray:
-    """How many equal entries come before each: 0 1 0 0 1 for 3 3 5 8 8."""
+    """Count the equal entries before each entry of a sorted array: 0 1 0 0 1 for 3 3 5 8 8."""
     return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
 
 
@@ -23,7 +23,7 @@ def ranked_cells(matrix: sparse.csr_array, least: float = 0) -> tuple[np.ndarray
 
 
 def largest(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """(columns, values), each (n_rows, count): the largest first, and ties by column."""
+    """Return (columns, values), each (n_rows, count): each row's largest first, ties by column."""
     shape = len(matrix), min(count, matrix.shape[1])
     columns, values = np.empty(shape, np.int32), np.empty(shape, matrix.dtype)
     if columns.size:
@@ -33,7 +33,7 @@ def largest(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 @compiled
 def _insert_largest(matrix: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
-    """Insertion sort, which few entries get as far as."""
+    """Fill `columns` and `values` by insertion sort. Few entries are large enough to need it."""
     last = columns.shape[1] - 1
     for row in range(len(matrix)):
         least = matrix[row, 0]

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 
 def string_buffers(strings: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
-    """(UTF-8 bytes, int64 offsets), both read-only. String i is bytes[offsets[i]:offsets[i + 1]].
+    """Return the read-only UTF-8 `data` and int64 `offsets` of the strings.
 
-    Nulls read as empty strings.
+    String i is data[offsets[i]:offsets[i + 1]]. Nulls read as empty strings.
     """
     strings = strings.cast(pa.large_string())
     if isinstance(strings, pa.ChunkedArray):
@@ -27,7 +27,7 @@ def string_buffers(strings: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.
 def map_distinct(
     function: Callable[[str], Any], strings: pa.Array | pa.ChunkedArray, kind: pa.DataType
 ) -> pa.Array:
-    """The function of each string, at one call for each distinct one. Nulls stay null."""
+    """Apply `function` to each string, with one call per distinct string. Nulls stay null."""
     if isinstance(strings, pa.ChunkedArray):
         strings = strings.combine_chunks()
     coded = strings.dictionary_encode()
