@@ -186,7 +186,8 @@ def test_all_that_a_run_publishes_is_on_the_disk_before_it_is_named(tmp_path, ca
         return status.st_ino, status.st_mtime_ns
 
     def checked_replace(draft, target):
-        assert identity(os.stat(draft)) in synced
+        if target.startswith(str(tmp_path)):  # numba also renames files, to fill its cache
+            assert identity(os.stat(draft)) in synced
         if target.endswith("latest.json"):
             paths = (site.out / "runs").rglob("*")
             unsynced.extend(path for path in paths if identity(path.stat()) not in synced)
