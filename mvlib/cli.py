@@ -14,7 +14,7 @@ from pydantic.fields import FieldInfo
 import mvlib
 from mvlib.commands import COMMANDS
 from mvlib.errors import MvlibError, SettingError
-from mvlib.settings.base import Settings, flag, value_type
+from mvlib.settings.base import flag, value_type
 
 # As in a shell, the status after a signal is this plus the signal's number.
 SIGNALLED = 128
@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # A scheduler's timeout should stop Spark and give up the lock, as Ctrl-C does.
     previous = signal.signal(signal.SIGTERM, _interrupt)
     try:
-        job, *groups = (_pick(group, given) for group in (command.job, *command.groups))
+        job, *groups = (group.checked(given, flag) for group in (command.job, *command.groups))
         summary = _execute(given["command"], job, groups)
         encoding = sys.stdout.encoding or "utf-8"  # a scheduler's may be ASCII
         print(summary.encode(encoding, "replace").decode(encoding))
@@ -113,10 +113,6 @@ def _add_argument(section: Any, setting: str, field: FieldInfo) -> None:
         section.add_argument(setting, **options)
     else:
         section.add_argument(flag(setting), required=field.is_required(), **options)
-
-
-def _pick(group: type[Settings], given: dict[str, Any]) -> Any:
-    return group.checked({key: given[key] for key in group.model_fields if key in given}, flag)
 
 
 def _log_to_stderr() -> None:

@@ -63,9 +63,7 @@ def test_the_demo_finds_scipys_subpackages(mvlib):
 
 
 def test_the_demo_reads_the_same_pages_in_every_process():
-    program = (
-        "from mvlib.commands.demo_pages import demo_pages; print(ascii(demo_pages().to_pydict()))"
-    )
+    program = "from mvlib.commands.demo import demo_pages; print(ascii(demo_pages().to_pydict()))"
     printed = {
         subprocess.check_output(
             [sys.executable, "-c", program], env=os.environ | {"PYTHONHASHSEED": seed}

@@ -1,5 +1,6 @@
 """Sharded k-means. Restarts run on a sample, and the best few then share passes over all rows."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +9,6 @@ from scipy import sparse
 
 from mvlib import progress
 from mvlib.clustering.positions import UNASSIGNED, Points, Positions
-from mvlib.clustering.seeding import kmeans_plus_plus
 from mvlib.engine import Shards, ThreadEngine
 from mvlib.engine.blocks import sample_rows, shard_rows, sum_by_chunks
 from mvlib.utils.matrices import Matrix, by_chunks, dense, group_sums, squared_norms
@@ -206,3 +206,32 @@ def _centre_sums(rows: Points, runs: np.ndarray) -> CentreSums:
     sizes = np.bincount(groups, minlength=n_runs * k).reshape(n_runs, k)
     costs = squared_norms(points).sum(dtype=float) + least.sum(axis=0)
     return CentreSums(sums.reshape(runs.shape), sizes, costs)
+
+
+def kmeans_plus_plus(points: Matrix, k: int, seed: int, restarts: int) -> np.ndarray:
+    """Return (restarts, k, n_columns) centres, each the best of a few drawn by squared distance.
+
+    The restarts run together, so that the points are read once per centre for all of them.
+    """
+    n_points, lengths = points.shape[0], squared_norms(points)
+    seeds = np.random.SeedSequence(seed).generate_state(restarts)
+    generators = [np.random.RandomState(each) for each in seeds]
+    nearest = np.full((restarts, n_points), np.inf, points.dtype)
+    chosen, each = [], np.arange(restarts)
+    for step in range(k):
+        weights, n_drawn = (nearest, 2 + int(math.log(k))) if step else (np.ones_like(nearest), 1)
+        drawn = np.array([_draw(*pair, n_drawn) for pair in zip(generators, weights, strict=True)])
+        squares = -2 * dense(points[drawn.ravel()]) @ points.T
+        squares = squares.reshape(restarts, n_drawn, n_points)
+        squares += lengths
+        squares += lengths[drawn, None]
+        np.minimum(squares, nearest[:, None], out=squares)
+        best = squares.sum(axis=2).argmin(axis=1)
+        nearest = np.maximum(squares[each, best], 0)
+        chosen.append(drawn[each, best])
+    return dense(points[np.ravel(chosen, order="F")]).reshape(restarts, k, -1)
+
+
+def _draw(generator: np.random.RandomState, weights: np.ndarray, count: int) -> np.ndarray:
+    running = np.cumsum(weights, dtype=float)
+    return np.searchsorted(running, generator.uniform(size=count) * running[-1])

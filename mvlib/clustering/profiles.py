@@ -59,7 +59,9 @@ class ClusterStats(NamedTuple):
         return [[row["id"] for row in rows] for rows in self.typical.by_group(n_clusters)]
 
 
-def weigh_uses(pages: pa.Table, counters: dict[str, Count]) -> dict[str, sparse.csr_array]:
+def weighted_occurrences(
+    pages: pa.Table, counters: dict[str, Count]
+) -> dict[str, sparse.csr_array]:
     """Mark each counter's columns in each page, (n_pages, n_columns); titles weigh more."""
     first_lines = pc.list_element(pc.split_pattern(pages["text"], "\n", max_splits=1), 0)
     titles = pages.set_column(pages.column_names.index("text"), "text", first_lines)
@@ -76,7 +78,7 @@ def cluster_stats(
     n_clusters: int,
     uses: dict[str, sparse.csr_array],
 ) -> ClusterStats:
-    """Sum a block's `weigh_uses` by cluster, and pick typical pages. Cluster -1 is left out."""
+    """Sum `weighted_occurrences` by cluster, apart from -1, and pick typical pages."""
     placed = np.flatnonzero(clusters >= 0)
     nearest = {
         "group": clusters[placed],

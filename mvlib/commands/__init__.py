@@ -3,14 +3,12 @@
 from typing import NamedTuple
 
 from mvlib.models.registry import BY_COMMAND
-from mvlib.settings.apply import ApplySettings
 from mvlib.settings.base import DemoJobSettings, EngineSettings, JobSettings, Settings
-from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.cluster import CompareSettings, TagSettings
 from mvlib.settings.facets import StudySettings
 from mvlib.settings.schedule import RunSettings
-from mvlib.settings.sources import ExportSettings, InputSettings, PageSettings
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.sources import ApplySettings, ExportSettings, InputSettings, PageSettings
+from mvlib.settings.text import BigramSettings, TermSettings
 
 
 class Command(NamedTuple):

@@ -8,22 +8,21 @@ from mvlib.commands.job import Job
 from mvlib.errors import MvlibError
 from mvlib.models.base import PageModel
 from mvlib.models.files import find_model, read_model
-from mvlib.settings.apply import ApplySettings
-from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.facets import ItemSettings
-from mvlib.settings.sources import ExportSettings, PageSettings
+from mvlib.settings.sources import ApplySettings, ExportSettings, PageSettings
+from mvlib.settings.text import BigramSettings
 
 
 def run(job: Job, settings: ApplySettings, source: PageSettings, export: ExportSettings) -> None:
     job.check_spares("the model", [file := find_model(settings.model)])
     if not isinstance(model := read_model(file).model, PageModel):
         raise MvlibError(f"{file} holds a model of matrices, not of pages. Use mvlib.load.")
-    check_export(job, export, source.paths)
+    check_export(job, export.export, source.paths)
     if isinstance(own := model.settings, ItemSettings):
         pages = read_items(job, source, own.of or "pages", BigramSettings.merged(own), model.roles)
     else:
         pages = read_pages(job, source, roles=model.roles)
     with job.phase("assign", f"Assigning {model.kind.groups}"):
         placements = model.place_all(pages)
-    write_placements(job, model, pages, placements, export, is_fit=False)
+    write_placements(job, model, pages, placements, export.export)
     report_on(model.kind).describe_placed(job.report, job.metrics)

@@ -11,8 +11,8 @@ from mvlib.engine import Shards
 from mvlib.engine.top_k import TopK
 from mvlib.errors import MvlibError
 from mvlib.report.content import Plot, Report, Table
-from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.sources import InputSettings
+from mvlib.settings.text import BigramSettings
 from mvlib.sources.counts import Counts, counts_from_bigrams
 from mvlib.sources.pages import Pages
 from mvlib.text.bigrams import Bigrams, count_bigrams, guess_words
@@ -40,7 +40,8 @@ def count(job: Job, source: InputSettings, settings: BigramSettings) -> Counted:
 
 
 def count_in_pages(job: Job, pages: Pages, settings: BigramSettings) -> Counted:
-    return _with_words(_count(job, pages.shards, _text_of, settings, False), settings)
+    counted = _count(job, pages.shards, lambda block: [block["text"]], settings, may_guess=False)
+    return _with_words(counted, settings)
 
 
 def word_rows(vocabulary: Vocabulary, bigrams: Shards[Bigrams]) -> Counts:
@@ -63,10 +64,6 @@ def write(job: Job, vocabulary: Vocabulary, bigrams: Shards[Bigrams]) -> None:
         "distinct_bigrams": n_distinct,
     }
     _describe(job.report, vocabulary, n_bigrams, n_distinct, top)
-
-
-def _text_of(pages: pa.Table) -> list[pa.ChunkedArray]:
-    return [pages["text"]]
 
 
 def _count(
@@ -97,12 +94,8 @@ def _summarise(block: Bigrams, words: pa.Array, word_counts: np.ndarray) -> tupl
     for group, scores in enumerate((block.counts.astype(float), strength)):
         best = np.argsort(-scores, kind="stable")[:ROWS_SHOWN]
         best = best[scores[best] > 0]
-        ranking = {
-            "group": np.full(len(best), group),
-            "score": scores[best],
-            "id": block.codes[best],
-        }
-        table = block.take(best).table(words)
+        table, groups = block.take(best).table(words), np.full(len(best), group)
+        ranking = {"group": groups, "score": scores[best], "id": block.codes[best]}
         tables.append(pa.table(ranking | {name: table[name] for name in table.column_names}))
     return int(block.counts.sum()), TopK(pa.concat_tables(tables), ROWS_SHOWN)
 
@@ -128,14 +121,10 @@ def _describe(
         "Distinct bigrams": n_distinct,
     }
     report.highlights = [f"{count:>12,}  {bigram}" for bigram, count in frequent[:5]]
+    note = "Words that seldom appear apart, by Dice's coefficient."
     report.sections += [
         Table("Words", ["Word", "Count"], top_words, "The most frequent."),
         Table("Bigrams", ["Bigram", "Count"], frequent, "The most frequent."),
-        Table(
-            "Phrases",
-            ["Bigram", "Count"],
-            phrases,
-            "Words that seldom appear apart, by Dice's coefficient.",
-        ),
+        Table("Phrases", ["Bigram", "Count"], phrases, note),
         Plot("Frequency by rank", "Rank", "Count", curve, log_x=True, log_y=True),
     ]

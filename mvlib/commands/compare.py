@@ -17,7 +17,7 @@ from mvlib.report.clusters import SCORE_NAMES
 from mvlib.report.content import Plot, Table
 from mvlib.settings.cluster import CompareSettings
 from mvlib.settings.sources import PageSettings
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import TermSettings
 
 MIN_TAGGED_PAGES = 100
 
@@ -34,13 +34,9 @@ def run(job: Job, source: PageSettings, settings: CompareSettings, terms: TermSe
     k = settings.k or n_labels
     comparison = Comparison(ThreadEngine(), pages, terms, k, settings.repeats, job.seed)
     results = {}
-    for name, experiment in (
-        ("methods", comparison.methods),
-        ("sizes", comparison.sizes),
-        ("shares", comparison.shares),
-    ):
+    for name in "methods", "sizes", "shares":
         with job.phase("fit", f"Comparing {name}"):
-            results[name] = list(experiment())
+            results[name] = list(getattr(comparison, name)())
         job.result.write_table(name, pa.Table.from_pylist(results[name]))
     job.metrics |= {"pages": len(pages), "tagged_pages": n_tagged, "clusters": k}
     job.report.title = f"Clustering methods on {len(pages):,} labelled pages"
@@ -57,11 +53,8 @@ def _sample_labelled(pages: Shards[pa.Table], size: int, seed: int) -> pa.Table:
 
     def chosen(block: pa.Table) -> pa.Table:
         places = pc.index_in(hash_strings(block["id"]), keys)
-        return (
-            block.select(["id", "text", "tags", "label"])
-            .append_column("place", places)
-            .filter(places.is_valid())
-        )
+        pages = block.select(["id", "text", "tags", "label"]).append_column("place", places)
+        return pages.filter(places.is_valid())
 
     return pa.concat_tables(pages.collect(chosen)).sort_by("place")
 
@@ -75,19 +68,13 @@ def _describe(job: Job, methods: list[dict], sizes: list[dict], shares: list[dic
     job.report.highlights = [f"NMI {r['nmi']:.3f}  F1 {r['f1']:.3f}  {r['method']}" for r in ranked]
     note = "Mean ± deviation over runs of k-means. For entropy, lower is better."
     share = "Share of tagged pages that keep their tags"
+    entropy, alignment = (_lines(shares, "share", y) for y in ("entropy", "alignment"))
     job.report.sections += [
         Table("Methods (Table I)", ["Method", *SCORE_NAMES.values()], rows, note),
         Plot("Corpus size (Figure 3)", "Pages", "Pairwise F1", _lines(sizes, "pages", "f1")),
         Plot("Corpus size, by NMI", "Pages", "NMI", _lines(sizes, "pages", "nmi")),
-        Plot(
-            "Share tagged (Figure 4)", share, "Cluster entropy", _lines(shares, "share", "entropy")
-        ),
-        Plot(
-            "Completed against true tag kernel",
-            share,
-            "Kernel alignment",
-            _lines(shares, "share", "alignment"),
-        ),
+        Plot("Share tagged (Figure 4)", share, "Cluster entropy", entropy),
+        Plot("Completed against true tag kernel", share, "Kernel alignment", alignment),
     ]
 
 

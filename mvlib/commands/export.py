@@ -3,7 +3,7 @@
 import csv
 import io
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +11,6 @@ import pyarrow as pa
 from mvlib.commands.job import Job
 from mvlib.engine import Shards
 from mvlib.errors import MvlibError
-from mvlib.settings.sources import ExportSettings
 from mvlib.sources import spreadsheet
 from mvlib.sources.cells import conform
 from mvlib.sources.pages import Pages
@@ -22,14 +21,11 @@ MAX_SHEET_ROWS = 1_048_575  # Excel's, below the header
 SCRATCH = ".export"  # in the result folder, the one place that all machines are known to share
 
 
-def check_export(job: Job, settings: ExportSettings, inputs: Sequence[str] = ()) -> None:
-    """Refuse an export that would destroy a file, or be read as input by the next run.
-
-    Call it before reading, with the INPUT paths as `inputs`, or between reading and fitting.
-    """
-    if not settings.export:
+def check_export(job: Job, export: str | None, inputs: Sequence[str] = ()) -> None:
+    """Refuse an export that would destroy a file, or be read as input by the next run."""
+    if not export:
         return
-    target = Location.of(settings.export)
+    target = Location.of(export)
     if target.is_folder() or not target.path.lower().endswith(".csv"):
         raise MvlibError(f"--export writes a CSV file, so {target} should be a name like rows.csv.")
     read = [*inputs, *(entry["path"] for entry in job.inputs)]
@@ -39,25 +35,12 @@ def check_export(job: Job, settings: ExportSettings, inputs: Sequence[str] = ())
         raise MvlibError(f"{target} exists. Add --overwrite to replace it.")
 
 
-def write_export(
-    job: Job,
-    settings: ExportSettings,
-    shards: Shards[Any],
-    tabulate: Callable[..., pa.Table],
-    *shared: Any,
-    pages: Pages,
-) -> None:
-    """Write the CSV file, if one was asked for.
-
-    `tabulate(block, *shared)` gives one row per item, with its id in the first column. If the
-    `pages` came from files, the export has the input's own rows and columns before the results.
-    """
-    if not settings.export:
-        return
-    check_export(job, settings)
-    target = Location.of(settings.export)
+def write_export(job: Job, export: str, pages: Pages, results: Shards[pa.Table]) -> None:
+    """Write each page's `results`, whose first column is its id, beside the input's own rows."""
+    check_export(job, export)
+    target = Location.of(export)
     with job.phase("export", "Writing the export"):
-        sheets: Shards[Any] = shards.map(_result_cells, tabulate, shared)
+        sheets: Shards[Any] = results.map(spreadsheet.result_cells)
         if pages.origin:
             sheets = spreadsheet.beside_own_rows(pages.origin, pages.shards, sheets)
         names = itertools.chain(*sheets.collect(lambda sheet: sheet.column_names if sheet else []))
@@ -67,7 +50,7 @@ def write_export(
             n_rows, n_cut = sheets.numbered().sum(_write_part, list(headings), scratch)
             parts = ((scratch / str(number)).read_bytes() for number in range(len(sheets)))
             # Without the mark, Excel reads UTF-8 as a legacy code page.
-            header = _as_csv([map(spreadsheet.defuse, headings.values())]).encode("utf-8-sig")
+            header = _as_csv([map(spreadsheet.escape_cell, headings.values())]).encode("utf-8-sig")
             target.write_pieces(itertools.chain([header], parts))
         finally:
             scratch.delete()
@@ -78,10 +61,6 @@ def write_export(
         job.report.warnings.append(f"Excel shows only {MAX_SHEET_ROWS:,} rows of the export.")
 
 
-def _result_cells(block: Any, tabulate: Callable[..., pa.Table], shared: tuple) -> pa.Table:
-    return spreadsheet.result_cells(tabulate(block, *shared))
-
-
 def _write_part(
     numbered: tuple[int, pa.Table | None], names: list[str], scratch: Location
 ) -> tuple[int, int]:
@@ -90,7 +69,7 @@ def _write_part(
     schema = pa.schema(dict.fromkeys(names, pa.large_string()))
     columns = conform(sheet, schema).to_pydict().values() if sheet else []
     rows = list(zip(*columns, strict=True))
-    content = _as_csv(map(spreadsheet.defuse, row) for row in rows)
+    content = _as_csv(map(spreadsheet.escape_cell, row) for row in rows)
     (scratch / str(number)).write_bytes(content.encode())
     cells = filter(None, itertools.chain(*columns))
     return len(rows), sum(len(cell) > spreadsheet.MAX_CELL_CHARACTERS for cell in cells)

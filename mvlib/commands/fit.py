@@ -17,15 +17,16 @@ from mvlib.models.matching import FIRST_FIT, Previous
 from mvlib.models.registry import Kind
 from mvlib.preprocess.chain import Corpus
 from mvlib.settings.base import Settings
-from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.facets import ItemSettings
 from mvlib.settings.sources import ExportSettings, PageSettings
+from mvlib.settings.text import BigramSettings
 from mvlib.sources.columns import with_kept
 from mvlib.sources.pages import Pages
 
 
 def run(job: Job, kind: Kind, source: PageSettings, *groups: Settings) -> None:
-    settings, export = kind.settings.merged(job.settings, *groups), ExportSettings.merged(*groups)
+    settings = kind.settings.merged(job.settings, *groups)
+    export = ExportSettings.merged(*groups).export
     check_export(job, export, source.paths)
     if isinstance(settings, ItemSettings):
         pages = read_items(job, source, settings.of, BigramSettings.merged(settings))
@@ -46,14 +47,14 @@ def fit_model(
     corpus: Corpus,
     settings: Settings,
     previous: Previous = FIRST_FIT,
-    export: ExportSettings | None = None,
+    export: str | None = None,
 ) -> Fitted:
     """Fit a model, and write its result and report."""
     with job.phase("fit", f"Finding {kind.groups}"):
         fitted = kind.model_class().fit(corpus, settings, previous)
     model = fitted.model
     job.metrics |= model.metrics
-    write_placements(job, model, corpus.pages, fitted.placements, export, is_fit=True)
+    write_placements(job, model, corpus.pages, fitted.placements, export)
     with job.phase("write", "Writing the model"):
         model_file(job.result.place(MODEL), kind).write_bytes(serialise(model))
         for name, content in model.json_files().items():
@@ -69,21 +70,16 @@ def fit_model(
 
 
 def write_placements(
-    job: Job,
-    model: PageModel,
-    pages: Pages,
-    placements: Shards[Placement],
-    export: ExportSettings | None,
-    is_fit: bool,
+    job: Job, model: PageModel, pages: Pages, placements: Shards[Any], export: str | None
 ) -> None:
     """Write the two per-page tables and any export, and add the pages' counts to the metrics."""
     placed, shared = pages.shards.zip(placements), (model.groups, pages.kept)
     with job.phase("write", "Writing tables"):
         job.result.write_shards(model.kind.assignments, placed, _assignments, *shared)
         job.result.write_shards(model.kind.details, placed, _details, *shared)
-        job.metrics |= model.evaluate(pages, placements, is_fit)
+        job.metrics |= model.evaluate(pages, placements)
     if export:
-        write_export(job, export, placed, _exported, model.groups, pages=pages)
+        write_export(job, export, pages, placed.map(_exported, model.groups))
 
 
 def report_on(kind: Kind) -> Any:

@@ -11,7 +11,7 @@ from mvlib.engine.keys import count_blocks
 from mvlib.errors import MvlibError
 from mvlib.report.reading import describe_reading
 from mvlib.settings.sources import InputSettings, PageSettings
-from mvlib.sources import tag_files
+from mvlib.sources import shuffle, tag_files
 from mvlib.sources.column_usage import columns_used
 from mvlib.sources.columns import Columns
 from mvlib.sources.listing import InputFile, find_files
@@ -22,17 +22,7 @@ from mvlib.sources.read_stats import ReadStats, count_skips
 from mvlib.sources.reader import Reader
 from mvlib.sources.records import records_of
 from mvlib.sources.roles import ColumnRoles
-from mvlib.sources.shuffle import (
-    Convert,
-    Read,
-    RecordBlock,
-    converted,
-    gather,
-    rejections_of,
-    stats_of,
-)
-from mvlib.sources.sizes import unpacked_bytes
-from mvlib.sources.splits import Split, plan_splits
+from mvlib.sources.splits import Split, plan_splits, unpacked_bytes
 from mvlib.sources.text_stream import TextReader, Texts
 from mvlib.utils.arrow import is_list
 
@@ -62,9 +52,9 @@ def read_pages(
         wanted = replace(wanted, named=wanted.named + wanted.required)
     reader, tag_inputs = Reader(settings, wanted), find_files(settings.tags)
     for its_reader, some in (reader, files), (_tag_reader(settings), tag_inputs):
-        its_reader.try_out(parsed.unparsed(some, its_reader) if parsed else some)
+        its_reader.check_files(parsed.unparsed(some, its_reader) if parsed else some)
     engine = start_on(job, files + tag_inputs, may_replace_input)
-    reader = reader.suited_to(engine, files)
+    reader = reader.for_engine(engine, files)
 
     with job.phase("read", "Reading pages"):
         convert = partial(records_of, settings.tag_separator)
@@ -78,7 +68,7 @@ def read_pages(
                 engine, settings, tag_inputs, blocks, parsed, n_skipped
             )
             totals = blocks.sum(count_pages)
-        job.result.write_shards("rejected", blocks, rejections_of)
+        job.result.write_shards("rejected", blocks, shuffle.rejections_of)
         pages = finish_pages(blocks, totals, settings, wanted)
 
     kinds = totals.stats.column_types
@@ -94,9 +84,9 @@ def read_texts(job: Job, settings: InputSettings) -> Texts:
     """Stream every record's text, repeats included. Its `stats` are known after a pass."""
     files = find_files(settings.paths, settings.crawl_prefix)
     reader = Reader(settings, Columns.of_text(settings))
-    reader.try_out(files)
+    reader.check_files(files)
     engine = start_on(job, files)
-    read = TextReader(reader.suited_to(engine, files), job.result.place("rejected"))
+    read = TextReader(reader.for_engine(engine, files), job.result.place("rejected"))
     return Texts(plan_splits(engine, files, settings).numbered(), read)
 
 
@@ -156,12 +146,12 @@ def _records(
     engine: Engine,
     files: Sequence[InputFile],
     reader: Reader,
-    convert: Convert,
+    convert: shuffle.Convert,
     parsed: ParseCache | None,
-) -> tuple[Shards[Split], Read[Split]]:
+) -> tuple[Shards[Split], shuffle.Read[Split]]:
     if parsed:
         return parsed.records(engine, files, reader, convert)
-    return plan_splits(engine, files, reader.settings), partial(converted, reader, convert)
+    return plan_splits(engine, files, reader.settings), partial(shuffle.converted, reader, convert)
 
 
 def _guess_blocks(files: Sequence[InputFile]) -> int:
@@ -178,19 +168,19 @@ def _join_tags(
     engine: Engine,
     settings: PageSettings,
     files: Sequence[InputFile],
-    gathered: Shards[RecordBlock],
+    gathered: Shards[shuffle.RecordBlock],
     parsed: ParseCache | None,
     n_skipped: int,
-) -> tuple[Shards[RecordBlock], dict[str, Any]]:
+) -> tuple[Shards[shuffle.RecordBlock], dict[str, Any]]:
     """Return the blocks with the files' tags, and the metrics of those files."""
     reader = _tag_reader(settings)
     convert = partial(tag_files.tag_rows, settings.tag_separator)
     splits, read = _records(engine, files, reader, convert, parsed)
-    listed = gather(splits, read, max(_guess_blocks(files), len(gathered)))
-    stats = listed.sum(stats_of)
+    listed = shuffle.gather(splits, read, max(_guess_blocks(files), len(gathered)))
+    stats = listed.sum(shuffle.stats_of)
     _check_skips(settings, count_skips(stats.set_aside) + n_skipped)
     joined = tag_files.join_tags(gathered, listed, stats.tag_stats.separator)
-    n_listed, n_matched = joined.sum(tag_files.count_matches)
+    n_listed, n_matched = joined.sum(lambda block: (block.n_listed, block.n_matched))
     if not n_listed:
         raise MvlibError(f"{', '.join(settings.tags)} holds no tags. Check it, or drop --tags.")
     if not n_matched:

@@ -7,9 +7,8 @@ from mvlib.commands.inputs import note_reading, read_pages, reading_metrics, sta
 from mvlib.commands.job import Job
 from mvlib.errors import MvlibError
 from mvlib.settings.base import Settings
-from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.sources import InputSettings, PageSettings
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import BigramSettings, TermSettings
 from mvlib.sources import ngrams, uci
 from mvlib.sources.counts import Counts, counts_from_bigrams
 from mvlib.sources.listing import InputFile, files_in, find_files, result_holding
@@ -52,7 +51,7 @@ def unused_vocabulary(pages: Pages, settings: Settings) -> list[str]:
     warnings = []
     if pages.counts:
         warnings += settings.unused(TermSettings.model_fields, "counts are modelled as they are")
-    if not pages.counts or pages.counts.of == "pages":
+    if pages.of == "pages":
         warnings += settings.unused(BigramSettings.model_fields, "it is for --of words")
     return warnings
 

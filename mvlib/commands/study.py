@@ -11,23 +11,15 @@ from mvlib.commands.fit import preprocess
 from mvlib.commands.items import read_items, unused_vocabulary
 from mvlib.commands.job import Job
 from mvlib.errors import MvlibError
-from mvlib.experiments.study import (
-    SHORT_TOKENS,
-    Growth,
-    Sample,
-    Trial,
-    default_factors,
-    growths,
-    run_study,
-)
+from mvlib.experiments import study
 from mvlib.models.facets import count_terms
-from mvlib.mpca.capacity import check_capacity
-from mvlib.mpca.fit import item_stats
+from mvlib.mpca.fit import check_capacity, item_stats
 from mvlib.report.content import Plot, Report, Table
-from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.facets import FacetModelSettings, StudySettings
 from mvlib.settings.sources import PageSettings
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import BigramSettings, TermSettings
+
+FACTOR = "Subsampling factor"
 
 
 def run(
@@ -41,7 +33,7 @@ def run(
     job.report.warnings += unused_vocabulary(pages, FacetModelSettings.merged(terms, words))
     if not pages.counts:
         job.report.warnings += source.unused(["keep"], "a study has no per-page table")
-    corpus, of = preprocess(job, pages), pages.counts.of if pages.counts else "pages"
+    corpus, of = preprocess(job, pages), pages.of
     with job.phase("terms", "Counting terms"):
         vocabulary, items = count_terms(pages, training := corpus.training([]), terms)
     ks = sorted(set(settings.k))
@@ -49,30 +41,27 @@ def run(
     with job.phase("fit", "Fitting every K and sample"):
         stats = item_stats(items)
         length = stats.n_tokens / stats.n_items
-        factors = sorted(set(settings.factors or default_factors(length)))
-        samples, trials = run_study(items, factors, ks, settings, job.seed)
+        factors = sorted(set(settings.factors or study.default_factors(length)))
+        samples, trials = study.run_study(items, factors, ks, settings, job.seed)
     if not trials:
         raise MvlibError(f"Items of {length:,.0f} tokens leave nothing to sample. Lower --factors.")
     if len(samples) < len(factors):
         job.report.warnings.append(f"Factors above {samples[-1].factor:,.0f} left no counts.")
     job.result.write_table("samples", _table(samples))
     job.result.write_table("trials", _table(trials))
-    by_kind = growths(trials)
-    exponents = {kind: growth._asdict() for kind, growth in by_kind.items()}
+    exponents = {kind: growth._asdict() for kind, growth in study.growths(trials).items()}
     job.metrics |= training.counts | {"of": of, "items": pages.n_pages, "growth": exponents}
     job.report.title = f"Components per item, for {pages.n_pages:,} {of}"
-    _describe(job.report, samples, trials, by_kind)
+    _describe(job.report, samples, trials)
 
 
 def _table(rows: Sequence[Any]) -> pa.Table:
     return pa.Table.from_pylist([row._asdict() for row in rows])
 
 
-def _describe(
-    report: Report, samples: list[Sample], trials: list[Trial], by_kind: dict[str, Growth]
-) -> None:
-    for kind, growth in by_kind.items():
-        items = f"{'Up to' if kind == 'short' else 'Over'} {SHORT_TOKENS:,} tokens"
+def _describe(report: Report, samples: list[study.Sample], trials: list[study.Trial]) -> None:
+    for kind, growth in study.growths(trials).items():
+        items = f"{'Up to' if kind == 'short' else 'Over'} {study.SHORT_TOKENS:,} tokens"
         for cause, exponent in zip(("the length", "K"), growth, strict=True):
             if exponent is not None:
                 report.facts[f"{items}, at 10 times {cause}"] = f"×{10**exponent:.2f}"
@@ -93,35 +82,14 @@ def _describe(
         )
         for group in by_factor
     }
+    density, length = {"": (factors, filled)}, {"": (factors, tokens)}
+    axes = "Effective components overall", "Effective components per item"
+    note = "A line per subsampling factor. A flat line means that length, not K, sets the number."
+    columns = ["Factor", "K", "Tokens per item", "Per item", "Overall", "Perplexity"]
     report.sections += [
-        Plot(
-            "Figure 1a: density",
-            "Subsampling factor",
-            "Share of cells filled",
-            {"": (factors, filled)},
-            log_x=True,
-        ),
-        Plot(
-            "Figure 1b: length",
-            "Subsampling factor",
-            "Tokens per item",
-            {"": (factors, tokens)},
-            log_x=True,
-            log_y=True,
-        ),
-        Plot(
-            "Figure 2: component dimensions",
-            "Effective components overall",
-            "Effective components per item",
-            curves,
-            "A line per subsampling factor. A flat line means that length, not K, sets the number.",
-            log_x=True,
-        ),
+        Plot("Figure 1a: density", FACTOR, "Share of cells filled", density, log_x=True),
+        Plot("Figure 1b: length", FACTOR, "Tokens per item", length, log_x=True, log_y=True),
+        Plot("Figure 2: component dimensions", *axes, curves, note, log_x=True),
         Table("Samples", ["Factor", "Items", "Tokens per item", "Share filled"], samples),
-        Table(
-            "Trials",
-            ["Factor", "K", "Tokens per item", "Per item", "Overall", "Perplexity"],
-            trials,
-            "Effective components of the plain model.",
-        ),
+        Table("Trials", columns, trials, "Effective components of the plain model."),
     ]

@@ -11,7 +11,7 @@ from mvlib.errors import MvlibError
 from mvlib.report.content import Item, Table
 from mvlib.settings.cluster import TagSettings
 from mvlib.settings.sources import PageSettings
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import TermSettings
 from mvlib.sources.columns import with_kept
 from mvlib.sources.pages import Pages
 from mvlib.tags.graph import TaggedRows, TagGraph, fit_tag_graph
@@ -26,10 +26,8 @@ UNUSED = {"predict": ["budget"], "select": ["top"], "relevance": ["top", "budget
 
 
 def run(job: Job, settings: TagSettings, source: PageSettings, terms: TermSettings) -> None:
-    for group in settings, source:
-        job.report.warnings += group.unused(
-            UNUSED[settings.action], f"`{settings.action}` does not use it"
-        )
+    unused = UNUSED[settings.action], f"`{settings.action}` does not use it"
+    job.report.warnings += settings.unused(*unused) + source.unused(*unused)
     pages = read_pages(job, source)
     if settings.action == "select" and pages.n_tagged == pages.n_pages:
         raise MvlibError("Every page has tags already, so there is none to select.")

@@ -58,14 +58,10 @@ def shard_frame(frame: DataFrame, columns: dict[str, Column]) -> Shards[pa.Table
     A row's key is a hash of those columns. It decides the row's block and its place there, so
     the frame's partitions and order decide nothing.
     """
-    engine, picked = (
-        SparkEngine(frame.sparkSession.sparkContext),
-        frame.select(_picked(frame, columns)),
-    )
-    hashed = (
-        quoted(name).cast("string") if "map<" in kind else quoted(name)  # Spark hashes no map
-        for name, kind in picked.dtypes
-    )
+    engine = SparkEngine(frame.sparkSession.sparkContext)
+    picked = frame.select(_picked(frame, columns))
+    # Spark hashes no maps.
+    hashed = (quoted(n).cast("string") if "map<" in t else quoted(n) for n, t in picked.dtypes)
     keyed = picked.withColumn(KEY, F.xxhash64(*hashed))
     rows = keyed.mapInArrow(_as_bytes, "batch binary").rdd
     # Each batch is a record of its own: a whole partition may exceed Spark's 2 GB for one.

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from mvlib.utils.arrow import string_buffers
 from mvlib.utils.jit import compiled
-from mvlib.utils.strings import string_buffers
 
 SMALL_BLOCK_BYTES = 2**18
 LARGE_BLOCK_BYTES = 2**26

@@ -10,12 +10,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
-from mvlib.engine.machine import available_cores, machine_memory
+from mvlib.engine.capacity import available_cores, machine_memory
 from mvlib.engine.shards import Engine
 from mvlib.engine.threads import ThreadEngine
 from mvlib.errors import MvlibError
-from mvlib.utils.caches import private_cache
-from mvlib.utils.fingerprints import fingerprint
+from mvlib.utils.caches import fingerprint, private_cache
 
 # A fit on threads holds up to ten times its unpacked input.
 THREADS_SHARE_OF_MEMORY = 1 / 24

@@ -11,7 +11,7 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from mvlib import progress
-from mvlib.engine.machine import available_cores
+from mvlib.engine.capacity import available_cores
 from mvlib.engine.shards import Engine, Shards
 from mvlib.engine.sums import Subtotal, total
 

@@ -23,10 +23,12 @@ def load(path: Any) -> Any:
     model, attributes = read_model(find_model(path))
     estimator = getattr(mvlib, model.kind.estimator)()
     estimator._adopt(model)
-    values = estimator._as_parameters(model.settings.model_dump(exclude_unset=True))
+    settings = model.settings.model_dump(exclude_unset=True)
     if isinstance(model, PageModel):
-        values |= estimator._as_parameters({n: v for n, v in model.roles.settings.items() if v})
-    vars(estimator).update(values | attributes)
+        settings |= {name: value for name, value in model.roles.settings.items() if value}
+    spelt = {estimator._spell(name): value for name, value in settings.items()}
+    estimator.set_params(**{name: spelt[name] for name in spelt.keys() & estimator.get_params()})
+    vars(estimator).update(attributes)
     return estimator
 
 
@@ -60,13 +62,9 @@ class Estimator(BaseEstimator):
 
     def _settings(self, **overrides: Any) -> Any:
         """Check the parameters, and return them as the kind's settings."""
-        own = {name: self._spell(name) for name in self._kind.settings.model_fields}
-        values = {name: getattr(self, spelt) for name, spelt in own.items() if hasattr(self, spelt)}
+        settings = {own: name for name, own in self._own_names.items()}
+        values = {settings.get(name, name): value for name, value in self.get_params().items()}
         return self._kind.settings.checked(values | {"seed": self._seed()} | overrides, self._spell)
-
-    def _as_parameters(self, settings: dict[str, Any]) -> dict[str, Any]:
-        spelt = {self._spell(name): value for name, value in settings.items()}
-        return {name: value for name, value in spelt.items() if name in self.get_params()}
 
     def _spell(self, setting: str) -> str:
         return "random_state" if setting == "seed" else self._own_names.get(setting, setting)

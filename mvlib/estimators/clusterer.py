@@ -5,11 +5,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
 from mvlib.estimators.pages import TaggedPageEstimator
 from mvlib.models.registry import CLUSTERS
-from mvlib.report.content import Report, Table
 from mvlib.settings.cluster import ClusterSettings
 
 _DEFAULTS = ClusterSettings()
@@ -51,8 +49,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TaggedPageEst
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit to pages. Labels, as `y` or as a column, are never used."""
-        _, placement = self._fit_and_place(X)
-        self.labels_, self.strengths_ = self._ids_of(placement), placement.strength
+        self.strengths_ = self._fit_and_label(X)[1].strength
         return self
 
     @property
@@ -66,18 +63,8 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TaggedPageEst
 
     def transform(self, X: Any) -> Any:
         """Return each row's embedding: its position, of length 1, in the clustered space."""
-        check_is_fitted(self)
-        return self._by_chunks(X, self.model_.embed).points
+        return self._by_chunks(X, "embed").points
 
     @property
     def _n_features_out(self) -> int:
         return self.model_.centres.shape[1]
-
-    def _summary(self) -> Report:
-        clusters = self.model_.groups.to_pylist()
-        rows = [
-            (c["cluster"], c["name"], c["size"] or 0, ", ".join(c["terms"] or [])) for c in clusters
-        ]
-        table = Table("Clusters", ["Cluster", "Name", "Pages", "Terms"], rows)
-        n_pages = sum(size for _, _, size, _ in rows)
-        return Report(f"{len(rows):,} clusters of {n_pages:,} pages", sections=[table])

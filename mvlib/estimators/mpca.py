@@ -1,6 +1,6 @@
 """Multinomial PCA with scikit-learn's conventions, on threads in this process."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -20,10 +20,10 @@ from mvlib.models.facet_tables import FacetPlacement
 from mvlib.models.facets import FacetModel
 from mvlib.models.registry import FACETS
 from mvlib.mpca import measures
-from mvlib.mpca.counts import Items, as_counts, content_keys
-from mvlib.mpca.estep import EVERYTHING, proportions
+from mvlib.mpca.estep import ALL_ITEMS, proportions
 from mvlib.mpca.fit import Pass
-from mvlib.report.content import Report, Table
+from mvlib.mpca.items import Items, as_counts, content_keys
+from mvlib.report.content import Report
 from mvlib.settings.facets import MpcaSettings
 
 _DEFAULTS = MpcaSettings()
@@ -88,14 +88,15 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PageEstimator):
         for name in "classes_", "feature_names_in_":
             self.__dict__.pop(name, None)
         counts = None if is_text else self._counts(X, reset=True)
-        classes, marks, names = np.zeros(0), None, []
+        classes, marks, names, lists = np.zeros(0), None, [], None
         if self.supervised and not (y is None and is_text):
             classes, marks = _label_matrix(y, len(X) if counts is None else counts.shape[0])
             names = classes.astype(str).tolist()
+            lists = pa.ListArray.from_arrays(marks.indptr, pa.array(names).take(marks.indices))
         if counts is None:
-            self._fit_pages(X, settings, None if marks is None else _label_lists(marks, names))
+            self._fit_pages(X, settings, lists)
         else:
-            items, terms = self._shard(counts, marks)[0], getattr(self, "feature_names_in_", None)
+            items, terms = self._shard(counts, marks)[0], [*getattr(self, "feature_names_in_", [])]
             self._adopt(FacetModel.fit_matrix(items, settings, "n_components", terms, names))
         if names:  # as they were given, which may be numbers
             self.classes_ = classes[pd.Index(names).get_indexer(self.model_.groups["name"])]
@@ -115,7 +116,7 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PageEstimator):
 
     @property
     def vocabulary_(self) -> list[str] | None:
-        return self.model_.term_names
+        return self.model_.terms and self.model_.terms.names
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the proportions, (n_items, n_components). An empty row gets the prior's mean."""
@@ -128,7 +129,7 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PageEstimator):
     def perplexity(self, X: Any) -> float:
         """Measure how well half of each row's tokens predict the other half. Lower is better."""
         items, _ = self._shard(self._new_counts(X))
-        found = measures.held_out_perplexity(items, self.model_.topics, EVERYTHING, seed=0)
+        found = measures.held_out_perplexity(items, self.model_.topics, ALL_ITEMS, seed=0)
         if found is None:
             raise MvlibError("X has too few counts to hold any out. Give more rows.")
         return found
@@ -148,11 +149,8 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PageEstimator):
         return self.model_.topics.n_facets
 
     def _adopt(self, model: Any) -> None:
-        self.model_, self.n_features_in_, measured = (
-            model,
-            len(model.topics.omega),
-            model.metrics.get,
-        )
+        self.model_, measured = model, model.metrics.get
+        self.n_features_in_ = len(model.topics.omega)
         self.converged_, self.perplexity_ = measured("converged"), measured("perplexity")
         self.facets_per_item_ = measured("facets_per_item")
         self.effective_components_ = measured("effective_components")
@@ -169,7 +167,7 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PageEstimator):
     def _new_counts(self, X: Any) -> sparse.csr_array:
         check_is_fitted(self)
         if _holds_text(X):
-            return self._by_chunks(X, self.model_.count).counts
+            return self._by_chunks(X, "count").counts
         return self._counts(X, reset=False)
 
     def _counts(self, X: Any, reset: bool) -> sparse.csr_array:
@@ -184,12 +182,8 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PageEstimator):
         return items, places[np.argsort(order)]
 
     def _summary(self) -> Report:
-        facets = self.model_.groups.to_pylist()
-        rows = [(f["facet"], f["name"], ", ".join(f["terms"] or [])) for f in facets]
         facts = {"Facets per item": self.facets_per_item_, "Perplexity": self.perplexity_}
-        table = Table("Facets", ["Facet", "Name", "Terms"], rows)
-        known = {title: value for title, value in facts.items() if value}
-        return Report(f"{len(rows):,} facets", known, sections=[table])
+        return replace(super()._summary(), facts={title: n for title, n in facts.items() if n})
 
 
 def _holds_text(X: Any) -> bool:
@@ -202,10 +196,6 @@ def _holds_text(X: Any) -> bool:
     if is_flat and len(X):
         return any(isinstance(cell, str | None) for cell in X)
     return is_flat or isinstance(X, str | pa.Array | pa.ChunkedArray)
-
-
-def _label_lists(marks: sparse.csr_array, names: list[str]) -> pa.Array:
-    return pa.ListArray.from_arrays(marks.indptr, pa.array(names).take(marks.indices))
 
 
 def _label_matrix(y: Any, n_items: int) -> tuple[np.ndarray, sparse.csr_array]:

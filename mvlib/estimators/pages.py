@@ -1,6 +1,6 @@
 """What the estimators of pages share: tables and strings go in, and groups come out by row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,18 +10,18 @@ import pyarrow.compute as pc
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from mvlib.clustering.positions import UNASSIGNED
-from mvlib.engine.blocks import Rows, stack_rows
+from mvlib.engine.blocks import stack_rows
 from mvlib.estimators.base import Estimator
-from mvlib.models.base import Fitted, Placement
+from mvlib.models.base import Fitted
 from mvlib.preprocess.chain import Corpus
+from mvlib.report.content import Report, Table
 from mvlib.settings.cluster import ViewSettings
 from mvlib.settings.sources import PageSettings
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import TermSettings
 from mvlib.sources.columns import Columns
 from mvlib.sources.pages import Pages
 from mvlib.sources.records import ids_of
-from mvlib.sources.roles import INHERITED_SETTINGS, ColumnRoles
+from mvlib.sources.roles import ColumnRoles
 from mvlib.sources.tables import as_batch, page_table, shard_batch
 from mvlib.utils.matrices import chunks
 
@@ -39,7 +39,7 @@ class PageEstimator(Estimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the id of each row's best group, as `mvlib apply` writes it; -1 if it has none."""
-        return self._ids_of(self._place(X))
+        return self._place(X).ids(self.model_.groups)
 
     def _fit_pages(
         self, X: Any, settings: Any, labels: pa.Array | None = None
@@ -53,35 +53,30 @@ class PageEstimator(Estimator):
         self._adopt(fitted.model)
         return fitted, pages, ids_of(batch, columns)
 
-    def _fit_and_place(self, X: Any) -> tuple[Fitted, Any]:
-        """Fit the model, and return the placement of each row of X."""
-        fitted, pages, ids = self._fit_pages(X, self._settings())
-        placed = pa.concat_tables(pages.shards.collect(lambda block: block.select(["id"])))
-        rows = pc.index_in(ids, placed["id"])
-        if rows.null_count or pages.n_pages != len(ids):  # some rows shared an id
-            return fitted, self._place(X)
-        return fitted, stack_rows(fitted.placements.collect(lambda block: block))[rows.to_numpy()]
-
     def _place(self, X: Any) -> Any:
-        check_is_fitted(self)
-        return self._by_chunks(X, self.model_.place)
+        return self._by_chunks(X, "place")
 
-    def _by_chunks(self, X: Any, function: Callable[[pa.Table], Rows]) -> Any:
+    def _by_chunks(self, X: Any, method: str) -> Any:
         """Call a method of the model on the rows of X as pages, on several threads."""
+        check_is_fitted(self)
         roles = self.model_.roles
         source, columns = roles.applied_to(self._source(roles))
         pages = page_table(as_batch(X, columns), source, columns)
         blocks = self._engine().distribute([pages[chunk] for chunk in chunks(len(pages))])
-        return stack_rows(blocks.collect(function))
+        return stack_rows(blocks.collect(getattr(self.model_, method)))
 
-    def _ids_of(self, placement: Placement) -> np.ndarray:
-        return np.append(self.model_.ids, np.int32(UNASSIGNED))[placement.group]
+    def _summary(self) -> Report:
+        kind, groups = self._kind, self.model_.groups.to_pylist()
+        rows = [
+            (g[kind.group], g["name"], g["size"] or "", ", ".join(g["terms"] or [])) for g in groups
+        ]
+        table = Table(kind.groups.title(), [kind.group.title(), "Name", "Size", "Terms"], rows)
+        return Report(f"{len(rows):,} {kind.groups}", sections=[table])
 
     def _source(self, roles: ColumnRoles) -> PageSettings:
         """Return the parameters that name columns, but for those that `roles` has already."""
-        named = {n: value for n, value in self.get_params().items() if n in INHERITED_SETTINGS}
-        checked = PageSettings.checked(named | {"paths": []}).model_dump(include=set(named))
-        changed = {n: value for n, value in checked.items() if value != roles.settings.get(n)}
+        given = PageSettings.checked(self.get_params() | {"paths": []})
+        changed = {name: value for name, value in given if value != roles.settings.get(name)}
         return PageSettings(paths=[], **{name: value for name, value in changed.items() if value})
 
 
@@ -94,3 +89,15 @@ class TaggedPageEstimator(ClusterMixin, PageEstimator):
     views: Sequence[str] = ()
     vectors: str | None = None
     drop_tags: Sequence[str] = ()
+
+    def _fit_and_label(self, X: Any) -> tuple[Fitted, Any]:
+        """Fit the model, set `labels_`, and return the placement of each row of X."""
+        fitted, pages, ids = self._fit_pages(X, self._settings())
+        placed = pa.concat_tables(pages.shards.collect(lambda block: block.select(["id"])))
+        rows = pc.index_in(ids, placed["id"])
+        if rows.null_count or pages.n_pages != len(ids):  # some rows shared an id
+            placement = self._place(X)
+        else:
+            placement = stack_rows(fitted.placements.collect(lambda block: block))[rows.to_numpy()]
+        self.labels_ = placement.ids(fitted.model.groups)
+        return fitted, placement

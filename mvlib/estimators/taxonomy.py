@@ -48,8 +48,7 @@ class Taxonomy(TaggedPageEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit to pages. Labels, as `y` or as a column, are never used."""
-        fitted, placement = self._fit_and_place(X)
-        self.labels_, self._snippets = self._ids_of(placement), snippets_by_id(fitted.examples)
+        self._snippets = snippets_by_id(self._fit_and_label(X)[0].examples)
         return self
 
     @property

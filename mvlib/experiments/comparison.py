@@ -15,11 +15,11 @@ from mvlib.engine import Engine, Shards
 from mvlib.engine.blocks import stack_rows
 from mvlib.engine.keys import count_blocks
 from mvlib.features.embeddings import SingleModel
-from mvlib.features.space import AvailableViews, Space, fit_space, fit_views, with_room_for_k
+from mvlib.features.space import AvailableViews, Space, fit_space, fit_views, sized_for_k
 from mvlib.features.views import encode
 from mvlib.kcca.model import linked
 from mvlib.settings.cluster import ClusterModelSettings
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import TermSettings
 from mvlib.utils.matrices import present
 
 PAPER_KERNELS = "linear", "polynomial", "rbf"
@@ -100,7 +100,7 @@ class Comparison:
     def _trial(self, name: str, corpus: _Corpus) -> tuple[dict[str, Any], Space]:
         """Fit a method. Return its scores' mean and deviation over k-means runs, and its space."""
         pages, shards, views = corpus
-        settings = with_room_for_k(ClusterModelSettings(**METHODS[name], seed=self.seed), self.k)
+        settings = sized_for_k(ClusterModelSettings(**METHODS[name], seed=self.seed), self.k)
         space = fit_space(shards, views, settings).space
         positions = stack_rows(shards.collect(lambda pages, place: place(pages), space))
         labels = pc.dictionary_encode(pages["label"].combine_chunks())

@@ -8,9 +8,9 @@ import numpy as np
 
 from mvlib import progress
 from mvlib.engine import Shards
-from mvlib.mpca.counts import Items, thin
 from mvlib.mpca.estep import count_items
 from mvlib.mpca.fit import fit_mpca
+from mvlib.mpca.items import Items, thin
 from mvlib.settings.facets import MpcaSettings, TrainingSettings
 
 # The default factors stop before the mean item is shorter than this.
@@ -66,7 +66,7 @@ def run_study(
     plain = MpcaSettings(facets_per_item="off", **shared)
     samples, trials = [], []
     for factor in progress.steps(factors):
-        sample = items.map(_subsample, factor, seed)
+        sample = items.map(lambda block, n: Items(block.keys, thin(block, 1 / n, seed)), factor)
         stats = sample.sum(count_items)
         if not stats.n_items:
             continue
@@ -93,7 +93,3 @@ def _growth(trials: Sequence[Trial]) -> Growth:
     logs = np.log([(t.tokens_per_item, t.k, t.components_per_item) for t in trials])
     *causes, effect = logs.T
     return Growth(*(float(np.polyfit(x, effect, 1)[0]) if np.ptp(x) else None for x in causes))
-
-
-def _subsample(block: Items, factor: float, seed: int) -> Items:
-    return Items(block.keys, thin(block, 1 / factor, seed))

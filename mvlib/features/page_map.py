@@ -24,7 +24,7 @@ STEPS = 150
 def map_table(
     blocks: Shards[tuple[pa.Table, Rows]], locate: Locate, n_pages: int, seed: int
 ) -> pa.Table:
-    """Lay out a sample of the `n_pages` that have a group, as (id, group, snippet, x, y)."""
+    """Lay out a sample of the `n_pages` that have a group, as (group, id, snippet, x, y)."""
     tables, points = zip(*blocks.collect(_sample, locate, n_pages, seed), strict=True)
     x, y = lay_out(stack(points), seed).T
     return pa.concat_tables(tables).append_column("x", [x]).append_column("y", [y])
@@ -38,7 +38,7 @@ def _sample(
     points, groups = locate(rows[drawn])
     placed = np.flatnonzero(groups != UNASSIGNED)
     pages = pages.select(["id", "text"]).take(drawn[placed])
-    columns = {"id": pages["id"], "group": groups[placed], "snippet": snippets(pages["text"])}
+    columns = {"group": groups[placed], "id": pages["id"], "snippet": snippets(pages["text"])}
     return pa.table(columns), points[placed]
 
 

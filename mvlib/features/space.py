@@ -134,7 +134,7 @@ def fit_space(
     return FittedSpace(Space(views, embedding), unused, unrelated, correlations)
 
 
-def with_room_for_k(settings: ClusterModelSettings, k: int) -> ClusterModelSettings:
+def sized_for_k(settings: ClusterModelSettings, k: int) -> ClusterModelSettings:
     """Raise the numbers of components and landmarks to the least that can separate k clusters."""
     n_components, n_landmarks = max(settings.n_components, k), max(settings.n_landmarks, 3 * k)
     return settings.model_copy(update={"n_components": n_components, "n_landmarks": n_landmarks})

@@ -15,10 +15,10 @@ from mvlib.engine.keys import hash_strings
 from mvlib.errors import MvlibError
 from mvlib.kcca.views import Views
 from mvlib.settings.sources import clean_tag
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import TermSettings
 from mvlib.text.lexicon import ABSENT
 from mvlib.text.terms import MIN_OCCURRENCES, Terms, count_matrix, fit_terms
-from mvlib.text.vocabulary import most_frequent, tally
+from mvlib.text.vocabulary import count_strings, most_frequent
 from mvlib.utils.arrow import is_string, list_lengths, list_starts
 from mvlib.utils.matrices import Matrix, present, unit_rows
 from mvlib.utils.packing import stored
@@ -37,7 +37,9 @@ class TagView:
     def fit(cls, pages: Shards[pa.Table], column: str, ignored: Sequence[str] = ()) -> "TagView":
         dropped = pa.array(filter(None, map(clean_tag, ignored)), pa.string())
         view = cls(column, pa.array([], pa.string()), dropped)
-        used = most_frequent(pages, lambda block: [tally(view.lists(block).values)], MAX_TAGS).table
+        used = most_frequent(
+            pages, lambda block: [count_strings(view.lists(block).values)], MAX_TAGS
+        ).table
         repeated = pc.greater_equal(used["count"], MIN_OCCURRENCES)
         return replace(view, tags=used["word"].filter(repeated).combine_chunks())
 

@@ -7,8 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from mvlib.kcca.views import MAIN, sides_of
-from mvlib.utils.csr import product
-from mvlib.utils.matrices import dense, inverse_root, top_eigenpairs
+from mvlib.utils.matrices import dense, inverse_root, product, top_eigenpairs
 
 
 class Moments(NamedTuple):

@@ -16,11 +16,11 @@ from mvlib.engine.blocks import sum_by_chunks
 from mvlib.kcca.features import Features
 from mvlib.kcca.graph import LandmarkGraph
 from mvlib.kcca.views import Views
-from mvlib.utils.csr import product
 from mvlib.utils.matrices import (
     Matrix,
     dense,
     present,
+    product,
     reciprocal,
     scale_rows,
     squared_norms,

@@ -8,8 +8,15 @@ from scipy import sparse
 
 from mvlib.kcca.kernels import Kernel
 from mvlib.kcca.landmarks import choose_landmarks
-from mvlib.utils.csr import product
-from mvlib.utils.matrices import CHUNK_ROWS, Matrix, dense, inverse_root, top_eigenpairs, unit_rows
+from mvlib.utils.matrices import (
+    CHUNK_ROWS,
+    Matrix,
+    dense,
+    inverse_root,
+    product,
+    top_eigenpairs,
+    unit_rows,
+)
 from mvlib.utils.packing import stored
 
 # A ridge on the landmarks' kernel matrix, whose weakest directions would magnify float32 rounding.

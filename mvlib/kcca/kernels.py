@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mvlib.utils.csr import Csr
 from mvlib.utils.jit import vectorised
-from mvlib.utils.matrices import Matrix, dense, squared_norms
+from mvlib.utils.matrices import Csr, Matrix, dense, squared_norms
 from mvlib.utils.packing import stored
 
 ROWS_FOR_WIDTH = 1000

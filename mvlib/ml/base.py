@@ -8,25 +8,12 @@ from typing import Any, ClassVar, Literal, Self, TypeVar, get_origin
 import numpy as np
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import AnalysisException
-from pyspark.ml import Model
+from pyspark.ml import Model, util
 from pyspark.ml.param import Param, Params, TypeConverters
-from pyspark.ml.util import (
-    DefaultParamsReadable,
-    DefaultParamsReader,
-    DefaultParamsWritable,
-    DefaultParamsWriter,
-)
 
 from mvlib.engine.frames import replace_folder
 from mvlib.errors import MvlibError
-from mvlib.models.files import (
-    STAGE_DATA,
-    check_kind,
-    deserialise,
-    find_model,
-    read_model,
-    serialise,
-)
+from mvlib.models import files
 from mvlib.models.registry import Kind
 from mvlib.settings.base import Settings, value_type
 
@@ -69,7 +56,7 @@ def _convert(kind: Any, value: Any) -> Any:
     return TypeConverters.toInt(value) if kind is int else TypeConverters.toFloat(value)
 
 
-class Stage(Params, DefaultParamsReadable, DefaultParamsWritable):
+class Stage(Params, util.DefaultParamsReadable, util.DefaultParamsWritable):
     """An estimator or a model. Its Params are keyword arguments."""
 
     _kind: ClassVar[Kind]
@@ -114,7 +101,7 @@ class FittedStage(Stage, Model):
         return _Reader(cls)
 
 
-class _Writer(DefaultParamsWriter):
+class _Writer(util.DefaultParamsWriter):
     """Writes through Spark, so a path means what it means for any other stage."""
 
     def save(self, path: str) -> None:
@@ -129,14 +116,14 @@ class _Writer(DefaultParamsWriter):
     def saveImpl(self, path: str) -> None:
         super().saveImpl(path)
         if isinstance(self.instance, FittedStage):
-            content = serialise(self.instance.model)
+            content = files.serialise(self.instance.model)
             starts = range(0, len(content), BYTES_PER_SAVED_ROW)
             rows = [(start, content[start : start + BYTES_PER_SAVED_ROW]) for start in starts]
             frame = self.sparkSession.createDataFrame(rows, "start long, content binary")
-            frame.write.parquet(f"{path}/{STAGE_DATA}")
+            frame.write.parquet(f"{path}/{files.STAGE_DATA}")
 
 
-class _Reader(DefaultParamsReader):
+class _Reader(util.DefaultParamsReader):
     """Reads a saved stage through Spark, and any other saved model as `mvlib.load` does."""
 
     cls: Any
@@ -144,13 +131,13 @@ class _Reader(DefaultParamsReader):
     def load(self, path: str) -> Any:
         try:
             stage = super().load(path)
-            rows = sorted(self.sparkSession.read.parquet(f"{path}/{STAGE_DATA}").collect())
+            rows = sorted(self.sparkSession.read.parquet(f"{path}/{files.STAGE_DATA}").collect())
         except (AnalysisException, Py4JJavaError):
-            stage, model = self.cls(), read_model(find_model(path)).model
+            stage, model = self.cls(), files.read_model(files.find_model(path)).model
             settings = ((camel_case(name), value) for name, value in model.settings)
             stage._setDefault(**{name: value for name, value in settings if stage.hasParam(name)})
         else:
-            model = deserialise(b"".join(row.content for row in rows), path).model
-        check_kind(model, self.cls._kind, path)
+            model = files.deserialise(b"".join(row.content for row in rows), path).model
+        files.check_kind(model, self.cls._kind, path)
         stage.model = model
         return stage

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import pyarrow as pa
 from pyspark.ml import Estimator
 from pyspark.sql import DataFrame
 
 from mvlib.ml.base import FittedStage, params
 from mvlib.ml.pages import TaggedPageStage
-from mvlib.models.base import PageModel
 from mvlib.models.registry import CLUSTERS
 from mvlib.settings.cluster import ClusterModelSettings
 
@@ -37,9 +35,5 @@ class ClustererModel(_ClusterParams, FittedStage):
         return self.model.groups.to_pandas()
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        clusters = self._computed(dataset, self.model, "int", _clusters)
+        clusters = self._assignments(dataset, self.model, "cluster int")["cluster"]
         return dataset.withColumn(self.getOrDefault("predictionCol"), clusters)
-
-
-def _clusters(model: PageModel, pages: pa.Table) -> pa.ChunkedArray:
-    return model.transform(pages)["cluster"]

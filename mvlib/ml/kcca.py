@@ -5,6 +5,7 @@ import pyarrow as pa
 from pyspark.ml import Estimator
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import Column, DataFrame
+from scipy import sparse
 
 from mvlib.engine import Shards
 from mvlib.engine.frames import computed_column, frame_column, keys_of, shard_frame
@@ -14,7 +15,7 @@ from mvlib.ml.base import FittedStage, Stage, params
 from mvlib.ml.columns import as_lists, as_matrix, is_text, width_of
 from mvlib.models.kcca import KccaModel, named_views
 from mvlib.models.registry import KERNEL_CCA
-from mvlib.settings.cluster import KccaModelSettings
+from mvlib.settings.cluster import KccaSettings
 from mvlib.utils.matrices import Matrix
 
 # A column is held as a dense matrix if its rows have more than this share of their entries.
@@ -22,7 +23,7 @@ DENSE_FILL = 0.5
 
 
 @params(
-    KccaModelSettings,
+    KccaSettings,
     inputCol=("features", "The complete view: an array of numbers or a Vector."),
     viewCols=(["tags"], "The other views, likewise; null where a row lacks one."),
     outputCol=("projection", "The Vector of canonical projections."),
@@ -88,5 +89,5 @@ def _rows(block: pa.Table, shapes: dict[str, tuple[int, bool]]) -> Views:
 
 
 def _project(block: pa.Table, model: KccaModel) -> pa.Array:
-    main = _matrix(block, MAIN, model.widths[MAIN], model.is_dense)
+    main = _matrix(block, MAIN, model.widths[MAIN], not sparse.issparse(model.cca.landmarks(MAIN)))
     return as_lists(model.cca.project(Views(np.arange(len(block)), {MAIN: main})).main)

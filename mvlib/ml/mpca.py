@@ -17,13 +17,12 @@ from mvlib.ml.columns import as_lists, as_matrix, is_text, width_of
 from mvlib.ml.pages import PageStage
 from mvlib.models.facets import FacetModel
 from mvlib.models.registry import FACETS
-from mvlib.mpca.counts import Items, as_counts
 from mvlib.mpca.estep import infer, proportions
-from mvlib.mpca.labels import label_matrix, label_names
+from mvlib.mpca.items import Items, as_counts, label_matrix, label_names
 from mvlib.mpca.model import TopicModel
 from mvlib.settings.base import SeedSettings
 from mvlib.settings.facets import MpcaSettings
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import TermSettings
 from mvlib.sources.records import PAGE_SCHEMA
 
 
@@ -92,7 +91,7 @@ class MPCAModel(_MpcaParams, FittedStage):
     @property
     def vocabulary(self) -> list[str] | None:
         """The term of each column of `components`, if the input was text."""
-        return self.model.term_names
+        return self.model.terms and self.model.terms.names
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         if self._holds_counts(dataset):

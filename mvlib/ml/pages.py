@@ -65,6 +65,11 @@ class TaggedPageStage(PageStage):
         named = {"text_column": text, "tags_column": tags, "label_column": labels}
         return super()._named_columns(frame) | named
 
+    def _assignments(self, frame: DataFrame, model: PageModel, schema: str) -> Column:
+        """Return a struct of the columns of the model's assignments that `schema` names."""
+        names = [field.split()[0] for field in schema.split(",")]
+        return self._computed(frame, model, schema, lambda m, rows: m.transform(rows).select(names))
+
 
 def _picked(frame: DataFrame, columns: Columns) -> dict[str, Column]:
     """Pick the columns that pages are made of; the others never leave the JVM."""

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import pyarrow as pa
 from pyspark.ml import Estimator
 from pyspark.sql import DataFrame
 
 from mvlib.ml.base import FittedStage, params
 from mvlib.ml.pages import TaggedPageStage
-from mvlib.models.base import PageModel
 from mvlib.models.registry import TAXONOMY
 from mvlib.settings.taxonomy import TaxonomyModelSettings
 
@@ -38,10 +36,6 @@ class TaxonomyModel(_TaxonomyParams, FittedStage):
         return self.model.groups.to_pandas().astype({"parent": "Int32"})
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        leaf = self._computed(dataset, self.model, "node int, path string", _leaves)
+        leaf = self._assignments(dataset, self.model, "node int, path string")
         names = self.getOrDefault("predictionCol"), self.getOrDefault("pathCol")
         return dataset.withColumns(dict(zip(names, (leaf["node"], leaf["path"]), strict=True)))
-
-
-def _leaves(model: PageModel, pages: pa.Table) -> pa.Table:
-    return model.transform(pages).select(["node", "path"])

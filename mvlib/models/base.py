@@ -7,6 +7,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
 
 from mvlib.clustering.positions import UNASSIGNED
 from mvlib.engine import Shards
@@ -17,8 +19,7 @@ from mvlib.models.registry import Kind
 from mvlib.preprocess.chain import Corpus, Preprocessor
 from mvlib.sources.pages import Pages
 from mvlib.sources.roles import ColumnRoles
-
-OK = "ok"  # the status of a page that has a group
+from mvlib.utils.ranking import ranked_cells
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,30 @@ class Placement(Rows, ABC):
         """Return the columns that `--export` adds to the user's rows."""
         return self.assignments(groups)
 
+    def ids(self, groups: pa.Table) -> np.ndarray:
+        """Return the id of each page's group, or UNASSIGNED."""
+        return np.append(groups.column(0).to_numpy(), np.int32(UNASSIGNED))[self.group]
+
+    def statuses(self, unplaced: str = "no usable words or tags") -> pa.Array:
+        return pc.if_else(self.group == UNASSIGNED, unplaced, "ok")
+
     def of_group(self, values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         """Look up each page's group among one value per group; null if the page has none."""
         return values.take(pa.array(self.group, mask=self.group == UNASSIGNED))
+
+
+@dataclass(frozen=True)
+class WeightedPlacement(Placement):
+    """A placement in which a page may belong to several groups."""
+
+    weights: sparse.csr_array  # (n_pages, n_groups); a row sums to 1, or is empty
+
+    def details(self, groups: pa.Table) -> tuple[np.ndarray, pa.Table]:
+        pages, members, weights = ranked_cells(self.weights)
+        return pages, groups.select([0]).take(members).append_column("weight", [weights])
+
+    def best_weights(self) -> pa.Array:
+        return pa.array(self.weights.max(axis=1).toarray().ravel(), mask=self.group == UNASSIGNED)
 
 
 class Fitted(NamedTuple):
@@ -88,7 +110,7 @@ class PageModel(Model, ABC):
         """Preprocess a table of pages, and find their groups."""
 
     @abstractmethod
-    def evaluate(self, pages: Pages, placements: Shards[Any], is_fit: bool) -> dict[str, Any]:
+    def evaluate(self, pages: Pages, placements: Shards[Any]) -> dict[str, Any]:
         """Count placed pages, and score them against any labels, for metrics.json."""
 
     @property

@@ -10,13 +10,17 @@ from scipy import sparse
 
 from mvlib.clustering import kmeans
 from mvlib.clustering.positions import UNASSIGNED, Positions
-from mvlib.clustering.profiles import ClusterStats, cluster_stats, describe_clusters, weigh_uses
+from mvlib.clustering.profiles import (
+    ClusterStats,
+    cluster_stats,
+    describe_clusters,
+    weighted_occurrences,
+)
 from mvlib.clustering.scores import score_clusters
 from mvlib.engine import Shards
 from mvlib.features.views import TagView, TextView
-from mvlib.models.base import Fitted
-from mvlib.models.embedded import EmbeddedCorpus, EmbeddingModel, OneGroupEach, count_by_label
-from mvlib.models.history import sample_members
+from mvlib.models.base import Fitted, Placement
+from mvlib.models.embedded import EmbeddedCorpus, EmbeddingModel, count_by_label
 from mvlib.models.matching import FIRST_FIT, Overlap, Previous, steady_count
 from mvlib.models.registry import CLUSTERS
 from mvlib.preprocess.chain import Corpus
@@ -27,7 +31,7 @@ from mvlib.utils.packing import stored
 
 
 @dataclass(frozen=True)
-class ClusterPlacement(OneGroupEach):
+class ClusterPlacement(Placement):
     strength: np.ndarray
     vectors: np.ndarray  # dense positions; for sparse ones, their dot products with the centres
 
@@ -39,8 +43,8 @@ class ClusterPlacement(OneGroupEach):
         return cls(positions.keys, cluster, strength.astype(np.float32), vectors)
 
     def assignments(self, groups: pa.Table) -> pa.Table:
-        columns = {"cluster": self.id_column(groups), "name": self.of_group(groups["name"])}
-        return pa.table(columns | {"strength": self.strength, "status": self.status_column()})
+        columns = {"cluster": self.ids(groups), "name": self.of_group(groups["name"])}
+        return pa.table(columns | {"strength": self.strength, "status": self.statuses()})
 
     def details(self, groups: pa.Table) -> tuple[np.ndarray, pa.Table]:
         offsets = np.arange(len(self) + 1, dtype=np.int32) * self.vectors.shape[1]
@@ -66,33 +70,16 @@ class ClusterModel(EmbeddingModel):
             describe_clusters(its_stats, sizes, strengths, words)
             for its_stats, (sizes, strengths) in zip(stats, totals, strict=True)
         )
-
-        centres = choices[0]
-        placements = embedded.positions.map(ClusterPlacement.of, centres)
-        members = partial(sample_members, corpus.cleaned, placements, len(centres))
-        matched = previous.match(clusters, overlap, members)
         others = [table.select(["name", "size"]).to_pylist() for table in alternatives]
-        model = cls(
-            parameters=settings.model_dump(),
-            metrics=embedded.metrics | {"alternatives": others},
-            roles=embedded.roles,
-            preprocessor=corpus.preprocessor,
-            groups=matched.groups(clusters, "cluster"),
-            space=embedded.space,
-            centres=centres,
-        )
-
-        def report_tables() -> dict[str, pa.Table]:
-            page_map = embedded.map_table(partial(ClusterPlacement.of, centres=centres))
-            return {"map": matched.with_ids(page_map, "group")}
-
-        examples = matched.examples(stats[0].typical)
-        return Fitted(model, placements, matched.history, examples, report_tables)
+        embedded.metrics["alternatives"] = others
+        new_model = partial(cls, settings.model_dump(), centres=choices[0])
+        place = partial(ClusterPlacement.of, centres=choices[0])
+        return embedded.fitted(new_model, place, clusters, overlap, stats[0].typical)
 
     def place(self, pages: pa.Table) -> ClusterPlacement:
         return ClusterPlacement.of(self.embed(pages), self.centres)
 
-    def evaluate(self, pages: Pages, placements: Shards[Any], is_fit: bool) -> dict[str, Any]:
+    def evaluate(self, pages: Pages, placements: Shards[Any]) -> dict[str, Any]:
         metrics, by_label = count_by_label(pages, placements, len(self.groups))
         metrics["clusters"] = len(self.groups)
         return metrics if by_label is None else metrics | score_clusters(by_label)
@@ -108,8 +95,8 @@ def _find_centres(
     sample, seed = embedded.sample(settings.k or 1), settings.seed
     old = embedded.groups_in(previous.model, sample) if previous.model else None
     start = old if previous.warm_start else None
-    n_inherited = None if start is None else len(np.unique(start[start != UNASSIGNED]))
-    k = settings.k or steady_count(kmeans.estimate_k(sample.points), n_inherited)
+    n_previous = None if start is None else len(np.unique(start[start != UNASSIGNED]))
+    k = settings.k or steady_count(kmeans.estimate_k(sample.points), n_previous)
     fit = partial(kmeans.fit_kmeans, embedded.usable, embedded.n_usable, sample, k, seed, start)
     choices = [centres := previous.checkpoints.remember("centres", fit)]
     for other in () if settings.k else (k // 2, 2 * k):
@@ -126,7 +113,7 @@ def _stats(
     block: tuple[pa.Table, Positions], choices: list[np.ndarray], text: TextView, tags: TagView
 ) -> tuple[ClusterStats, ...]:
     pages, positions = block
-    uses = weigh_uses(pages, {"terms": text.count, "tags": tags.count})
+    uses = weighted_occurrences(pages, {"terms": text.count, "tags": tags.count})
     return tuple(
         cluster_stats(pages, *kmeans.assign_usable(positions, centres)[:2], len(centres), uses)
         for centres in choices

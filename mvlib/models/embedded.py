@@ -15,22 +15,23 @@ from mvlib.clustering.scores import contingency
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
 from mvlib.engine.keys import hash_strings
+from mvlib.engine.top_k import TopK
 from mvlib.errors import MvlibError
 from mvlib.features.page_map import map_table
-from mvlib.features.space import Space, fit_space, fit_views, with_room_for_k
+from mvlib.features.space import Space, fit_space, fit_views, sized_for_k
 from mvlib.kcca.views import MAIN
-from mvlib.models.base import OK, PageModel, Placement
-from mvlib.models.matching import Previous
+from mvlib.models.base import Fitted, PageModel, Placement
+from mvlib.models.history import sample_members
+from mvlib.models.matching import Overlap, Previous
 from mvlib.preprocess.chain import Corpus
 from mvlib.settings.cluster import ClusterModelSettings
 from mvlib.sources.columns import PAGE_COLUMNS
 from mvlib.sources.pages import Pages
 from mvlib.sources.roles import ColumnRoles
-from mvlib.text.vocabulary import most_frequent, tally
+from mvlib.text.vocabulary import count_strings, most_frequent
 
 # A column with more values than this is no labelling to score against.
 MAX_LABELS = 2000
-NOTHING_USABLE = "no usable words or tags"
 
 
 @dataclass(frozen=True)
@@ -40,15 +41,6 @@ class EmbeddingModel(PageModel):
     def embed(self, pages: pa.Table) -> Positions:
         """Preprocess a table of pages, and return their positions."""
         return self.space(self.preprocessor(pages))
-
-
-@dataclass(frozen=True)
-class OneGroupEach(Placement):
-    def id_column(self, groups: pa.Table) -> pa.ChunkedArray:
-        return self.of_group(groups.column(0)).fill_null(UNASSIGNED)
-
-    def status_column(self) -> pa.Array:
-        return pc.if_else(self.group == UNASSIGNED, NOTHING_USABLE, OK)
 
 
 class EmbeddedCorpus:
@@ -61,15 +53,15 @@ class EmbeddedCorpus:
             raise MvlibError(
                 f"{n_pages:,} pages cannot make {settings.k:,} clusters. Lower k, or leave it out."
             )
-        settings = with_room_for_k(settings, settings.k or 1)
-        self._seed, remember = settings.seed, previous.checkpoints.remember
+        settings = sized_for_k(settings, settings.k or 1)
+        self._corpus, self._previous, self._seed = corpus, previous, settings.seed
+        remember = previous.checkpoints.remember
         self.pages, n_copies, counts = corpus.training(settings.learns_from)
         start = previous.model.space if previous.warm_start else None
         views = remember("views", partial(fit_views, self.pages, settings))
         fitted = remember("space", partial(fit_space, self.pages, views, settings, start))
         self.space = replace(fitted.space, with_words=with_words)
         self.text, self.tags = views.text.without_tags(), views.tags
-        self.roles = with_view_columns(corpus.pages.roles, self.space)
         self.metrics = counts | {
             "tagged_pages": corpus.pages.n_tagged,
             "held_out_correlations": fitted.held_out_correlations,
@@ -77,9 +69,9 @@ class EmbeddedCorpus:
             "unrelated_tags": fitted.unrelated_tags,
         }
 
-        positions = self.pages.map(_embed, self.space)
+        positions = self.pages.map(_apply, self.space)
         self.training = self.pages.zip(positions)
-        self.positions = corpus.cleaned.map(_embed, self.space) if n_copies else positions
+        self.positions = corpus.cleaned.map(_apply, self.space) if n_copies else positions
         self.usable = positions.map(Positions.usable)
         self.n_usable = self.usable.sum(len)
 
@@ -93,13 +85,36 @@ class EmbeddedCorpus:
         Its space cannot be compared with the new one, as terms and landmarks differ. Its groups
         can: their means in the new space are a warm start, and their overlap decides ids.
         """
-        found = self.pages.collect(_groups_in, model, np.sort(sample.keys))
+        found = self.pages.collect(_groups_in, model, sample.keys)
         keys, groups = map(np.concatenate, zip(*found, strict=True))
-        order = np.argsort(keys)
-        return groups[order[np.searchsorted(keys[order], sample.keys)]]
+        return groups[pc.index_in(sample.keys, pa.array(keys)).to_numpy()]
 
-    def map_table(self, place: Callable[[Positions], Placement]) -> pa.Table:
-        return map_table(self.training, partial(_locate, place), self.n_usable, self._seed)
+    def fitted(
+        self,
+        new_model: Callable[..., EmbeddingModel],
+        place: Callable[[Positions], Placement],
+        groups: pa.Table,
+        overlap: Overlap | None,
+        typical: TopK,
+        routes: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    ) -> Fitted:
+        """Place every page, match ids, and give `new_model` the fields that all kinds have."""
+        corpus, placements = self._corpus, self.positions.map(_apply, place)
+        members = partial(sample_members, corpus.cleaned, placements, len(groups), routes)
+        matched = self._previous.match(groups, overlap, members)
+        roles = with_view_columns(corpus.pages.roles, self.space)
+        model = new_model(
+            self.metrics, roles, corpus.preprocessor, matched.groups(groups), self.space
+        )
+
+        def locate(rows: Positions) -> tuple[Any, np.ndarray]:
+            return rows.points, place(rows).group
+
+        def report_tables() -> dict[str, pa.Table]:
+            page_map = map_table(self.training, locate, self.n_usable, self._seed)
+            return {"map": matched.with_ids(page_map)}
+
+        return Fitted(model, placements, matched.history, matched.examples(typical), report_tables)
 
 
 def with_view_columns(roles: ColumnRoles, space: Space) -> ColumnRoles:
@@ -114,19 +129,15 @@ def count_by_label(
     pages: Pages, placements: Shards[Any], n_groups: int
 ) -> tuple[dict[str, Any], np.ndarray | None]:
     """Return the counts of pages, and the table of groups by labels if the pages have labels."""
-    found = most_frequent(pages.shards, lambda block: [tally(block["label"])], MAX_LABELS)
+    found = most_frequent(pages.shards, lambda block: [count_strings(block["label"])], MAX_LABELS)
     is_labelling = 1 < found.n_distinct <= MAX_LABELS
     labels = found.table["word"].combine_chunks()[: MAX_LABELS if is_labelling else 0]
     n_unassigned, table = pages.shards.zip(placements).sum(_contingency, n_groups, labels)
     return {"pages": pages.n_pages, "unassigned_pages": n_unassigned}, table if labels else None
 
 
-def _embed(pages: pa.Table, space: Space) -> Positions:
-    return space(pages)
-
-
-def _locate(place: Callable[[Positions], Placement], rows: Positions) -> tuple[Any, np.ndarray]:
-    return rows.points, place(rows).group
+def _apply(block: Any, function: Callable[[Any], Any]) -> Any:
+    return function(block)
 
 
 def _groups_in(pages: pa.Table, model: PageModel, wanted: np.ndarray) -> tuple[Any, np.ndarray]:

@@ -13,14 +13,13 @@ from scipy import sparse
 from mvlib.clustering.positions import UNASSIGNED
 from mvlib.engine import Shards
 from mvlib.engine.top_k import TopK
-from mvlib.models.base import OK, Placement
-from mvlib.mpca.counts import Items, lengths
-from mvlib.mpca.estep import infer
+from mvlib.models.base import WeightedPlacement
+from mvlib.mpca.estep import MEMBER_WEIGHT, infer
+from mvlib.mpca.items import Items, lengths
 from mvlib.mpca.model import TopicModel
-from mvlib.utils.matrices import row_maxima
+from mvlib.text.naming import snippets
 from mvlib.utils.ranking import ranked_cells
 
-NO_WORDS = "no usable words"
 # Lists of facets that are meant for reading stop at these weights: an item's, and a term's.
 MIN_SHOWN_WEIGHT, MIN_SHOWN_SHARE = 0.05, 0.1
 MAX_WORDS = 5000  # in the table `words`, so that a report is quick to open
@@ -29,8 +28,7 @@ PROBABILITIES_PER_FILE = 2**22
 
 
 @dataclass(frozen=True)
-class FacetPlacement(Placement):
-    weights: sparse.csr_array  # (n_items, n_facets); a row sums to 1, or is empty
+class FacetPlacement(WeightedPlacement):
     n_tokens: np.ndarray
     n_terms: np.ndarray  # distinct ones
 
@@ -47,18 +45,14 @@ class FacetPlacement(Placement):
         is_empty, entropies = self.group == UNASSIGNED, self.weights.copy()
         entropies.data *= -np.log(entropies.data)
         columns = {
-            "status": pc.if_else(is_empty, NO_WORDS, OK),
+            "status": self.statuses("no usable words"),
             "facet": self.of_group(groups["facet"]),
             "name": self.of_group(groups["name"]),
-            "weight": pa.array(row_maxima(self.weights), mask=is_empty),
+            "weight": self.best_weights(),
             "effective_facets": pa.array(np.exp(entropies.sum(axis=1)), mask=is_empty),
             "tokens": self.n_tokens.round().astype(np.int64),
         }
         return pa.table(columns)
-
-    def details(self, groups: pa.Table) -> tuple[np.ndarray, pa.Table]:
-        items, facets, weights = ranked_cells(self.weights)
-        return items, pa.table({"facet": groups["facet"].take(facets), "weight": weights})
 
     def exported(self, groups: pa.Table) -> pa.Table:
         starts, facets, weights = _shown(self.weights, MIN_SHOWN_WEIGHT)
@@ -73,6 +67,24 @@ class FacetPlacement(Placement):
             "all_facets": pc.binary_join(pa.ListArray.from_arrays(starts, parts), "; "),
         }
         return pa.table(columns | {"status": own["status"]})
+
+
+def leading_members(block: tuple[pa.Table, FacetPlacement], size: int) -> TopK:
+    """Pick a block's best members of each facet, as rows of (group, id, weight, snippet).
+
+    An item seen with few terms fits any facet by chance, so its number of terms counts as well.
+    """
+    pages, placement = block
+    cells = placement.weights.tocoo()
+    members = cells.data >= MEMBER_WEIGHT
+    rows, facets, shares = cells.row[members], cells.col[members], cells.data[members]
+    scores = shares * np.log1p(placement.n_terms[rows])
+    ranking = {"group": facets.astype(np.int32), "score": scores, "id": rows, "weight": shares}
+    # Rows are in the order of their ids, so only the winners' strings need to be fetched.
+    best = TopK(pa.table(ranking), size).rows
+    shown = pages.select(["id", "text"]).take(best["id"])
+    best = best.set_column(2, "id", shown["id"]).append_column("snippet", snippets(shown["text"]))
+    return TopK(best, size)
 
 
 def frequent_words(placed: Shards[tuple[pa.Table, FacetPlacement]], ids: np.ndarray) -> pa.Table:
@@ -111,11 +123,7 @@ def component_parts(
 
 def _frequent_words(block: tuple[pa.Table, FacetPlacement], ids: np.ndarray) -> TopK:
     words, placement = block
-    columns = {
-        "group": np.zeros(len(words), np.int8),
-        "id": words["id"],
-        "score": placement.n_tokens,
-    }
+    columns = {"group": np.zeros(len(words), int), "id": words["id"], "score": placement.n_tokens}
     return TopK(pa.table(columns | _listed(placement.weights, MIN_SHOWN_WEIGHT, ids)), MAX_WORDS)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,37 +14,28 @@ from mvlib.clustering.positions import UNASSIGNED
 from mvlib.engine import Shards
 from mvlib.engine.keys import hash_strings
 from mvlib.engine.sums import add
-from mvlib.engine.top_k import TopK
 from mvlib.errors import MvlibError
 from mvlib.features.page_map import map_table
+from mvlib.models import facet_tables
 from mvlib.models.base import Fitted, PageModel
-from mvlib.models.facet_tables import (
-    FacetPlacement,
-    component_parts,
-    frequent_terms,
-    frequent_words,
-)
 from mvlib.models.history import sample_members
 from mvlib.models.matching import FIRST_FIT, Matched, Overlap, Previous, steady_count
 from mvlib.models.registry import FACETS
-from mvlib.mpca import measures
-from mvlib.mpca.capacity import check_capacity
-from mvlib.mpca.counts import Items, as_counts
+from mvlib.mpca import measures, profiles
 from mvlib.mpca.estep import MEMBER_WEIGHT, Subset, infer
-from mvlib.mpca.fit import MpcaFit, default_facets, fit_mpca, item_stats
-from mvlib.mpca.labels import label_matrix, label_names
-from mvlib.mpca.model import TopicModel
-from mvlib.mpca.profiles import (
-    FACET_SCHEMA,
-    describe_terms,
-    leading_members,
-    measure_facets,
-    names_by_members,
+from mvlib.mpca.fit import (
+    MpcaFit,
+    check_capacity,
+    default_facets,
+    fit_mpca,
+    item_stats,
+    reindex_terms,
 )
-from mvlib.mpca.warm_start import carry_over
+from mvlib.mpca.items import Items, as_counts, label_matrix, label_names
+from mvlib.mpca.model import TopicModel
 from mvlib.preprocess.chain import Corpus, Preprocessor, Training
 from mvlib.settings.facets import FacetModelSettings
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import TermSettings
 from mvlib.sources.cells import conform
 from mvlib.sources.counts import CountBlock
 from mvlib.sources.pages import Pages
@@ -61,14 +52,13 @@ OVERLAP_ITEMS_PER_FACET = 200
 class FacetModel(PageModel):
     kind = FACETS
     topics: TopicModel
-    vocabulary: pa.Table | None  # (word, term); None for a matrix whose columns have no names
+    terms: Terms | None  # None for a matrix whose columns have no names
 
     @classmethod
     def fit(
         cls, corpus: Corpus, settings: FacetModelSettings, previous: Previous = FIRST_FIT
     ) -> Fitted:
-        pages, training = corpus.pages, corpus.training(settings.learns_from)
-        of = pages.counts.of if pages.counts else "pages"
+        pages, of, training = corpus.pages, corpus.pages.of, corpus.training(settings.learns_from)
         if settings.supervised and pages.counts:
             raise MvlibError("--supervised needs pages with labels, and counts have none.")
         labels = label_names(pages.shards) if settings.supervised else []
@@ -77,18 +67,20 @@ class FacetModel(PageModel):
         topics = fit.model
 
         # Copies and held-out items count towards a facet's size, but copies are no examples.
-        placements = own = items.map(FacetPlacement.of, topics)
+        placements = own = items.map(facet_tables.FacetPlacement.of, topics)
         if training.n_copies:
             placements = corpus.cleaned.map(_place, terms, topics)
         placed = training.pages.zip(own)
-        top = placed.sum(_leading_members, MEMBERS_PER_FACET[of])
+        top = placed.sum(facet_tables.leading_members, MEMBERS_PER_FACET[of])
         members = top.by_group(topics.n_facets)
-        columns = describe_terms(topics, terms.names, fit.frequencies) | measure_facets(fit, items)
+        columns = profiles.describe_terms(
+            topics, terms.names, fit.frequencies
+        ) | profiles.measure_facets(fit, items)
         columns["size"], columns["n_members"] = placements.sum(_sizes)
         columns["members"] = [[member["id"] for member in some] for some in members]
         if labels or of == "words":
-            columns["name"] = labels or names_by_members(members)
-        facets = pa.table(columns, FACET_SCHEMA)
+            columns["name"] = labels or profiles.names_by_members(members)
+        facets = pa.table(columns, profiles.FACET_SCHEMA)
 
         if labels:
             matched = _match_labels(facets, previous)
@@ -99,23 +91,16 @@ class FacetModel(PageModel):
         if settings.holdout:
             held_out = items, topics, _held_out(settings), settings.seed
             metrics["held_out_perplexity"] = measures.held_out_perplexity(*held_out)
-        model = cls(
-            parameters=settings.model_dump() | {"of": of},
-            metrics=metrics,
-            roles=pages.roles,
-            preprocessor=corpus.preprocessor,
-            groups=matched.groups(facets, "facet", "duplicate_of"),
-            topics=topics,
-            vocabulary=terms.vocabulary,
-        )
+        parameters, groups = settings.model_dump() | {"of": of}, matched.groups(facets)
+        model = cls(parameters, metrics, pages.roles, corpus.preprocessor, groups, topics, terms)
 
         def report_tables() -> dict[str, pa.Table]:
             if of == "words":
-                return {"words": frequent_words(placed, matched.ids)}
+                return {"words": facet_tables.frequent_words(placed, matched.ids)}
             page_map = map_table(placed, _locate, pages.n_pages - training.n_copies, settings.seed)
             counts = (fit.frequencies * fit.summary.n_tokens).round()
-            words = frequent_terms(topics, terms.names, counts, model.groups)
-            return {"words": words, "map": matched.with_ids(page_map, "group")}
+            words = facet_tables.frequent_terms(topics, terms.names, counts, model.groups)
+            return {"words": words, "map": matched.with_ids(page_map)}
 
         return Fitted(model, placements, matched.history, matched.examples(top), report_tables)
 
@@ -125,76 +110,58 @@ class FacetModel(PageModel):
         items: Shards[Items],
         settings: FacetModelSettings,
         k_name: str,
-        terms: Sequence[str] | None = None,
-        labels: Sequence[str] | None = None,
+        terms: Sequence[str] = (),
+        labels: Sequence[str] = (),
     ) -> Self:
         """Fit to bare counts, which have no pages to describe the facets by.
 
         `terms` and `labels` name the columns of the items' matrices, and `k_name` the setting k.
         """
         fit, _ = _fit_topics(items, None, settings, FIRST_FIT, k_name)
-        model = cls.of_topics(fit.model, settings.model_dump(), terms, labels, fit)
-        return replace(model, metrics=_fit_metrics(fit))
-
-    @classmethod
-    def of_topics(
-        cls,
-        topics: TopicModel,
-        parameters: dict[str, Any],
-        terms: Sequence[str] | None,
-        names: Sequence[str] | None,
-        fit: MpcaFit | None = None,
-    ) -> Self:
-        """Make a model of Ω alone. What only pages could tell of its facets is null."""
-        shown = list(map(str, range(len(topics.omega)))) if terms is None else terms
-        columns = describe_terms(topics, shown, fit.frequencies if fit else None)
-        if names:
-            columns["name"] = names
-        if fit:
-            columns |= {"size": fit.summary.sizes, "n_members": fit.summary.n_members}
-        vocabulary = None if terms is None else Terms.of_columns(terms).vocabulary
-        facets = conform(pa.table(columns), FACET_SCHEMA)
-        return cls(parameters, {}, ColumnRoles(), Preprocessor(), facets, topics, vocabulary)
+        shown = terms or list(map(str, range(len(fit.frequencies))))
+        columns = profiles.describe_terms(fit.model, shown, fit.frequencies)
+        columns |= {"size": fit.summary.sizes, "n_members": fit.summary.n_members}
+        facets = conform(
+            pa.table(columns | {"name": labels or columns["name"]}), profiles.FACET_SCHEMA
+        )
+        shared = settings.model_dump(), _fit_metrics(fit), ColumnRoles(), Preprocessor(), facets
+        return cls(*shared, fit.model, Terms.of_columns(terms) if terms else None)
 
     @property
     def of(self) -> str:
         """What gets facets: words or pages."""
         return self.parameters.get("of") or "pages"
 
-    @cached_property
-    def terms(self) -> Terms:
-        if self.vocabulary is None:
+    @property
+    def known_terms(self) -> Terms:
+        if not self.terms:
             raise MvlibError(
                 "The model was fitted to a matrix whose columns have no names, so it knows no "
                 "words. Give it such a matrix, or fit it to text."
             )
-        return Terms(self.vocabulary)
-
-    @property
-    def term_names(self) -> list[str] | None:
-        return None if self.vocabulary is None else self.terms.names
+        return self.terms
 
     def count(self, pages: pa.Table) -> Items:
         """Preprocess a table of pages, and count the model's terms in them."""
         if self.of == "words":
             raise MvlibError("The model gives facets to words, not to texts. Use `mvlib apply`.")
-        return _count(self.preprocessor(pages), self.terms)
+        return _count(self.preprocessor(pages), self.known_terms)
 
-    def place(self, pages: pa.Table) -> FacetPlacement:
-        return FacetPlacement.of(self.count(pages), self.topics)
+    def place(self, pages: pa.Table) -> facet_tables.FacetPlacement:
+        return facet_tables.FacetPlacement.of(self.count(pages), self.topics)
 
     def place_all(self, pages: Pages) -> Shards[Any]:
         if not pages.counts:
             return super().place_all(pages)
-        columns = self.terms.numbers_of(pages.counts.terms)
-        renumbering = count_matrix(columns, np.arange(len(columns) + 1), len(self.terms))
+        columns = self.known_terms.numbers_of(pages.counts.terms)
+        renumbering = count_matrix(columns, np.arange(len(columns) + 1), len(self.known_terms))
         items = pages.counts.shards.map(_given_counts, renumbering)
-        return items.map(FacetPlacement.of, self.topics)
+        return items.map(facet_tables.FacetPlacement.of, self.topics)
 
-    def evaluate(self, pages: Pages, placements: Shards[Any], is_fit: bool) -> dict[str, Any]:
+    def evaluate(self, pages: Pages, placements: Shards[Any]) -> dict[str, Any]:
         n_empty = placements.sum(lambda placement: int((placement.group == UNASSIGNED).sum()))
         metrics = {"of": self.of, "items": pages.n_pages, "items_without_facets": n_empty}
-        if self.settings.supervised and not (is_fit or pages.counts):
+        if self.settings.supervised and not pages.counts:
             names = self.groups["name"].to_pylist()
             n_right, n_labelled = pages.shards.zip(placements).sum(_score_top_labels, names)
             if n_labelled:
@@ -202,7 +169,8 @@ class FacetModel(PageModel):
         return metrics | {"facets": len(self.groups)}
 
     def large_tables(self) -> dict[str, list[Callable[[], pa.Table]]]:
-        return {"components": component_parts(self.topics, self.ids, self.terms.names)}
+        terms = self.known_terms.names
+        return {"components": facet_tables.component_parts(self.topics, self.ids, terms)}
 
 
 def count_terms(
@@ -229,8 +197,8 @@ def _given_counts(block: CountBlock, renumbering: sparse.csr_array | None) -> It
     return Items(hash_strings(block.ids), as_counts(counts))
 
 
-def _place(pages: pa.Table, terms: Terms, topics: TopicModel) -> FacetPlacement:
-    return FacetPlacement.of(_count(pages, terms), topics)
+def _place(pages: pa.Table, terms: Terms, topics: TopicModel) -> facet_tables.FacetPlacement:
+    return facet_tables.FacetPlacement.of(_count(pages, terms), topics)
 
 
 def _fit_topics(
@@ -242,7 +210,8 @@ def _fit_topics(
 ) -> tuple[MpcaFit, Overlap | None]:
     """Return the fit, and how the previous model's facets share items with its facets."""
     if settings.holdout:
-        n_items, items = items.sum(len), items.map(_without, _held_out(settings))
+        n_items, held_out = items.sum(len), _held_out(settings)
+        items = items.map(lambda block: block[np.flatnonzero(~held_out.holds(block.keys))])
         if items.sum(len) in (0, n_items):
             raise MvlibError(
                 f"--holdout {settings.holdout:g} leaves none of {n_items:,} items on one side. "
@@ -250,7 +219,9 @@ def _fit_topics(
             )
     stats, old = item_stats(items), None
     if terms and previous.model and not settings.supervised:
-        old = carry_over(previous.model.topics, previous.model.terms.numbers_of(terms.names), stats)
+        old = reindex_terms(
+            previous.model.topics, previous.model.known_terms.numbers_of(terms.names), stats
+        )
     start = old if previous.warm_start else None
     n_labels = 0 if stats.label_counts is None else len(stats.label_counts)
     default = steady_count(default_facets(stats.n_items), start.n_facets if start else None)
@@ -274,10 +245,6 @@ def _held_out(settings: FacetModelSettings) -> Subset:
     return Subset(0, settings.holdout, settings.seed, "holdout")
 
 
-def _without(block: Items, subset: Subset) -> Items:
-    return block[np.flatnonzero(~subset.holds(block.keys))]
-
-
 def _match_labels(facets: pa.Table, previous: Previous) -> Matched:
     """Match by the label alone, whatever else has changed."""
 
@@ -289,21 +256,18 @@ def _match_labels(facets: pa.Table, previous: Previous) -> Matched:
     return replace(previous, model=model).match(by_label(facets), None)
 
 
-def _leading_members(block: tuple[pa.Table, FacetPlacement], size: int) -> TopK:
-    pages, placement = block
-    return leading_members(pages, placement.n_terms, placement.weights, size)
-
-
-def _sizes(placement: FacetPlacement) -> tuple[np.ndarray, np.ndarray]:
+def _sizes(placement: facet_tables.FacetPlacement) -> tuple[np.ndarray, np.ndarray]:
     weights = placement.weights
     return weights.sum(axis=0, dtype=float), (weights >= MEMBER_WEIGHT).sum(axis=0)
 
 
-def _locate(placement: FacetPlacement) -> tuple[sparse.csr_array, np.ndarray]:
+def _locate(placement: facet_tables.FacetPlacement) -> tuple[sparse.csr_array, np.ndarray]:
     return placement.weights.sqrt(), placement.group
 
 
-def _score_top_labels(block: tuple[pa.Table, FacetPlacement], names: list[str]) -> tuple[int, int]:
+def _score_top_labels(
+    block: tuple[pa.Table, facet_tables.FacetPlacement], names: list[str]
+) -> tuple[int, int]:
     """Count the pages that lead with one of their labels, and those that have labels."""
     pages, placement = block
     hits = label_matrix(pages, names).multiply(one_hot(placement.group, len(names)))

@@ -71,9 +71,8 @@ def find_model(path: Any) -> Location:
 def read_model(file: Location) -> Saved:
     """Read what `find_model` found."""
     if file.is_folder():
-        return deserialise(
-            b"".join(file.read_table().sort_by("start")["content"].to_pylist()), file
-        )
+        pieces = file.read_table().sort_by("start")["content"]
+        return deserialise(b"".join(pieces.to_pylist()), file)
     result = file.parent.parent if file.parent.base_name == MODEL else None
     return deserialise(file.read_bytes(), file, result)
 

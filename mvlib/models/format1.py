@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from mvlib.clustering.profiles import CLUSTER_SCHEMA
 from mvlib.features.space import Space
@@ -23,14 +22,16 @@ from mvlib.models.kcca import KccaModel, named_views
 from mvlib.models.registry import CLUSTERS, FACETS, KERNEL_CCA, TAXONOMY, Kind
 from mvlib.models.taxonomy import TaxonomyModel
 from mvlib.mpca.kernels import Sweeps
-from mvlib.mpca.profiles import FACET_SCHEMA
+from mvlib.mpca.profiles import FACET_SCHEMA, describe_terms
+from mvlib.preprocess.boilerplate import Boilerplate
 from mvlib.preprocess.chain import Preprocessor
 from mvlib.results.folder import METRICS, read_manifest
 from mvlib.sources.cells import conform
-from mvlib.sources.roles import INHERITED_SETTINGS, ColumnRoles
+from mvlib.sources.roles import FIT_SETTINGS, ColumnRoles
 from mvlib.storage import Location
 from mvlib.taxonomy.nodes import NODE_SCHEMA
 from mvlib.taxonomy.tree import ROOT
+from mvlib.text.terms import Terms
 from mvlib.utils.packing import Packed, construct
 
 RENAMED = {"Model": "TopicModel", "View": "SideFeatures", "SiteLines": "Boilerplate"}
@@ -57,7 +58,7 @@ def migrate(packed: Packed, result: Location | None) -> tuple[Model, dict[str, A
             metrics = {"perplexity": old.perplexity, "facets_per_item": old.facets_per_item}
             return _facets(old, {}, metrics, None), {}
         case Old(old_class="FittedKCCA"):
-            return _kcca(old.model, {}, old.correlations, [old.main.width], old.main.is_dense), {}
+            return _kcca(old.model, {}, old.correlations, [old.main.width]), {}
     raise packed.damaged
 
 
@@ -83,20 +84,17 @@ def _from_estimator(name: str, state: dict[str, Any]) -> tuple[Model, dict[str, 
     settings = {PARAMETERS.get(key, key): value for key, value in state.items()}
     if name == "KCCA":
         widths = [state["n_features_in_"], *state.pop("y_widths_")]
-        return _kcca(old, settings, state["correlations_"], widths, None), state
+        return _kcca(old, settings, state["correlations_"], widths), state
     if name == "MPCA":
-        settings |= {
-            "k": state["n_components"],
-            "facets_per_item": state["facets_per_item"] or "off",
-        }
-        state["trace_"] = _convert(state["trace_"], [])
-        terms, labels = (
-            state[key].astype(str).tolist() if key in state else None
-            for key in ("feature_names_in_", "classes_")
-        )
-        return FacetModel.of_topics(
-            _convert(old, []), _known(FACETS, settings), terms, labels
-        ), state
+        settings["facets_per_item"] = state["facets_per_item"] or "off"
+        state["trace_"], named = _convert(state["trace_"], []), state.get("feature_names_in_")
+        terms = [*map(str, range(len(old.omega)) if named is None else named)]
+        columns = describe_terms(_convert(old, []), terms, None)
+        columns["name"] = [*map(str, state.get("classes_", columns["name"]))]
+        spellings = None if named is None else Terms.of_columns(terms).vocabulary
+        whole = Old(model=old, spellings=spellings, site_lines=Boilerplate())
+        facets = conform(pa.table(columns), FACET_SCHEMA)
+        return _facets(whole, settings | {"k": state["n_components"]}, {}, facets), state
     for key in "text_column", "views", "drop_tags", "stop_words":
         settings[key] = [state[key]] if isinstance(state[key], str) else list(state[key])
     if name == "Clusterer":
@@ -137,17 +135,14 @@ def _facets(
     topics = _convert(old.model, [])
     groups = groups or conform(pa.table({"facet": _ids(old), "name": old.names}), FACET_SCHEMA)
     shared = _roles(settings), Preprocessor((_convert(old.site_lines, []),)), groups
-    return FacetModel(_known(FACETS, settings), metrics, *shared, topics, old.spellings)
+    return FacetModel(
+        _known(FACETS, settings), metrics, *shared, topics, old.spellings and Terms(old.spellings)
+    )
 
 
-def _kcca(
-    old: Old, settings: dict[str, Any], correlations: Any, widths: list[int], is_dense: bool | None
-) -> Model:
+def _kcca(old: Old, settings: dict[str, Any], correlations: Any, widths: list[int]) -> Model:
     cca = _convert(old, list(named_views(old.directions)))
-    if is_dense is None:
-        is_dense = not sparse.issparse(cca.landmarks(MAIN))
-    parameters = _known(KERNEL_CCA, settings)
-    return KccaModel(parameters, {}, cca, correlations, named_views(widths), is_dense)
+    return KccaModel(_known(KERNEL_CCA, settings), {}, cca, correlations, named_views(widths))
 
 
 def _ids(old: Old) -> np.ndarray:
@@ -160,7 +155,7 @@ def _known(kind: Kind, settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _roles(settings: dict[str, Any]) -> ColumnRoles:
-    return ColumnRoles({name: settings[name] for name in INHERITED_SETTINGS & settings.keys()})
+    return ColumnRoles({name: settings[name] for name in FIT_SETTINGS & settings.keys()})
 
 
 def _convert(old: Any, views: list[str]) -> Any:

@@ -16,6 +16,7 @@ from mvlib.engine import Shards
 from mvlib.engine.keys import hash_strings
 from mvlib.utils.matrices import one_hot
 from mvlib.utils.packing import stored
+from mvlib.utils.ranking import indices_in
 
 SAMPLE_PAGES = 50_000  # that are present, and as many again that are not
 MAX_RETIRED = 2000  # apart from those that have a name
@@ -61,7 +62,7 @@ class History:
         }
         for row, id in enumerate(ids):
             if id in self.members:
-                rows = _places(self.members[id], today.keys)
+                rows = indices_in(self.members[id], today.keys)
                 rows = rows[rows >= 0]
                 both[row] = today.groups[rows].sum(axis=0)
                 either[row] = len(rows) + new_sizes_by_run[self.last_live[id]] - both[row]
@@ -79,10 +80,10 @@ class History:
                 # It takes only newcomers, or small steps could carry a name to other pages.
                 rows = rows[first_seen[rows] > self.last_live[id]]
             else:
-                old = old[_places(old, today.keys) < 0]  # a page that is away keeps its group
+                old = old[indices_in(old, today.keys) < 0]  # a page that is away keeps its group
             members[id] = np.union1d(old, today.keys[rows])
 
-        away = np.flatnonzero(_places(self.keys, today.keys) < 0)
+        away = np.flatnonzero(indices_in(self.keys, today.keys) < 0)
         away = away[np.argsort(-self.last_seen[away], kind="stable")[:SAMPLE_PAGES]]
         keys, order = np.unique(np.r_[today.keys, self.keys[away]], return_index=True)
         last_live = self.last_live | dict.fromkeys(terms, run)
@@ -96,11 +97,11 @@ class History:
             np.r_[np.full(len(today.keys), run, np.int32), self.last_seen[away]][order],
             {id: terms[id] for id in ids},
             {id: last_live[id] for id in ids},
-            {id: members[id][_places(members[id], keys) >= 0] for id in ids},
+            {id: members[id][indices_in(members[id], keys) >= 0] for id in ids},
         )
 
     def _first_seen(self, keys: np.ndarray) -> np.ndarray:
-        return np.append(self.first_seen, np.int32(UNSEEN))[_places(keys, self.keys)]
+        return np.append(self.first_seen, np.int32(UNSEEN))[indices_in(keys, self.keys)]
 
 
 def no_members(n_groups: int) -> Members:
@@ -131,10 +132,3 @@ def _sample(block: tuple[pa.Table, Any], share: float) -> tuple[np.ndarray, np.n
     keys, rows = np.unique(keys, return_index=True)
     is_drawn = keys / 2.0**64 <= share
     return keys[is_drawn], placement.group[rows[is_drawn]]
-
-
-def _places(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
-    """Return each key's index in `sorted_keys`, or -1."""
-    places = np.searchsorted(sorted_keys, keys)
-    is_found = np.searchsorted(sorted_keys, keys, side="right") > places
-    return np.where(is_found, places, -1)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from mvlib.engine import Shards
 from mvlib.kcca.fit import fit_ranked
@@ -12,7 +11,7 @@ from mvlib.kcca.model import KernelCCA
 from mvlib.kcca.views import MAIN, Views
 from mvlib.models.base import Model
 from mvlib.models.registry import KERNEL_CCA
-from mvlib.settings.cluster import KccaModelSettings
+from mvlib.settings.cluster import KccaSettings
 from mvlib.utils.packing import stored
 
 
@@ -22,20 +21,14 @@ class KccaModel(Model):
     cca: KernelCCA
     correlations: np.ndarray  # (n_components,)
     widths: dict[str, int]  # each view's number of columns
-    is_dense: bool  # whether the main view was
 
     @classmethod
-    def fit(cls, rows: Shards[Views], settings: KccaModelSettings) -> Self:
+    def fit(cls, rows: Shards[Views], settings: KccaSettings) -> Self:
         cca, correlations = fit_ranked(rows, settings, settings.seed)
-        widths, is_dense = rows.collect(_shapes)[0]
-        return cls(settings.model_dump(), {}, cca, correlations, widths, is_dense)
+        widths = rows.collect(lambda block: {n: view.shape[1] for n, view in block.views.items()})
+        return cls(settings.model_dump(), {}, cca, correlations, widths[0])
 
 
 def named_views(matrices: Sequence[Any]) -> dict[str, Any]:
     """Name what belongs to each view, given in order: the main one, then Y1, Y2 and so on."""
     return {f"Y{number}" if number else MAIN: matrix for number, matrix in enumerate(matrices)}
-
-
-def _shapes(rows: Views) -> tuple[dict[str, int], bool]:
-    widths = {name: matrix.shape[1] for name, matrix in rows.views.items()}
-    return widths, not sparse.issparse(rows.main)

@@ -52,22 +52,23 @@ class Matched(NamedTuple):
     names: list[str]
     history: History | None
 
-    def with_ids(self, table: pa.Table, *columns: str) -> pa.Table:
-        """Replace the positions in these columns by ids."""
-        for name in columns:
-            ids = pa.array(self.ids).take(table[name])
-            table = table.set_column(table.column_names.index(name), name, ids)
+    def with_ids(self, table: pa.Table) -> pa.Table:
+        """Replace positions by ids, in the first column and in any other that refers to groups."""
+        for place, name in enumerate(table.column_names):
+            if not place or name in ("parent", "duplicate_of"):
+                table = table.set_column(place, name, pa.array(self.ids).take(table[name]))
         return table
 
-    def groups(self, table: pa.Table, *id_columns: str) -> pa.Table:
+    def groups(self, table: pa.Table) -> pa.Table:
         """Give the table of groups its ids and names."""
-        table = table.set_column(table.column_names.index("name"), "name", [self.names])
-        return self.with_ids(table, *id_columns)
+        return self.with_ids(
+            table.set_column(table.column_names.index("name"), "name", [self.names])
+        )
 
     def examples(self, top: TopK) -> pa.Table:
         """Return the typical pages of each group as the table `examples`."""
         shown = [name for name in top.rows.column_names if name not in ("score", "row")]
-        return self.with_ids(top.rows.select(shown), "group")
+        return self.with_ids(top.rows.select(shown))
 
 
 @dataclass(frozen=True)

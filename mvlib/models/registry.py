@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from mvlib.settings.base import SeedSettings, Settings
-from mvlib.settings.cluster import ClusterModelSettings, KccaModelSettings
+from mvlib.settings.cluster import ClusterModelSettings, KccaSettings
 from mvlib.settings.facets import FacetModelSettings
 from mvlib.settings.taxonomy import TaxonomyModelSettings
 
@@ -63,7 +63,7 @@ TAXONOMY = Kind(
     summary="Sort pages into a tree of named subjects.",
     group="node",
 )
-KERNEL_CCA = Kind(name="kcca", model="KccaModel", estimator="KCCA", settings=KccaModelSettings)
+KERNEL_CCA = Kind(name="kcca", model="KccaModel", estimator="KCCA", settings=KccaSettings)
 
 KINDS = {kind.name: kind for kind in (FACETS, CLUSTERS, TAXONOMY, KERNEL_CCA)}
 BY_COMMAND = {kind.command: kind for kind in KINDS.values() if kind.command}

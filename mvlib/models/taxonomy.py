@@ -1,6 +1,5 @@
 """The model of a taxonomy: a tree of centres in the pages' embedding space."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -9,11 +8,10 @@ import pyarrow as pa
 from scipy import sparse
 
 from mvlib.clustering.positions import UNASSIGNED, Positions
-from mvlib.clustering.profiles import ClusterStats, Count, cluster_stats, weigh_uses
+from mvlib.clustering.profiles import ClusterStats, Count, cluster_stats, weighted_occurrences
 from mvlib.engine import Shards
-from mvlib.models.base import Fitted
-from mvlib.models.embedded import EmbeddedCorpus, EmbeddingModel, OneGroupEach, count_by_label
-from mvlib.models.history import sample_members
+from mvlib.models.base import Fitted, WeightedPlacement
+from mvlib.models.embedded import EmbeddedCorpus, EmbeddingModel, count_by_label
 from mvlib.models.matching import FIRST_FIT, Overlap, Previous
 from mvlib.models.registry import TAXONOMY
 from mvlib.preprocess.chain import Corpus
@@ -25,19 +23,15 @@ from mvlib.taxonomy.nodes import ColumnNames, describe_nodes, nested
 from mvlib.taxonomy.phrases import Phrases
 from mvlib.taxonomy.scores import dendrogram_purity, nmi_by_depth
 from mvlib.taxonomy.tree import Tree
-from mvlib.utils.matrices import one_hot, row_maxima
+from mvlib.utils.matrices import one_hot
 from mvlib.utils.packing import stored
-from mvlib.utils.ranking import ranked_cells
 
 PATH_SEPARATOR = " > "
 # Leaves share directions, and each direction costs every page 8 bytes.
 MAX_COMPONENTS = 200
 
 
-@dataclass(frozen=True)
-class TreePlacement(OneGroupEach):
-    weights: sparse.csr_array  # (n_pages, n_nodes), of each page's few leaves
-
+class TreePlacement(WeightedPlacement):
     @classmethod
     def of(cls, positions: Positions, tree: Tree, leaves_per_page: int) -> Self:
         usable = positions.is_usable
@@ -53,16 +47,8 @@ class TreePlacement(OneGroupEach):
         for row in groups.select(["node", "parent", "name"]).to_pylist():
             above = "" if row["parent"] is None else paths[row["parent"]] + PATH_SEPARATOR
             paths[row["node"]] = above + row["name"]
-        columns = {
-            "node": self.id_column(groups),
-            "path": self.of_group(pa.array(paths.values())),
-            "weight": pa.array(row_maxima(self.weights), mask=self.group == UNASSIGNED),
-        }
-        return pa.table(columns | {"status": self.status_column()})
-
-    def details(self, groups: pa.Table) -> tuple[np.ndarray, pa.Table]:
-        pages, nodes, weights = ranked_cells(self.weights)
-        return pages, pa.table({"node": groups["node"].take(nodes), "weight": weights})
+        columns = {"node": self.ids(groups), "path": self.of_group(pa.array(paths.values()))}
+        return pa.table(columns | {"weight": self.best_weights(), "status": self.statuses()})
 
 
 @stored
@@ -80,38 +66,21 @@ class TaxonomyModel(EmbeddingModel):
             of_space = of_space.model_copy(update={"n_components": n_components})
         embedded = EmbeddedCorpus(corpus, of_space, previous, with_words=True)
         tree, overlap = _grow(embedded, settings, previous)
-        place = partial(TreePlacement.of, tree=tree, leaves_per_page=settings.leaves_per_page)
-        placements = embedded.positions.map(lambda positions, place: place(positions), place)
 
         text, tags = embedded.text, embedded.tags
         phrases = Phrases.fit(embedded.pages, text.vocabulary)
         counters = {"terms": text.count, "phrases": phrases.count, "tags": tags.count}
         stats = embedded.training.sum(_stats, tree, counters)
-        sizes = placements.sum(_sizes, len(tree))
+        sizes = embedded.positions.sum(_sizes, tree)
         nodes = describe_nodes(tree, stats, sizes, ColumnNames(text.names, phrases, tags.names))
-
-        members = partial(sample_members, corpus.cleaned, placements, len(tree), tree.routes)
-        matched = previous.match(nodes, overlap, members)
-        model = cls(
-            parameters=settings.model_dump(),
-            metrics=embedded.metrics,
-            roles=embedded.roles,
-            preprocessor=corpus.preprocessor,
-            groups=matched.groups(nodes, "node", "parent"),
-            space=embedded.space,
-            tree=tree,
-        )
-
-        def report_tables() -> dict[str, pa.Table]:
-            return {"map": matched.with_ids(embedded.map_table(place), "group")}
-
-        examples = matched.examples(stats.typical)
-        return Fitted(model, placements, matched.history, examples, report_tables)
+        new_model = partial(cls, settings.model_dump(), tree=tree)
+        place = partial(TreePlacement.of, tree=tree, leaves_per_page=settings.leaves_per_page)
+        return embedded.fitted(new_model, place, nodes, overlap, stats.typical, tree.routes)
 
     def place(self, pages: pa.Table) -> TreePlacement:
         return TreePlacement.of(self.embed(pages), self.tree, self.parameters["leaves_per_page"])
 
-    def evaluate(self, pages: Pages, placements: Shards[Any], is_fit: bool) -> dict[str, Any]:
+    def evaluate(self, pages: Pages, placements: Shards[Any]) -> dict[str, Any]:
         tree = self.tree
         metrics, by_label = count_by_label(pages, placements, len(tree))
         n_assigned = pages.n_pages - metrics["unassigned_pages"]
@@ -134,10 +103,8 @@ def _grow(
     sample, earlier = embedded.sample(count_leaves(settings, embedded.n_usable)), previous.model
     old = earlier.tree.routes(embedded.groups_in(earlier, sample)) if earlier else None
     start = old if previous.warm_start else None
-    fit = partial(
-        fit_tree, embedded.usable, embedded.n_usable, sample, settings, settings.seed, start
-    )
-    tree = previous.checkpoints.remember("tree", fit)
+    grow = partial(fit_tree, embedded.usable, embedded.n_usable, sample, settings, settings.seed)
+    tree = previous.checkpoints.remember("tree", partial(grow, start))
     if old is None:
         return tree, None
     new = one_hot(tree.routes(tree.descend(sample)), len(tree))
@@ -150,8 +117,8 @@ def _stats(
     pages, positions = block
     leaves = np.where(positions.is_usable, tree.descend(positions), UNASSIGNED)
     distances = tree.distances(positions, leaves)
-    return cluster_stats(pages, leaves, distances, len(tree), weigh_uses(pages, counters))
+    return cluster_stats(pages, leaves, distances, len(tree), weighted_occurrences(pages, counters))
 
 
-def _sizes(placement: TreePlacement, n_nodes: int) -> np.ndarray:
-    return np.bincount(placement.group[placement.group != UNASSIGNED], minlength=n_nodes)
+def _sizes(positions: Positions, tree: Tree) -> np.ndarray:
+    return np.bincount(tree.descend(positions)[positions.is_usable], minlength=len(tree))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mvlib.mpca.estep import BY_LENGTH, EVERYTHING, ItemStats, LengthWeights, Subset
+from mvlib.mpca.estep import ALL_ITEMS, BY_LENGTH, ItemStats, LengthWeights, Subset
 from mvlib.settings.facets import MpcaSettings
 
 MINI_BATCH_PASSES = 2
@@ -16,7 +16,7 @@ TEMPERED_PASSES = 4
 class PassPlan(NamedTuple):
     """The settings of one pass over the items. The defaults give plain EM."""
 
-    batches: tuple[Subset, ...] = (EVERYTHING,)  # the items behind each M-step
+    batches: tuple[Subset, ...] = (ALL_ITEMS,)  # the items behind each M-step
     length_weights: LengthWeights = BY_LENGTH
     over_relaxed: bool = False
 

@@ -10,12 +10,11 @@ import numpy as np
 from scipy import sparse
 
 from mvlib.engine.keys import draw
-from mvlib.mpca.counts import Items, lengths
+from mvlib.mpca.items import Items, lengths
 from mvlib.mpca.kernels import Scratch, infer_items
 from mvlib.mpca.model import TopicModel
-from mvlib.utils.csr import Csr
 from mvlib.utils.instructions import FLOATS_PER_LINE
-from mvlib.utils.matrices import present, stack
+from mvlib.utils.matrices import Csr, present, stack
 
 # An item could keep every facet, so results are allocated for only a few items at a time.
 MAX_WEIGHTS_PER_CALL = 2**22
@@ -50,7 +49,7 @@ class LengthWeights(NamedTuple):
         return self.pivot * (n_tokens / self.pivot) ** self.power
 
 
-EVERYTHING, BY_LENGTH = Subset(), LengthWeights()
+ALL_ITEMS, BY_LENGTH = Subset(), LengthWeights()
 
 
 class Summary(NamedTuple):
@@ -113,7 +112,7 @@ def e_step(
     return _infer(block.counts, model, wanted, expected, length_weights, block.labels)[1], expected
 
 
-def summarise(block: Items, model: TopicModel, batch: Subset = EVERYTHING) -> Summary:
+def summarise(block: Items, model: TopicModel, batch: Subset = ALL_ITEMS) -> Summary:
     """Infer the items as if they were new, without their labels, and return the summary."""
     return _infer(block.counts, model, batch.holds(block.keys))[1]
 

@@ -8,17 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from mvlib import progress
-from mvlib.engine import Shards
+from mvlib.engine import Engine, Shards
+from mvlib.engine.capacity import check_memory
 from mvlib.engine.checkpoints import NO_CHECKPOINTS, Checkpoints
 from mvlib.engine.sums import add
 from mvlib.errors import MvlibError
 from mvlib.mpca import mstep, sparsity
 from mvlib.mpca.acceleration import PassPlan, PassSchedule
-from mvlib.mpca.counts import Items
 from mvlib.mpca.estep import ItemStats, Subset, Summary, count_items, e_step, summarise
+from mvlib.mpca.items import Items
 from mvlib.mpca.kernels import Sweeps
 from mvlib.mpca.model import TopicModel
-from mvlib.mpca.warm_start import largest_facets
 from mvlib.settings.facets import MpcaSettings
 from mvlib.utils.packing import stored
 
@@ -29,6 +29,7 @@ LABEL_PRIOR_PER_TERM = 0.2
 PLAIN_PASSES = 2
 # An item that is to end with N facets chooses them among its best N times this.
 SHORTLIST_FACTOR = 16
+BYTES_PER_PROBABILITY = 4
 CALIBRATION_ITEMS = 20_000
 
 
@@ -72,6 +73,15 @@ def item_stats(items: Shards[Items]) -> ItemStats:
     return stats
 
 
+def check_capacity(engine: Engine, n_terms: int, n_facets: int, setting: str = "-k") -> None:
+    check_memory(
+        engine,
+        BYTES_PER_PROBABILITY * n_terms * n_facets,
+        f"{n_facets:,} facets of {n_terms:,} terms",
+        lambda share: f"Lower {setting} to {int(share * n_facets):,}, keep fewer terms",
+    )
+
+
 def fit_mpca(
     items: Shards[Items],
     stats: ItemStats,
@@ -110,6 +120,23 @@ def fit_mpca(
     checkpoints.save("passes", state)
     model, summary = _finish(items, state.model, stats.n_items, settings, seed)
     return MpcaFit(model, summary, list(state.trace), state.converged, frequencies)
+
+
+def reindex_terms(model: TopicModel, old_terms: np.ndarray, stats: ItemStats) -> TopicModel:
+    """Return the model over today's terms. `old_terms` has each one's old number, or -1.
+
+    A new term is as likely in every facet as in the corpus, so it starts out favouring none.
+    """
+    frequencies = (stats.term_counts / stats.n_tokens).astype(np.float32)
+    omega = np.where(old_terms[:, None] < 0, frequencies[:, None], model.omega[old_terms])
+    return replace(model, omega=mstep.normalise(omega))
+
+
+def largest_facets(items: Shards[Items], model: TopicModel, n_facets: int) -> np.ndarray:
+    """Return the columns of Ω, or the `n_facets` of them with most weight in these items."""
+    if model.n_facets <= n_facets:
+        return model.omega
+    return model.omega[:, np.argsort(-items.sum(summarise, model).sizes, kind="stable")[:n_facets]]
 
 
 def _advance(

@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32
 
-from mvlib.utils.csr import Csr
 from mvlib.utils.instructions import FLOATS_PER_LINE, prefetch_for_later
 from mvlib.utils.jit import inlined, subroutine, vectorised
+from mvlib.utils.matrices import Csr
 from mvlib.utils.packing import register
 
 ZERO, ONE = float32(0), float32(1)

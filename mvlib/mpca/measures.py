@@ -7,13 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from mvlib.engine import Shards
-from mvlib.mpca.counts import Items, as_counts, lengths, thin
 from mvlib.mpca.estep import Subset, infer
+from mvlib.mpca.items import Items, as_counts, lengths, thin
 from mvlib.mpca.model import TopicModel
 from mvlib.mpca.mstep import MIN_PROBABILITY
-from mvlib.utils.csr import Csr
 from mvlib.utils.jit import vectorised
-from mvlib.utils.matrices import present
+from mvlib.utils.matrices import Csr, present
 from mvlib.utils.ranking import largest
 
 # Mixed into every prediction, so that no one token has a boundless cost.

@@ -5,16 +5,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from mvlib.engine import Shards
-from mvlib.engine.top_k import TopK
 from mvlib.mpca import measures
-from mvlib.mpca.counts import Items
-from mvlib.mpca.estep import MEMBER_WEIGHT
 from mvlib.mpca.fit import MpcaFit
+from mvlib.mpca.items import Items
 from mvlib.mpca.model import TopicModel
-from mvlib.text.naming import distinct_names, snippets
+from mvlib.text.naming import distinct_names
 
 TERMS_PER_FACET = 10
 # A word that ranks far below a facet's best member would only blur its name.
@@ -48,25 +45,6 @@ def measure_facets(fit: MpcaFit, items: Shards[Items]) -> dict[str, Any]:
         "coherence": measures.coherence(items, probable),
         "exclusivity": measures.exclusivity(omega, probable),
     }
-
-
-def leading_members(
-    pages: pa.Table, n_terms: np.ndarray, weights: sparse.csr_array, size: int
-) -> TopK:
-    """Pick a block's best members of each facet, as rows of (group, id, weight, snippet).
-
-    An item seen with few terms fits any facet by chance, so its number of terms counts as well.
-    """
-    cells = weights.tocoo()
-    members = cells.data >= MEMBER_WEIGHT
-    rows, facets, shares = cells.row[members], cells.col[members], cells.data[members]
-    scores = shares * np.log1p(n_terms[rows])
-    ranking = {"group": facets.astype(np.int32), "score": scores, "id": rows, "weight": shares}
-    # Rows are in the order of their ids, so only the winners' strings need to be fetched.
-    best = TopK(pa.table(ranking), size).rows
-    shown = pages.select(["id", "text"]).take(best["id"])
-    best = best.set_column(2, "id", shown["id"]).append_column("snippet", snippets(shown["text"]))
-    return TopK(best, size)
 
 
 def names_by_members(members: list[list[dict]]) -> list[str]:

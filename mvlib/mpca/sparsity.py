@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from mvlib.engine import Shards
-from mvlib.mpca.counts import Items
 from mvlib.mpca.estep import Subset, Summary, summarise
+from mvlib.mpca.items import Items
 from mvlib.mpca.model import TopicModel
 from mvlib.settings.facets import MAX_ENTROPIC_WEIGHT, MpcaSettings
 

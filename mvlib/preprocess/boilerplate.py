@@ -12,6 +12,7 @@ from mvlib.engine.keys import group_rows, hash_integers, hash_strings
 from mvlib.engine.top_k import TopK
 from mvlib.preprocess.duplicates import drop_duplicates
 from mvlib.utils.packing import stored
+from mvlib.utils.ranking import indices_in
 
 # A URL, or a path that starts with a host's name, as in a mirror.
 HOST = r"^(?:[a-z][a-z0-9+.-]*://(?P<host>[^/?#]+)|(?P<folder>(?:[a-z0-9-]+\.)+[a-z]{2,})/)"
@@ -65,7 +66,7 @@ class Boilerplate:
         lines, rows, keys = _lines(pages["text"], hash_strings(site_of(pages["id"])))
         texts = pages["text"].cast(pa.large_string())
         for repeated, enough_bytes in ((self.site_wide, ENOUGH_BYTES), (self.keys, np.inf)):
-            own = np.flatnonzero(~_is_among(keys, repeated))
+            own = np.flatnonzero(indices_in(keys, repeated) < 0)
             starts = np.searchsorted(rows[own], np.arange(len(pages) + 1))
             newline = pa.scalar("\n", pa.large_string())
             left = pc.binary_join(pa.LargeListArray.from_arrays(starts, lines.take(own)), newline)
@@ -83,10 +84,6 @@ def site_of(ids: pa.ChunkedArray) -> pa.ChunkedArray:
     hosts = pc.binary_join_element_wise(*pc.extract_regex(ids, HOST).flatten(), "")
     files = pc.if_else(pc.match_substring_regex(ids, HTML_FILE), "/", None)
     return pc.coalesce(pc.replace_substring_regex(hosts, r"^www\.", ""), files)
-
-
-def _is_among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    return np.searchsorted(ordered, keys, "right") > np.searchsorted(ordered, keys)
 
 
 def _on_sites(pages: pa.Table) -> pa.Table:

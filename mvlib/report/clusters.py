@@ -2,17 +2,9 @@
 
 from typing import Any
 
+from mvlib.report import parts
 from mvlib.report.content import Card, Cards, Report, Table
-from mvlib.report.parts import (
-    UNASSIGNED_TITLE,
-    Metrics,
-    Tables,
-    correlation_plots,
-    describe_views,
-    group_card,
-    page_map,
-    snippets_by_id,
-)
+from mvlib.report.parts import Metrics, Tables
 from mvlib.settings.cluster import ClusterSettings, KernelSettings
 
 SCORE_NAMES = {
@@ -27,11 +19,11 @@ SCORE_NAMES = {
 def describe_fit(
     report: Report, tables: Tables, metrics: Metrics, settings: ClusterSettings
 ) -> None:
-    clusters, snippet_of = tables["clusters"].to_pylist(), snippets_by_id(tables["examples"])
+    clusters, snippet_of = tables["clusters"].to_pylist(), parts.snippets_by_id(tables["examples"])
     report.title = f"{len(clusters):,} clusters of {metrics['pages']:,} pages"
     if not settings.has_kernel:
         report.warnings += settings.unused(KernelSettings.model_fields, "this method has no kernel")
-    describe_views(report, metrics)
+    parts.describe_views(report, metrics)
     if "nmi" in metrics:
         report.facts["NMI with the labels"] = f"{metrics['nmi']:.3f}"
     if not settings.k:
@@ -48,7 +40,7 @@ def describe_fit(
     note = "Strength is 0 for a page on the border between two clusters, and 1 at a centre."
     report.sections += [
         Table("Overview", ["Cluster", "Pages"], sizes),
-        page_map(tables["map"], cards),
+        parts.page_map(tables["map"], cards),
         Cards("Clusters", list(cards.values()), note),
     ]
     for other in metrics["alternatives"]:
@@ -56,7 +48,7 @@ def describe_fit(
         report.facts[f"A {kind} choice"] = f"-k {len(other)}"
         rows = [(cluster["name"], cluster["size"]) for cluster in other]
         report.sections.append(Table(f"A {kind} choice: -k {len(other)}", ["Name", "Pages"], rows))
-    report.sections += correlation_plots(metrics)
+    report.sections += parts.correlation_plots(metrics)
     if "nmi" in metrics:
         scores = [(title, metrics[name]) for name, title in SCORE_NAMES.items()]
         note = "The fit never sees the labels. For entropy, lower is better."
@@ -65,9 +57,9 @@ def describe_fit(
 
 def describe_placed(report: Report, metrics: Metrics) -> None:
     report.title = f"{metrics['pages']:,} pages placed in {metrics['clusters']:,} clusters"
-    report.facts[UNASSIGNED_TITLE] = metrics["unassigned_pages"]
+    report.facts[parts.UNASSIGNED_TITLE] = metrics["unassigned_pages"]
 
 
 def _card(cluster: dict[str, Any], snippet_of: dict[str, str]) -> Card:
     subtitle = "Cluster {cluster} · {size:,} pages · strength {strength:.2f}".format(**cluster)
-    return group_card(f"cluster-{cluster['cluster']}", subtitle, cluster, snippet_of)
+    return parts.group_card(f"cluster-{cluster['cluster']}", subtitle, cluster, snippet_of)

@@ -3,14 +3,14 @@
 from typing import Any
 
 from mvlib.report.content import Report, Table
-from mvlib.sources.read_stats import CONFLICT, LOSSES, SURPRISES
+from mvlib.sources.read_stats import CONFLICT, HARMLESS_REASONS, LOSSES
 
 
 def describe_reading(report: Report, metrics: dict[str, Any]) -> None:
     set_aside = metrics["set_aside"]
     rows = [("read", metrics["records"]), ("kept", metrics["records_kept"]), *set_aside.items()]
     report.appendix.append(Table("Records", ["What became of them", "Records"], rows))
-    facts = {reason.capitalize(): set_aside.get(reason) for reason in SURPRISES}
+    facts = {reason.capitalize(): set_aside.get(reason) for reason in HARMLESS_REASONS}
     facts["Shared an id, so named ID#HASH"] = metrics.get("pages_with_shared_id")
     facts |= {"Encoding": _encodings(metrics), "Columns": _columns(metrics)}
     report.warnings += _losses(set_aside)

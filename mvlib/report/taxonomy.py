@@ -3,17 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from mvlib.report import parts
 from mvlib.report.content import Branch, Card, Outline, Report, Table
-from mvlib.report.parts import (
-    UNASSIGNED_TITLE,
-    Metrics,
-    Tables,
-    correlation_plots,
-    describe_views,
-    group_card,
-    page_map,
-    snippets_by_id,
-)
+from mvlib.report.parts import Metrics, Tables
 from mvlib.settings.taxonomy import TaxonomySettings
 
 PHRASES_SHOWN = 6
@@ -26,16 +18,17 @@ def describe_fit(
     top = [node for node in nodes if node["depth"] == 1]
     report.title = f"A taxonomy of {metrics['pages']:,} pages"
     report.facts |= shape_of(nodes) | {"Leaves per page": metrics["leaves_per_page"]}
-    describe_views(report, metrics)
+    parts.describe_views(report, metrics)
     if settings.k and len(top) < settings.k:
         report.warnings.append(f"Too few pages differ to make {settings.k:,} subjects.")
     report.highlights = [f"{node['size']:>9,}  {node['name']}" for node in top]
 
-    subjects = outline(nodes, snippets_by_id(tables["examples"]))
+    subjects = outline(nodes, parts.snippets_by_id(tables["examples"]))
     top_cards: dict[Any, Card] = {}  # for each node, that of its top-level ancestor
     for node, branch in zip(nodes, subjects.branches, strict=True):
         top_cards[node["node"]] = top_cards.get(node["parent"], branch.card)
-    report.sections += [subjects, page_map(tables["map"], top_cards), *correlation_plots(metrics)]
+    page_map = parts.page_map(tables["map"], top_cards)
+    report.sections += [subjects, page_map, *parts.correlation_plots(metrics)]
     if "nmi_by_depth" in metrics:
         report.facts["Dendrogram purity"] = metrics["dendrogram_purity"]
         rows = [(f"NMI at depth {n}", nmi) for n, nmi in enumerate(metrics["nmi_by_depth"], 1)]
@@ -46,7 +39,7 @@ def describe_fit(
 
 def describe_placed(report: Report, metrics: Metrics) -> None:
     report.title = f"{metrics['pages']:,} pages placed in {metrics['leaves']:,} leaves"
-    report.facts[UNASSIGNED_TITLE] = metrics["unassigned_pages"]
+    report.facts[parts.UNASSIGNED_TITLE] = metrics["unassigned_pages"]
 
 
 def shape_of(nodes: list[dict[str, Any]]) -> dict[str, int]:
@@ -59,7 +52,7 @@ def outline(nodes: list[dict[str, Any]], snippet_of: Mapping[str, str]) -> Outli
     branches = []
     for node in nodes:
         shown = node | {"phrases": (node["phrases"] or [])[:PHRASES_SHOWN]}
-        card = group_card(f"node-{node['node']}", f"Node {node['node']}", shown, snippet_of)
+        card = parts.group_card(f"node-{node['node']}", f"Node {node['node']}", shown, snippet_of)
         branches.append(Branch(node["depth"], node["size"] or 0, card))
     note = "Open a subject to see what is in it. Each page is counted once, under its best leaf."
     return Outline("Subjects", branches, note)

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from mvlib.errors import OutputBusy
 from mvlib.storage import Location
 from mvlib.storage.disk import UNSUPPORTED, make_folder
-from mvlib.utils.fingerprints import fingerprint
+from mvlib.utils.caches import fingerprint
 
 LOCK, LEASE = ".lock", ".lease"  # a file under flock, and a folder of heartbeats
 HEARTBEAT_SECONDS = 5.0

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from mvlib.schedule.config import RunConfig
 from mvlib.sources.listing import InputFile
-from mvlib.utils.fingerprints import fingerprint
+from mvlib.utils.caches import fingerprint
 
 # Raise it with any change to what a stage makes of the same input and settings.
 ALGORITHM_VERSION = 2

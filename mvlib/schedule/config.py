@@ -10,12 +10,11 @@ from typing import Any
 from mvlib.errors import MvlibError, SettingError
 from mvlib.models.registry import BY_COMMAND, FACETS
 from mvlib.settings.base import EngineSettings, Settings
-from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.cluster import ViewSettings
 from mvlib.settings.facets import FacetSettings
 from mvlib.settings.schedule import OutputSettings, StartSettings
 from mvlib.settings.sources import PageSettings
-from mvlib.settings.terms import LOOKS_LIKE_A_PATH, TermSettings
+from mvlib.settings.text import LOOKS_LIKE_A_PATH, BigramSettings, TermSettings
 from mvlib.storage import Location, is_uri, split_options
 
 TOP, INPUT = "", "input"
@@ -111,10 +110,7 @@ def _settings(file: Location, section: str, given: dict[str, Any]) -> list[Any]:
     try:
         given = {key: _anchored(key, value, file) for key, value in given.items()}
         given |= IMPLIED.get(section, {})
-        return [
-            group.checked({key: given[key] for key in group.model_fields if key in given})
-            for group in SECTIONS[section]
-        ]
+        return [group.checked(given) for group in SECTIONS[section]]
     except SettingError as error:
         raise SettingError(f"{where}, {error}") from None
 

@@ -56,16 +56,10 @@ class RunRecord:
             stored = file.read_json()
             check_format(stored, file)
             results = {stage: StageRecord(**result) for stage, result in stored["results"].items()}
-            return cls(
-                stored["run"],
-                stored["signature"],
-                [*stored["stages"]],
-                results,
-                stored["input"],
-                stored["next_ids"],
-                stored.get("parent", ""),
-                stored.get("rollback_runs", {}),
-            )
+            shared = {name: stored[name] for name in ("signature", "next_ids")}
+            shared |= {name: stored[name] for name in stored.keys() & {"parent", "rollback_runs"}}
+            stages, amounts = [*stored["stages"]], stored["input"]
+            return cls(stored["run"], stages=stages, results=results, amounts=amounts, **shared)
         except MvlibError:
             raise
         except (AttributeError, KeyError, TypeError, ValueError):
@@ -128,9 +122,8 @@ class Output:
 
     def published(self, folders: Iterable[str]) -> list[RunRecord]:
         """Read those of these runs that are still there."""
-        return [
-            RunRecord.read(self.root / f / RECORD) for f in folders if f and self._was_published(f)
-        ]
+        records = (self.root / folder / RECORD for folder in folders if folder)
+        return [RunRecord.read(file) for file in records if file.is_file()]
 
     def input_of(self, run: RunRecord) -> dict[str, int]:
         """Return the size of each file that a run read; nothing if its pages have been deleted."""

@@ -27,7 +27,7 @@ from mvlib.settings.base import JobSettings
 from mvlib.settings.schedule import RunSettings
 from mvlib.sources.parse_cache import ParseCache
 from mvlib.storage import Location
-from mvlib.utils.fingerprints import fingerprint
+from mvlib.utils.caches import fingerprint
 from mvlib.utils.packing import Packed, pack
 
 # Of the published run's pages, text and tagged pages.

@@ -13,7 +13,7 @@ from mvlib.settings.base import EngineSettings
 from mvlib.settings.schedule import RunSettings
 from mvlib.sources.listing import find_files
 from mvlib.storage import Location, redacted
-from mvlib.utils.fingerprints import fingerprint
+from mvlib.utils.caches import fingerprint
 
 ATTEMPT_DIGITS = 10
 
@@ -48,7 +48,7 @@ def _run(config: RunConfig, settings: RunSettings, output: Output, confirm: Conf
     else:
         from mvlib.schedule.pending import PendingRun  # slow to import
 
-        sizes = shrinkage.sizes_of([*files, *tag_files])
+        sizes = {str(file): file.size for file in [*files, *tag_files]}
         if not settings.allow_shrink:
             shrinkage.check_sources(output.input_of(latest), sizes, [*source.paths, *source.tags])
         attempt = fingerprint(signature, latest.folder, config.starts, settings.fresh)[

@@ -3,10 +3,9 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from mvlib.errors import InputShrank
-from mvlib.sources.listing import InputFile
 from mvlib.sources.patterns import covers_name
 from mvlib.storage import split_options
 
@@ -15,10 +14,6 @@ Sizes = dict[str, int]  # in bytes, by the name of a file or of the folder that 
 LITTLE = 0.1  # a file or folder has vanished if less than this share of it is left
 MAX_VANISHED_SHARE = 0.05  # of the input
 MIN_REPLACED_SHARE = 0.5  # of what vanished, for it to count as moved or renamed
-
-
-def sizes_of(files: Iterable[InputFile]) -> Sizes:
-    return {str(file): file.size for file in files}
 
 
 def likeness(ours: Sizes, theirs: Sizes) -> float:

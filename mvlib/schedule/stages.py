@@ -14,12 +14,12 @@ from mvlib.models.base import Fitted
 from mvlib.models.matching import Previous
 from mvlib.preprocess.chain import Corpus
 from mvlib.schedule.config import MODEL_STAGES, RunConfig
-from mvlib.settings.bigrams import BigramSettings
+from mvlib.settings.text import BigramSettings
 from mvlib.sources.columns import kept_columns
 from mvlib.sources.pages import Pages
 from mvlib.sources.parse_cache import ParseCache
 from mvlib.storage import Location
-from mvlib.utils.fingerprints import fingerprint
+from mvlib.utils.caches import fingerprint
 
 
 class StageRunner:

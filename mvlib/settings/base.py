@@ -40,8 +40,8 @@ class Settings(BaseModel):
 
     @classmethod
     def checked(cls, values: dict[str, Any], spell: Callable[[str], str] = str) -> Self:
-        """Validate `values`. `spell` gives a setting's name as the user typed it."""
-        values = dict(values)
+        """Validate this group's settings among `values`. `spell` names one as the user typed it."""
+        values = {name: value for name, value in values.items() if name in cls.model_fields}
         for name, field in cls.model_fields.items():
             value = values.get(name)
             if isinstance(value, str) and get_origin(field.annotation) is list:

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from mvlib.settings.base import SeedSettings, Settings, setting
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import TermSettings
 
 # The driver holds the centres of every restart, and a count per cluster and term.
 MAX_CLUSTERS = 1000
@@ -48,7 +48,7 @@ class KernelSettings(Settings):
         return self
 
 
-class KccaSettings(KernelSettings):
+class KccaSettings(KernelSettings, SeedSettings):
     """For kernel CCA on its own: the paper's kernel, and a ridge that favours correlation."""
 
     kernel: KernelName = setting("rbf", help="linear, polynomial, rbf or graph.")
@@ -98,10 +98,6 @@ class ClusterSettings(KernelSettings, ViewSettings):
 
 class ClusterModelSettings(ClusterSettings, TermSettings, SeedSettings):
     """All that decides a clustering."""
-
-
-class KccaModelSettings(KccaSettings, SeedSettings):
-    """All that decides a kernel CCA of matrices."""
 
 
 class CompareSettings(Settings):

@@ -5,8 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from mvlib.settings.base import SeedSettings, Settings, setting
-from mvlib.settings.bigrams import BigramSettings
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import BigramSettings, TermSettings
 
 MAX_ENTROPIC_WEIGHT = 100.0
 

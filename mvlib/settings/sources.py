@@ -1,4 +1,4 @@
-"""Settings for reading pages."""
+"""Settings for the files that a command reads, and for its export."""
 
 import codecs
 import io
@@ -81,6 +81,16 @@ class PageSettings(InputSettings):
     def _split_at_commas(cls, lists: list[str]) -> list[str]:
         names = (name.strip() for names in lists for name in names.split(","))
         return list(dict.fromkeys(filter(None, names)))
+
+
+class ApplySettings(Settings):
+    """Model"""
+
+    model: str = setting(
+        help="A result folder, a stage of `mvlib run`, or a model saved from Python or Spark.",
+        metavar="MODEL",
+        positional=True,
+    )
 
 
 class ExportSettings(Settings):

@@ -2,7 +2,7 @@
 
 from mvlib.settings.base import SeedSettings, setting
 from mvlib.settings.cluster import ViewSettings
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import TermSettings
 
 
 class TaxonomySettings(ViewSettings):

@@ -180,7 +180,7 @@ class Columns:
             return "url or id column"
         return None if has(self.roles["tags"]) or not every_named else "tag column"
 
-    def complaint(self, names: Sequence[str]) -> str | None:
+    def describe_lack(self, names: Sequence[str]) -> str | None:
         """Return the error message that follows such a table's name, or None if it is readable."""
         lacking = self.lacking(names)
         if not lacking:

@@ -48,6 +48,11 @@ class Pages:
     origin: Origin | None = None
     counts: Counts | None = None  # if the input held counts; its items then have only ids
 
+    @property
+    def of(self) -> str:
+        """What the items are: pages, or words."""
+        return self.counts.of if self.counts else "pages"
+
     @classmethod
     def of_counts(cls, counts: Counts) -> "Pages":
         return cls(counts.shards.map(_without_text), counts.n_items, counts=counts)

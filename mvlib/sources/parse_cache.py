@@ -24,7 +24,7 @@ from mvlib.sources.shuffle import Convert, Read, converted
 from mvlib.sources.splits import Split, plan_splits
 from mvlib.storage import Location
 from mvlib.utils.arrow import from_bytes, to_bytes
-from mvlib.utils.fingerprints import fingerprint
+from mvlib.utils.caches import fingerprint
 
 # A part that could not be read to its end is tried again next time: the fault may have passed.
 WHOLE, CUT_SHORT = "whole", "cut"
@@ -55,7 +55,7 @@ class ParseCache:
         if new:
             new_keys = {file.label: keys[file.label] for file in new}
             self._delete(new_keys.values())
-            parse = partial(_parse, reader.suited_to(engine, new), convert, self._folder)
+            parse = partial(_parse, reader.for_engine(engine, new), convert, self._folder)
             plan_splits(engine, new, reader.settings).collect(parse, new_keys)
             self._pieces = self._list()
         pieces = [piece for key in keys.values() for piece in self._pieces[key]]

@@ -29,7 +29,7 @@ COPY = "repeated id, same text"
 EARLIER = "repeated id, earlier capture"
 FURTHER_HEADER = "further header row"
 CACHED = "data set's cache file"
-SURPRISES = COPY, EARLIER, FURTHER_HEADER, CACHED
+HARMLESS_REASONS = COPY, EARLIER, FURTHER_HEADER, CACHED
 STATS_KEY = b"account"  # in the schema metadata of stored tables; see `ReadStats.to_json`
 
 

@@ -36,14 +36,14 @@ class Reader:
     columns: Columns
     in_subprocess: bool = False
 
-    def suited_to(self, engine: Engine, files: Sequence[InputFile]) -> "Reader":
+    def for_engine(self, engine: Engine, files: Sequence[InputFile]) -> "Reader":
         """Return a reader that uses subprocesses where the GIL would keep threads on one core."""
         slow = {name for name, kind in FORMATS.items() if kind.holds_gil}
         n_bytes = sum(file.size for file in files if named_format(file, self.settings) in slow)
         has_threads = isinstance(engine, ThreadEngine) and engine.cores > 1
         return replace(self, in_subprocess=has_threads and n_bytes > WORTH_A_PROCESS_BYTES)
 
-    def try_out(self, files: Sequence[InputFile]) -> None:
+    def check_files(self, files: Sequence[InputFile]) -> None:
         """Raise the errors that file names and first records reveal, before an engine starts."""
         for file in files:
             named_format(file, self.settings)

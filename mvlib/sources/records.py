@@ -36,7 +36,7 @@ from mvlib.sources.columns import (
 )
 from mvlib.sources.read_stats import ReadStats
 from mvlib.sources.tag_cells import TAG_LIST, exploded, extended, parse_tags, split_cell, tag_lists
-from mvlib.utils.strings import map_distinct
+from mvlib.utils.arrow import map_distinct
 
 INTERNAL = "mvlib:"
 # Every batch that a reader yields has these, beside the file's own columns.

@@ -16,7 +16,7 @@ from mvlib.sources.cells import aggregated, as_text
 from mvlib.sources.read_stats import CONFLICT, COPY, EARLIER, ReadStats
 from mvlib.sources.records import CAPTURED, IS_DOCUMENT, POSITION, SOURCE, SPACED, URL, USER
 from mvlib.sources.tag_cells import exploded, pooled_lists
-from mvlib.utils.strings import map_distinct
+from mvlib.utils.arrow import map_distinct
 
 # A scraper stamps the rows of one page, such as its reviews, within moments of each other.
 MIN_RECRAWL_SECONDS = 60

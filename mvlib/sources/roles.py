@@ -8,19 +8,19 @@ from mvlib.sources.columns import Columns
 from mvlib.utils.packing import stored
 
 # These settings decide what a page's text and tags are.
-INHERITED_SETTINGS = {"text_column", "all_text", "tags_column", "tag_separator"}
+FIT_SETTINGS = {"text_column", "all_text", "tags_column", "tag_separator"}
 
 
 @stored
 class ColumnRoles:
-    settings: dict[str, Any] = field(default_factory=dict)  # the fit's INHERITED_SETTINGS
+    settings: dict[str, Any] = field(default_factory=dict)  # the fit's FIT_SETTINGS
     found_separator: str | None = None  # what the fit's tags showed; a few new rows may not
     required: tuple[str, ...] = ()  # columns of further views that new pages must have
     optional: tuple[str, ...] = ()  # and those that they may lack
 
     @classmethod
     def of(cls, settings: PageSettings, found_separator: str | None) -> "ColumnRoles":
-        return cls(settings.model_dump(include=INHERITED_SETTINGS), found_separator)
+        return cls(settings.model_dump(include=FIT_SETTINGS), found_separator)
 
     def applied_to(self, given: PageSettings) -> tuple[PageSettings, Columns]:
         """Fill in the settings that the user has not `given`, and say what to look for."""

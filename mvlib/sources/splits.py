@@ -1,16 +1,22 @@
-"""Division of files into tasks of about equal size. No result depends on the division."""
+"""The size of the input, and its division into about equal tasks, on which no result depends."""
 
+import heapq
+import io
 import itertools
 import math
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
 from typing import TypeAlias
+
+import pyarrow.parquet as pq
 
 from mvlib.engine import Engine, Shards
 from mvlib.settings.sources import InputSettings
 from mvlib.sources.detect import named_format
 from mvlib.sources.formats.context import Part
 from mvlib.sources.listing import InputFile
-from mvlib.sources.streams import BUFFER_BYTES, decompressor_of, open_bytes
+from mvlib.sources.streams import BUFFER_BYTES, FILE_FAULTS, decompressor_of, open_bytes
 
 Split: TypeAlias = list[Part]
 
@@ -20,6 +26,8 @@ MAX_SPLIT_BYTES = 2**29
 OPEN_COST_BYTES = 2**15
 # A file is cut finer than a split, so that the splits come out even.
 PARTS_PER_SPLIT = 4
+FILES_SAMPLED = 4
+SAMPLE_ROWS = 64
 
 
 def plan_splits(
@@ -98,3 +106,33 @@ def _next_line(file: InputFile, offset: int) -> int:
             if piece.endswith(b"\n"):
                 break
     return offset
+
+
+SAMPLE_BYTES, MAX_UNPACKED_BYTES = 2**20, 2**29
+
+
+def unpacked_bytes(files: Sequence[InputFile]) -> int:
+    """Scale the files' total size by how far the starts of the largest ones unpack."""
+    largest = heapq.nlargest(FILES_SAMPLED, files, key=lambda file: file.size)
+    ratio = sum(map(_unpacked_size, largest)) / max(sum(file.size for file in largest), 1)
+    return int(ratio * sum(file.size for file in files))
+
+
+@lru_cache(maxsize=4 * FILES_SAMPLED)  # the engine and the blocks are chosen by the same files
+def _unpacked_size(file: InputFile) -> float:
+    # Faults are left for the real reading to report.
+    with suppress(*FILE_FAULTS), file.location.open() as raw:
+        head = raw.read_at(8, 0)
+        if head.startswith(b"PAR1"):
+            # The footer's sizes would count a repeated text once.
+            parquet = pq.ParquetFile(raw, buffer_size=SAMPLE_BYTES, pre_buffer=False)
+            for rows in parquet.iter_batches(SAMPLE_ROWS, use_threads=False):
+                return max(file.size, rows.nbytes * parquet.metadata.num_rows / len(rows))
+        elif decompress := decompressor_of(head):
+            sample = io.BytesIO(raw.read_at(SAMPLE_BYTES, 0))
+            stream, n_bytes = decompress(io.BufferedReader(sample)), 0
+            with suppress(EOFError):  # where the sample cuts the file
+                while n_bytes < MAX_UNPACKED_BYTES and (piece := stream.read(BUFFER_BYTES)):
+                    n_bytes += len(piece)
+            return max(file.size, file.size * n_bytes / sample.tell())
+    return file.size

@@ -28,7 +28,7 @@ STATUS = RESULT + "status"
 SUPERSEDED = "left out: repeated id"
 
 
-def defuse(cell: str | None) -> str:
+def escape_cell(cell: str | None) -> str:
     """Escape and truncate a cell, so that a spreadsheet shows it and never runs it."""
     if not cell:
         return ""

@@ -51,7 +51,7 @@ def with_places(batch: pa.RecordBatch, made_up_ids: pa.Array) -> pa.RecordBatch:
 
 
 def check_columns(names: list[str], columns: Columns) -> None:
-    if complaint := columns.complaint(names):
+    if complaint := columns.describe_lack(names):
         raise MvlibError(f"The table {complaint.replace('--text-column', 'text_column')}")
 
 

@@ -14,8 +14,7 @@ import pyarrow.compute as pc
 
 from mvlib.settings.sources import clean_tag
 from mvlib.sources.cells import MIXED, as_lists, as_strings, is_flat_list, spell, values_of
-from mvlib.utils.arrow import list_lengths
-from mvlib.utils.strings import map_distinct
+from mvlib.utils.arrow import list_lengths, map_distinct
 
 TAG_LIST = pa.list_(pa.string())
 PUNCTUATION = re.compile(r"[,;|\t\r\n]")

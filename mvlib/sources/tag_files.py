@@ -16,7 +16,7 @@ from mvlib.sources.read_stats import ReadStats, Rejection
 from mvlib.sources.repeated_ids import shared_ids
 from mvlib.sources.shuffle import RecordBlock, merge_pieces, scatter, stack
 from mvlib.sources.tag_cells import exploded, pooled_lists, split_spaced_tags
-from mvlib.utils.strings import map_distinct
+from mvlib.utils.arrow import map_distinct
 
 # With a scheme, with www., or with a dotted host before a slash: other ids match only exactly.
 ADDRESS = re.compile(
@@ -73,10 +73,6 @@ def join_tags(
 def add_tags(pages: Shards[RecordBlock], joined: Shards[Joined]) -> Shards[RecordBlock]:
     """Add to the blocks a column of joined tags, and the tag files' rejections."""
     return pages.zip(joined.regroup(_scatter_tags, merge_pieces, len(pages), len(pages))).map(_add)
-
-
-def count_matches(joined: Joined) -> tuple[int, int]:
-    return joined.n_listed, joined.n_matched
 
 
 def first_id(blocks: Shards[RecordBlock]) -> str:

@@ -16,7 +16,7 @@ from mvlib.kcca.fit import SAMPLE_SIZE
 from mvlib.kcca.graph import LandmarkGraph
 from mvlib.kcca.model import linked
 from mvlib.kcca.views import MAIN, Views
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import TermSettings
 from mvlib.utils.matrices import present
 
 # Twice clustering's, since single tags are finer than clusters.

@@ -11,9 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from mvlib.clustering.positions import Positions
-from mvlib.utils.csr import Csr
 from mvlib.utils.jit import vectorised
-from mvlib.utils.matrices import group_sums, squared_norms, top_eigenpairs, unit_rows
+from mvlib.utils.matrices import Csr, group_sums, squared_norms, top_eigenpairs, unit_rows
 from mvlib.utils.packing import stored
 
 # By level: how much of the coordinates' difference in spread is undone, and the words' weight.

@@ -7,7 +7,7 @@ from functools import lru_cache
 import Stemmer
 
 from mvlib.progress import log
-from mvlib.settings.terms import LANGUAGE_CODES, TermSettings
+from mvlib.settings.text import LANGUAGE_CODES, TermSettings
 
 # Stop words are 30 to 50% of prose in their own language, and up to 15% in a related one.
 MIN_STOP_SHARE = 0.18

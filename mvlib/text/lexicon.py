@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from mvlib.utils.arrow import string_buffers
 from mvlib.utils.instructions import load_word, prefetch
 from mvlib.utils.jit import compiled, inlined
-from mvlib.utils.strings import string_buffers
 
 # Strings are read sixteen bytes at a time, so their buffer needs this many spare at its end.
 PADDING = 16

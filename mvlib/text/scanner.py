@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from mvlib.text.lexicon import Spans
 from mvlib.text.unicode import simplify
+from mvlib.utils.arrow import string_buffers
 from mvlib.utils.instructions import MASK_BYTES, lowest_bit, mask_between
 from mvlib.utils.jit import compiled, inlined
-from mvlib.utils.strings import string_buffers
 
 # Scratch arrays for this much text stay in the processor's cache.
 CHUNK_BYTES = 2**18

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from operator import itemgetter
 
@@ -12,13 +11,14 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from mvlib.engine import Shards
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import TermSettings
 from mvlib.text.language import stems_of
 from mvlib.text.lexicon import ABSENT, Lexicon
 from mvlib.text.scanner import scan
 from mvlib.text.unicode import FOREIGN_DIGIT
 from mvlib.text.vocabulary import count_vocabulary
 from mvlib.utils.matrices import stack
+from mvlib.utils.packing import stored
 
 # Tokens such as mp3 and x11 say what a page is about; numbers and lone ASCII letters rarely do.
 _LETTER, _ANY = f"[^0-9{FOREIGN_DIGIT}]", f"[^{FOREIGN_DIGIT}]"
@@ -30,7 +30,7 @@ MIN_OCCURRENCES = 2
 _TEXT_COLUMN = itemgetter("text")
 
 
-@dataclass(frozen=True)
+@stored
 class Terms:
     """A mapping from words to terms, which are the columns of a matrix of counts."""
 

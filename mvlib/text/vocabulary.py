@@ -93,7 +93,7 @@ def most_frequent(
     return Vocabulary.of(groups.sum(lambda group: group))
 
 
-def tally(strings: pa.Array | pa.ChunkedArray) -> pa.Table:
+def count_strings(strings: pa.Array | pa.ChunkedArray) -> pa.Table:
     """Count the strings into a (word, count) table for `most_frequent`, without nulls and ""."""
     counted = pc.value_counts(strings.filter(pc.not_equal(strings, "")))
     return pa.table(counted.flatten(), ["word", "count"])

@@ -1,9 +1,14 @@
-"""The folders that keep compiled code from one process to the next."""
+"""Private cache folders, and fingerprints to key caches by."""
 
 import contextlib
+import hashlib
+import json
 import os
 import stat
 from pathlib import Path
+from typing import Any
+
+N_DIGITS = 24
 
 
 def private_cache(name: str) -> Path | None:
@@ -24,3 +29,8 @@ def _is_private(folder: Path) -> bool:
     """Return whether we own a folder and strangers cannot write to it, and so plant code there."""
     status = folder.stat()
     return status.st_uid == os.getuid() and not status.st_mode & stat.S_IWOTH
+
+
+def fingerprint(*parts: Any) -> str:
+    """Return a hexadecimal hash of any values that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:N_DIGITS]

@@ -4,11 +4,14 @@ A row is missing from a sparse view if it has no entries, and from a dense view 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import linalg, sparse
 from scipy.sparse.linalg import eigsh
+
+from mvlib.utils.jit import vectorised
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
@@ -18,6 +21,8 @@ CHUNK_ROWS = 4096
 LANCZOS_SIZE = 200
 # A column is redundant when less than this share of it is new.
 RANK_TOLERANCE = 1e-12
+# A wide dense factor is read in strips of this many columns, which stay in the cache.
+STRIP = 512
 
 
 def chunks(n_rows: int) -> Iterator[slice]:
@@ -49,10 +54,6 @@ def present(view: Any) -> np.ndarray:
 
 def row_sums(matrix: Any) -> np.ndarray:
     return matrix @ np.ones(matrix.shape[1], matrix.dtype)
-
-
-def row_maxima(matrix: sparse.csr_array) -> np.ndarray:
-    return matrix.max(axis=1).toarray().ravel()
 
 
 def squared_norms(matrix: Any) -> np.ndarray:
@@ -143,3 +144,40 @@ def inverse_root(gram: np.ndarray, ridge: float) -> np.ndarray:
     if len(pivots):
         root[pivots] = linalg.lapack.dtrtri(factor, lower=True)[0].T
     return scale[:, None] * root
+
+
+class Csr(NamedTuple):
+    starts: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array, dtype: DTypeLike = np.float32) -> "Csr":
+        """Convert to fixed types, so numba compiles once. Unsigned indices need no sign check."""
+        return cls(
+            np.require(matrix.indptr, np.int64, ["C", "W"]),
+            np.require(matrix.indices, np.int32, ["C", "W"]).view(np.uint32),
+            np.require(matrix.data, dtype, ["C", "W"]),
+        )
+
+
+def product(left: Any, right: np.ndarray) -> np.ndarray:
+    """Return left @ right. For sparse times wide and dense, this is about twice SciPy's speed."""
+    if not sparse.issparse(left) or right.shape[1] < STRIP:
+        return left @ right
+    dtype = np.result_type(left.dtype, right.dtype, np.float32)
+    right = np.require(right, dtype, ["C", "W"])
+    sums = np.zeros((left.shape[0], right.shape[1]), dtype)
+    _add_product(Csr.of(left.tocsr(), dtype), right, sums)
+    return sums
+
+
+@vectorised
+def _add_product(left: Csr, right: np.ndarray, sums: np.ndarray) -> None:
+    for start in range(0, right.shape[1], STRIP):
+        columns = range(np.uint64(start), np.uint64(min(start + STRIP, right.shape[1])))
+        for row in range(len(sums)):
+            for cell in range(left.starts[row], left.starts[row + 1]):
+                source, weight = left.columns[cell], left.values[cell]
+                for column in columns:
+                    sums[row, column] += weight * right[source, column]

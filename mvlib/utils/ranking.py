@@ -11,6 +11,13 @@ def ranks_among_equals(ordered: np.ndarray) -> np.ndarray:
     return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
 
 
+def indices_in(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
+    """Return each key's index in `sorted_keys`, or -1."""
+    places = np.searchsorted(sorted_keys, keys)
+    is_found = np.searchsorted(sorted_keys, keys, side="right") > places
+    return np.where(is_found, places, -1)
+
+
 def ranked_cells(matrix: sparse.csr_array, least: float = 0) -> tuple[np.ndarray, ...]:
     """Return the (rows, columns, values) of the entries, each row's by falling value.
 

@@ -67,7 +67,7 @@ def print_kernel_speeds(corpus):
     from mvlib.text.bigrams import GUESSES_PER_WORD, count_bigrams
     from mvlib.text.scanner import scan
     from mvlib.text.vocabulary import UNICODE_WORDS, count_vocabulary
-    from mvlib.utils.strings import string_buffers
+    from mvlib.utils.arrow import string_buffers
 
     def decode():
         texts = []

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mvlib.engine.machine import available_cores
+from mvlib.engine.capacity import available_cores
 from tests.benchmarks.processes import peer_session, run_python
 from tests.benchmarks.topics import (
     completion_perplexity,

@@ -22,8 +22,8 @@ from mvlib.kcca.cca import Moments
 from mvlib.kcca.graph import LandmarkGraph
 from mvlib.kcca.kernels import Kernel
 from mvlib.kcca.views import MAIN
-from mvlib.mpca.counts import Items
-from mvlib.mpca.estep import EVERYTHING, e_step
+from mvlib.mpca.estep import ALL_ITEMS, e_step
+from mvlib.mpca.items import Items
 from mvlib.utils.matrices import CHUNK_ROWS
 from tests.benchmarks.topics import read_bigrams, read_corpus, well_filled_bigrams
 
@@ -57,7 +57,7 @@ def e_steps(data):
         model = MPCA(k, facets_per_item=facets_per_item, max_iter=4).fit(counts).model_.topics
         block = Items(hash_integers(np.arange(counts.shape[0])), counts)
         n_read = model.sweeps[0] * counts.nnz * k
-        yield name, seconds(e_step, block, model, EVERYTHING), 4 * n_read, 4 * n_read
+        yield name, seconds(e_step, block, model, ALL_ITEMS), 4 * n_read, 4 * n_read
 
 
 def kernel_blocks(data):

@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from mvlib.engine.machine import machine_memory
+from mvlib.engine.capacity import machine_memory
 
 ROOT = Path(__file__).parents[2]
 SAMPLING_SECONDS = 0.25

@@ -15,7 +15,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from mvlib.engine.blocks import stack_rows
 from mvlib.engine.keys import hash_strings
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import TermSettings
 from mvlib.tags.graph import fit_tag_graph
 from mvlib.tags.prediction import TagPredictor
 from mvlib.tags.selection import select_pages

@@ -15,7 +15,7 @@ from fastwarc.warc import ArchiveIterator, WarcRecordType
 from resiliparse.extract.html2text import extract_plain_text
 from resiliparse.parse.encoding import bytes_to_str, detect_encoding
 
-from mvlib.engine.machine import available_cores
+from mvlib.engine.capacity import available_cores
 from tests.benchmarks.processes import run_python
 from tests.sources.crawls import request, response
 

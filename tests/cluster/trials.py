@@ -17,9 +17,8 @@ from mvlib.engine.blocks import stack_rows
 from mvlib.engine.keys import hash_integers
 from mvlib.engine.spark import SparkEngine, SparkShards
 from mvlib.errors import MvlibError
-from mvlib.mpca.capacity import check_capacity
-from mvlib.mpca.counts import Items
-from mvlib.mpca.fit import fit_mpca, item_stats
+from mvlib.mpca.fit import check_capacity, fit_mpca, item_stats
+from mvlib.mpca.items import Items
 from mvlib.results.probe import check_from_executors
 from mvlib.settings.facets import MpcaSettings
 from mvlib.storage import Location

@@ -7,9 +7,9 @@ from sklearn import metrics
 from sklearn.cluster import kmeans_plusplus
 
 from mvlib.clustering import kmeans
+from mvlib.clustering.kmeans import kmeans_plus_plus
 from mvlib.clustering.positions import Points
 from mvlib.clustering.scores import contingency, score_clusters
-from mvlib.clustering.seeding import kmeans_plus_plus
 from mvlib.experiments.comparison import kernel_alignment
 from tests.blocks import sharded
 

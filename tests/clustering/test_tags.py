@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from mvlib.engine.blocks import stack_rows
 from mvlib.kcca.completion import LEAK
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import TermSettings
 from mvlib.tags import selection
 from mvlib.tags.graph import fit_tag_graph
 from tests.blocks import pages_from_table

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mvlib import KCCA, MPCA, MvlibError
-from mvlib.engine import machine
+from mvlib.engine import capacity
 
 
 @pytest.mark.parametrize(
@@ -19,11 +19,11 @@ def test_a_containers_memory_limit_is_found(tmp_path, membership, files, limits)
     for name, text in (files | ({"proc/self/cgroup": membership} if membership else {})).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    assert list(machine.memory_limits(tmp_path)) == limits
+    assert list(capacity.memory_limits(tmp_path)) == limits
 
 
 def test_both_models_are_refused_beyond_the_containers_limit(monkeypatch):
-    monkeypatch.setattr(machine, "memory_limits", lambda: [10**6])
+    monkeypatch.setattr(capacity, "memory_limits", lambda: [10**6])
     rows = np.random.default_rng(0).poisson(1, (500, 1000))
     with pytest.raises(MvlibError, match=r"500 landmarks .* 8 MB.* is 1 MB\. Use fewer landmarks"):
         KCCA(kernel="rbf", n_landmarks=500).fit(rows, rows)

@@ -6,8 +6,8 @@ from scipy.special import digamma
 
 from mvlib.engine.keys import hash_integers
 from mvlib.mpca import estep, kernels, mstep
-from mvlib.mpca.counts import Items
-from mvlib.mpca.estep import EVERYTHING, e_step, infer
+from mvlib.mpca.estep import ALL_ITEMS, e_step, infer
+from mvlib.mpca.items import Items
 from mvlib.mpca.kernels import Sweeps
 from mvlib.mpca.model import TopicModel
 from tests.mpca import reference
@@ -30,7 +30,7 @@ def test_the_e_step_equals_a_literal_theorem_1(wide, narrow):
     by_term, by_item = reference.expected_counts(
         counts.toarray(), topics, model.alpha, wide + narrow
     )
-    summary, expected = e_step(block_of(counts), model, EVERYTHING)
+    summary, expected = e_step(block_of(counts), model, ALL_ITEMS)
     assert_allclose(expected, by_term, rtol=2e-4)
     assert_allclose(infer(counts, model).toarray(), by_item / 80, rtol=2e-4)
     assert summary.log_likelihood == pytest.approx((counts * np.log(by_item / 80 @ topics)).sum())
@@ -67,7 +67,7 @@ def test_batch_em_with_converged_e_steps_never_lowers_its_bound():
     for _ in range(15):
         model = model_of(omega.T, 1.0, sweeps=Sweeps(200, 1))
         bounds.append(reference.bound(counts.toarray(), omega.T.astype(float), np.ones(3)))
-        omega = mstep.estimate(e_step(block_of(counts), model, EVERYTHING)[1], 2 * f)
+        omega = mstep.estimate(e_step(block_of(counts), model, ALL_ITEMS)[1], 2 * f)
     assert np.diff(bounds).min() > 0
     assert bounds[-1] > bounds[0] + 100
 
@@ -115,7 +115,7 @@ def test_items_of_any_length_get_proportions_that_sum_to_1(weight, n_facets):
     counts = sparse.csr_array(np.array(rows, np.float32))
     model = model_of(topics, 1 / n_facets, entropic_weight=weight)
     memberships = infer(counts, model)
-    summary, expected = e_step(block_of(counts), model, EVERYTHING)
+    summary, expected = e_step(block_of(counts), model, ALL_ITEMS)
     assert (memberships.data > 0).all()
     assert_allclose(memberships.sum(axis=1), 1, rtol=1e-12)
     assert np.isfinite(summary.perplexity)
@@ -125,7 +125,7 @@ def test_items_of_any_length_get_proportions_that_sum_to_1(weight, n_facets):
 def test_an_item_with_labels_uses_no_other_facet_and_one_without_is_left_out():
     counts, topics, _ = reference.planted(n_items=2)
     labels = sparse.csr_array(np.array([[0, 1, 0, 1, 0], [0, 0, 0, 0, 0]], np.float32))
-    _, expected = e_step(block_of(counts, labels), model_of(topics, 0.1), EVERYTHING)
+    _, expected = e_step(block_of(counts, labels), model_of(topics, 0.1), ALL_ITEMS)
     assert not expected[:, [0, 2, 4]].any()
     assert_allclose(expected.sum(axis=1), counts.toarray()[0], rtol=1e-5)
 
@@ -135,7 +135,7 @@ def test_facets_that_tie_on_the_shortlists_threshold_stay_in():
     counts = sparse.csr_array(np.array([[1000, 0]], np.float32))
     labels = sparse.csr_array(np.ones((1, 100), np.float32))
     model = model_of(np.full((100, 2), 0.5), 0.1, sweeps=Sweeps(shortlist=16))
-    _, expected = e_step(block_of(counts, labels), model, EVERYTHING)
+    _, expected = e_step(block_of(counts, labels), model, ALL_ITEMS)
     assert_allclose(expected[0], 10, rtol=1e-4)
 
 

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from mvlib import MPCA
 from mvlib.mpca import measures
-from mvlib.mpca.counts import Items, thin
+from mvlib.mpca.items import Items, thin
 from tests.blocks import sharded
 from tests.mpca import reference
 

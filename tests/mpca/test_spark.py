@@ -14,9 +14,9 @@ from mvlib.engine import ThreadEngine
 from mvlib.engine.blocks import stack_rows
 from mvlib.engine.keys import group_rows, hash_integers
 from mvlib.mpca import fit as fitting
-from mvlib.mpca.capacity import check_capacity
-from mvlib.mpca.counts import Items
 from mvlib.mpca.estep import e_step
+from mvlib.mpca.fit import check_capacity
+from mvlib.mpca.items import Items
 from mvlib.settings.facets import MpcaSettings
 from tests.conftest import LOOPBACK
 from tests.mpca import reference

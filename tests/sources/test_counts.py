@@ -8,8 +8,8 @@ import pytest
 from mvlib.commands.items import read_counts
 from mvlib.engine import ThreadEngine
 from mvlib.errors import MvlibError
-from mvlib.settings.bigrams import BigramSettings
 from mvlib.settings.sources import InputSettings
+from mvlib.settings.text import BigramSettings
 from mvlib.sources.cells import aggregated
 from tests.sources.jobs import job_on
 

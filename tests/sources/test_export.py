@@ -8,7 +8,7 @@ from mvlib.commands.export import check_export, write_export
 from mvlib.commands.inputs import read_pages
 from mvlib.engine import ThreadEngine, keys
 from mvlib.errors import MvlibError
-from mvlib.settings.sources import ExportSettings, PageSettings
+from mvlib.settings.sources import PageSettings
 from mvlib.sources.pages import Pages
 from mvlib.storage import Location
 from tests.sources.jobs import job_on
@@ -29,8 +29,8 @@ def export(tmp_path):
     def export(path, engine=None, **settings):
         job = job_on(engine or ThreadEngine(), tmp_path / "out")
         pages = read_pages(job, PageSettings(paths=[str(path)], **settings))
-        settings = ExportSettings(export=str(tmp_path / "new" / "rows.csv"))
-        write_export(job, settings, pages.shards, with_lengths, pages=pages)
+        settings = str(tmp_path / "new" / "rows.csv")
+        write_export(job, settings, pages, pages.shards.map(with_lengths))
         return read_back(tmp_path / "new" / "rows.csv")
 
     return export
@@ -74,9 +74,9 @@ def test_a_row_that_lost_its_id_to_another_gets_no_results(export, write):
 def test_cells_are_never_formulas_and_fit_in_excel(tmp_path):
     cells = ["=1+1", "+a", "-a", "@a", " =a", "\ta", "-2.5", "a" * 40_000]
     table = pa.table({"word": cells, "=names": [["x", "y"]] * len(cells)})
-    engine, settings = ThreadEngine(), ExportSettings(export=str(tmp_path / "rows.csv"))
+    engine, settings = ThreadEngine(), str(tmp_path / "rows.csv")
     pages = Pages(engine.distribute([table]), len(table))
-    write_export(job_on(engine, tmp_path / "out"), settings, pages.shards, pa.table, pages=pages)
+    write_export(job_on(engine, tmp_path / "out"), settings, pages, pages.shards)
     header, *rows = read_back(tmp_path / "rows.csv")
     assert header == ["word", "'=names"]
     assert rows[:7] == [[f"'{cell}", "x, y"] for cell in cells[:6]] + [["-2.5", "x, y"]]
@@ -85,7 +85,7 @@ def test_cells_are_never_formulas_and_fit_in_excel(tmp_path):
 
 def test_an_export_never_replaces_input_and_other_files_only_on_request(write, tmp_path):
     file = write("in/a.csv", "text\na\n")
-    settings = ExportSettings(export=str(file))
+    settings = str(file)
     forced = job_on(None, tmp_path / "out", overwrite=True)
     for path in (file, file.parent, tmp_path / "*/*.csv"):
         with pytest.raises(MvlibError, match="part of the input"):
@@ -96,7 +96,7 @@ def test_an_export_never_replaces_input_and_other_files_only_on_request(write, t
 
 
 def test_a_new_export_may_not_land_in_the_input_folder(tmp_path):
-    settings = ExportSettings(export=str(tmp_path / "in/new.csv"))
+    settings = str(tmp_path / "in/new.csv")
     with pytest.raises(MvlibError, match="part of the input"):
         check_export(job_on(None, tmp_path / "out"), settings, [str(tmp_path / "in")])
 
@@ -120,7 +120,7 @@ def test_input_that_changes_before_the_export_is_named(write, tmp_path, content)
     file, job = write("a.csv", "id,text\n1,a\n2,b"), job_on(ThreadEngine(), tmp_path / "out")
     pages = read_pages(job, PageSettings(paths=[str(file)], skip_bad=5))
     file.write_text(content) if content else file.unlink()
-    settings = ExportSettings(export=str(tmp_path / "rows.csv"))
+    settings = str(tmp_path / "rows.csv")
     with pytest.raises(MvlibError, match="The input changed"):
-        write_export(job, settings, pages.shards, with_lengths, pages=pages)
+        write_export(job, settings, pages, pages.shards.map(with_lengths))
     assert not (tmp_path / "rows.csv").exists()

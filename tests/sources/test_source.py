@@ -18,7 +18,7 @@ from mvlib.sources.formats import FORMATS
 from mvlib.sources.listing import InputFile, find_files
 from mvlib.sources.patterns import split_pattern
 from mvlib.sources.reader import Reader
-from mvlib.sources.sizes import unpacked_bytes
+from mvlib.sources.splits import unpacked_bytes
 from mvlib.storage import Location
 from tests.blocks import page_table, pages_from_table
 from tests.sources.jobs import job_on

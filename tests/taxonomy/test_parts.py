@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from mvlib.clustering.scores import contingency
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import TermSettings
 from mvlib.taxonomy.phrases import Phrases
 from mvlib.taxonomy.scores import dendrogram_purity
 from mvlib.text.terms import fit_terms

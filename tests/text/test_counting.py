@@ -9,7 +9,7 @@ import pytest
 
 from mvlib.engine import ThreadEngine
 from mvlib.engine.spark import SparkEngine
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import TermSettings
 from mvlib.text import bigrams, scanner, vocabulary
 from mvlib.text.lexicon import ABSENT, Lexicon, Spans
 from mvlib.text.terms import fit_terms

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from mvlib.errors import MvlibError
-from mvlib.settings.terms import TermSettings
+from mvlib.settings.text import TermSettings
 from mvlib.text.language import main_language, stems_of
 
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from mvlib.utils.csr import STRIP, product
+from mvlib.utils.matrices import STRIP, product
 
 
 @pytest.mark.parametrize("width", [3, STRIP, 2 * STRIP + 5])

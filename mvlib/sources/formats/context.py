@@ -182,12 +182,12 @@ class ReadContext:
                 batch = pa.RecordBatch.from_struct_array(fields.filter(fits))
                 yield batch.append_column("line", pa.array(numbers[fits]))
 
-    def complaint(self, names: Sequence[str]) -> str | None:
-        return self.columns.complaint([*names, *self.file.partition])
+    def describe_lack(self, names: Sequence[str]) -> str | None:
+        return self.columns.describe_lack([*names, *self.file.partition])
 
     def check_columns(self, names: Sequence[str]) -> None:
         """Raise if a column is missing: a user error for a named file, `Damage` for a stray one."""
-        if complaint := self.complaint(names):
+        if complaint := self.describe_lack(names):
             if self.file.named:
                 raise MvlibError(f"{self.file} {complaint}")
             raise Damage(f"it {complaint}")

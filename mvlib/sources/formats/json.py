@@ -19,7 +19,7 @@ from mvlib.sources.formats import bookmarks
 from mvlib.sources.formats.context import Damage, ReadContext, Row, RowBatch
 from mvlib.sources.multirecord import MIN_RECORDS, RECORDS
 from mvlib.sources.records import DOCUMENT
-from mvlib.utils.strings import string_buffers
+from mvlib.utils.arrow import string_buffers
 
 CHUNK_CHARACTERS = 2**20
 # Keys may differ between records, so this many are searched for the needed ones.

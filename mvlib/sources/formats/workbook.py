@@ -27,7 +27,7 @@ def read(context: ReadContext) -> Iterator[Row | RowBatch]:
     """Read each visible sheet that has the needed columns, and list the others that hold cells."""
     context.unit = "row"
     sheets = list(_sheets(context))
-    usable = [s for s in sheets if s.is_visible and not context.complaint(s.columns)]
+    usable = [s for s in sheets if s.is_visible and not context.describe_lack(s.columns)]
     others = [sheet for sheet in sheets if sheet not in usable]
     # A budget among documents, or a sheet of totals, is left out. The bulk of the prose is not.
     least = max(MIN_PROSE_CELLS, sum(sheet.n_prose_cells for sheet in usable))

@@ -1,12 +1,24 @@
-"""Matrices of counts, with a row per item and a column per term."""
+"""Blocks of items: their counts of terms and, in a supervised fit, their labels."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
+from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
 from mvlib.engine.keys import hash_integers
+from mvlib.errors import MvlibError
+from mvlib.text.lexicon import ABSENT
+from mvlib.text.terms import count_matrix
+from mvlib.text.vocabulary import count_strings, most_frequent
+from mvlib.utils.arrow import list_starts
+
+# Each label becomes a facet, so a column with more values is surely something else.
+MAX_LABELS = 20_000
 
 
 @dataclass(frozen=True)
@@ -48,3 +60,25 @@ def thin(block: Items, share: float, seed: int) -> sparse.csr_array:
     fraction *= generator.random(len(fraction)) < share
     counts.data[:] = generator.binomial(whole.astype(np.int64), share) + fraction
     return as_counts(counts)
+
+
+def label_names(pages: Shards[pa.Table]) -> list[str]:
+    """List the pages' distinct labels, commonest first."""
+    found = most_frequent(pages, _count_labels, MAX_LABELS)
+    if not 0 < found.n_distinct <= MAX_LABELS:
+        raise MvlibError(
+            f"Supervised facets need 1 to {MAX_LABELS:,} distinct labels, and the input has "
+            f"{found.n_distinct:,}. Name their column with --label-column."
+        )
+    return found.table["word"].to_pylist()
+
+
+def label_matrix(pages: pa.Table, names: Sequence[str]) -> sparse.csr_array:
+    """Mark each page's labels, in (n_pages, len(names))."""
+    labels = pages["labels"].combine_chunks()
+    columns = pc.index_in(labels.flatten(), pa.array(names)).fill_null(ABSENT).to_numpy()
+    return count_matrix(columns, list_starts(labels), len(names))
+
+
+def _count_labels(pages: pa.Table) -> Iterator[pa.Table]:
+    yield count_strings(pages["labels"].combine_chunks().flatten())

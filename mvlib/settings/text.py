@@ -1,8 +1,8 @@
-"""Settings for the terms that describe pages."""
+"""Settings for vocabularies: the words of bigrams, and the terms of pages."""
 
 import re
 import unicodedata
-from typing import Any
+from typing import Any, Literal
 
 import Stemmer
 from pydantic import field_validator, model_validator
@@ -26,6 +26,18 @@ LANGUAGE_CODES = {
     "sv": "swedish",
     "tr": "turkish",
 }
+
+
+Alphabet = Literal["unicode", "ascii"]
+
+
+class BigramSettings(Settings):
+    """Words"""
+
+    vocab_size: int = setting(
+        5000, help="How many of the most frequent words to keep.", ge=1, le=10_000_000
+    )
+    alphabet: Alphabet = setting("unicode", help="ascii keeps only words of the letters a to z.")
 
 
 class TermSettings(Settings):
