@@ -12,7 +12,7 @@ from zipimport import zipimporter
 
 import numba
 
-from mvlib.utils.caches import private_cache
+from mvlib.utils.caches import fingerprint, private_cache
 
 # Left as a call, a loop would be optimised once alone and once in each caller. Freshly compiled
 # and cached callers then run different copies, which round differently.
@@ -25,6 +25,8 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
     if isinstance(loader, zipimporter):
         with contextlib.suppress(OSError):
             _unzip_source(function, loader)
+    # This names the cache, which numba cannot even open once a class of an argument has moved.
+    function.__qualname__ += f"_{fingerprint(repr(function.__annotations__))[:8]}"
     kernel = numba.njit(nogil=True, error_model="numpy", **options)(function)
     # Where nothing is writable, each process compiles for itself.
     if os.path.isfile(inspect.getfile(function)):
