@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import typing
+import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -24,6 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     given = vars(build_parser().parse_args(arguments))
     command = COMMANDS[given["command"]]
     _log_to_stderr()
+    # The commands pass no pandas objects to Spark.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     # NumPy and SciPy each have an OpenBLAS, whose idle threads would spin on the other's cores.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     # A scheduler's timeout should stop Spark and give up the lock, as Ctrl-C does.

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from scipy import sparse
 from scipy.special import rel_entr
 
-from mvlib.engine.top_k import TopK
 from mvlib.text.naming import distinct_names, snippets
 from mvlib.utils.matrices import group_sums, present
+from mvlib.utils.ranking import TopK
 
 MARKERS_KEPT = 12
 TYPICAL_PAGES = 5

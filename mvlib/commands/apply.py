@@ -14,7 +14,7 @@ from mvlib.settings.text import BigramSettings
 
 
 def run(job: Job, settings: ApplySettings, source: PageSettings, export: ExportSettings) -> None:
-    job.check_spares("the model", [file := find_model(settings.model)])
+    job.refuse_to_replace("the model", [file := find_model(settings.model)])
     if not isinstance(model := read_model(file).model, PageModel):
         raise MvlibError(f"{file} holds a model of matrices, not of pages. Use mvlib.load.")
     check_export(job, export.export, source.paths)

@@ -8,7 +8,6 @@ import pyarrow as pa
 from mvlib.commands.inputs import note_reading, read_texts, reading_metrics
 from mvlib.commands.job import Job
 from mvlib.engine import Shards
-from mvlib.engine.top_k import TopK
 from mvlib.errors import MvlibError
 from mvlib.report.content import Plot, Report, Table
 from mvlib.settings.sources import InputSettings
@@ -17,6 +16,7 @@ from mvlib.sources.counts import Counts, counts_from_bigrams
 from mvlib.sources.pages import Pages
 from mvlib.text.bigrams import Bigrams, count_bigrams, guess_words
 from mvlib.text.vocabulary import ASCII_WORDS, UNICODE_WORDS, Read, Vocabulary, count_vocabulary
+from mvlib.utils.ranking import TopK
 
 ROWS_SHOWN = 200
 # Two rare words can be inseparable by chance.

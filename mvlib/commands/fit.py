@@ -1,6 +1,7 @@
 """`mvlib facets`, `cluster` and `taxonomy`: the one driver that fits a model and writes it out."""
 
 import operator
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -24,9 +25,9 @@ from mvlib.sources.columns import with_kept
 from mvlib.sources.pages import Pages
 
 
-def run(job: Job, kind: Kind, source: PageSettings, *groups: Settings) -> None:
-    settings = kind.settings.merged(job.settings, *groups)
-    export = ExportSettings.merged(*groups).export
+def run(job: Job, kind: Kind, source: PageSettings, *sections: Settings) -> None:
+    settings = kind.settings.merged(job.settings, *sections)
+    export = ExportSettings.merged(*sections).export
     check_export(job, export, source.paths)
     if isinstance(settings, ItemSettings):
         pages = read_items(job, source, settings.of, BigramSettings.merged(settings))
@@ -73,10 +74,10 @@ def write_placements(
     job: Job, model: PageModel, pages: Pages, placements: Shards[Any], export: str | None
 ) -> None:
     """Write the two per-page tables and any export, and add the pages' counts to the metrics."""
-    placed, shared = pages.shards.zip(placements), (model.groups, pages.kept)
+    placed, kind, kept = pages.shards.zip(placements), model.kind, pages.kept
     with job.phase("write", "Writing tables"):
-        job.result.write_shards(model.kind.assignments, placed, _assignments, *shared)
-        job.result.write_shards(model.kind.details, placed, _details, *shared)
+        job.result.write_shards(kind.assignments, placed, _assignments, model.groups, kept)
+        job.result.write_shards(kind.details, placed, _details, model.detail_rows(), kept)
         job.metrics |= model.evaluate(pages, placements)
     if export:
         write_export(job, export, pages, placed.map(_exported, model.groups))
@@ -91,9 +92,9 @@ def _assignments(block: tuple[pa.Table, Placement], groups: pa.Table, kept: list
     return with_kept(pages, placement.assignments(groups), kept)
 
 
-def _details(block: tuple[pa.Table, Placement], groups: pa.Table, kept: list[str]) -> pa.Table:
+def _details(block: tuple[pa.Table, Placement], rows_of: Callable, kept: list[str]) -> pa.Table:
     pages, placement = block
-    rows, results = placement.details(groups)
+    rows, results = rows_of(placement)
     return with_kept(pages.select(["id", *kept]).take(rows), results, kept)
 
 

@@ -6,10 +6,9 @@ from mvlib.commands.inputs import read_pages
 from mvlib.commands.job import Job
 from mvlib.results.folder import METRICS
 from mvlib.settings.sources import PageSettings
-from mvlib.sources.columns import kept_columns
+from mvlib.sources.columns import ColumnRoles, kept_columns
 from mvlib.sources.listing import files_in
 from mvlib.sources.pages import Pages
-from mvlib.sources.roles import ColumnRoles
 from mvlib.storage import Location
 
 

@@ -9,11 +9,11 @@ from mvlib.commands.job import Job
 from mvlib.engine import Engine, Shards
 from mvlib.engine.keys import count_blocks
 from mvlib.errors import MvlibError
-from mvlib.report.reading import describe_reading
+from mvlib.report.parts import describe_reading
 from mvlib.settings.sources import InputSettings, PageSettings
-from mvlib.sources import shuffle, tag_files
+from mvlib.sources import tag_files
 from mvlib.sources.column_usage import columns_used
-from mvlib.sources.columns import Columns
+from mvlib.sources.columns import ColumnRoles, Columns
 from mvlib.sources.listing import InputFile, find_files
 from mvlib.sources.multirecord import check_multirecord
 from mvlib.sources.pages import Origin, Pages, count_pages, finish_pages, gather_pages
@@ -21,7 +21,7 @@ from mvlib.sources.parse_cache import ParseCache
 from mvlib.sources.read_stats import ReadStats, count_skips
 from mvlib.sources.reader import Reader
 from mvlib.sources.records import records_of
-from mvlib.sources.roles import ColumnRoles
+from mvlib.sources.shuffle import Convert, Read, RecordBlock, converted, gather
 from mvlib.sources.splits import Split, plan_splits, unpacked_bytes
 from mvlib.sources.text_stream import TextReader, Texts
 from mvlib.utils.arrow import is_list
@@ -59,7 +59,7 @@ def read_pages(
     with job.phase("read", "Reading pages"):
         convert = partial(records_of, settings.tag_separator)
         splits, read = _records(engine, files, reader, convert, parsed)
-        blocks, totals = gather_pages(splits, read, _guess_blocks(files), settings)
+        blocks, totals = gather_pages(splits, read, count_blocks(unpacked_bytes(files)), settings)
         check_multirecord(totals.stats.multirecord, totals.n_pages, totals.text_bytes, is_fit)
         metrics = reading_metrics(settings, totals.stats, wanted, totals.n_pages)
         if tag_inputs:
@@ -68,7 +68,7 @@ def read_pages(
                 engine, settings, tag_inputs, blocks, parsed, n_skipped
             )
             totals = blocks.sum(count_pages)
-        job.result.write_shards("rejected", blocks, shuffle.rejections_of)
+        job.result.write_shards("rejected", blocks, RecordBlock.rejections)
         pages = finish_pages(blocks, totals, settings, wanted)
 
     kinds = totals.stats.column_types
@@ -114,7 +114,7 @@ def note_reading(job: Job, metrics: dict[str, Any]) -> None:
 
 def start_on(job: Job, files: Sequence[InputFile], may_replace_input: bool = False) -> Engine:
     if not may_replace_input:
-        job.check_spares("the input", [file.location for file in files])
+        job.refuse_to_replace("the input", [file.location for file in files])
     job.inputs += [{"path": str(f), "size": f.size, "modified": f.modified} for f in files]
     locations = [file.location for file in files]
     is_local = all(location.is_local for location in locations)
@@ -123,11 +123,12 @@ def start_on(job: Job, files: Sequence[InputFile], may_replace_input: bool = Fal
 
 def _stats_metrics(stats: ReadStats, columns: Columns | None) -> dict[str, Any]:
     reasons = sorted((+stats.set_aside).items(), key=lambda item: (-item[1], item[0]))
+    seen = stats.tag_stats.separator
     if_any = {
         "pages_with_shared_id": stats.n_renamed,
         "encodings": stats.encodings,
         "columns": columns and columns_used(columns, stats),
-        "tags_split_at": columns and (columns.found_separator or stats.tag_stats.separator),
+        "tags_split_at": seen and ((columns and columns.found_separator) or seen),
     }
     metrics = {"records": stats.records, "set_aside": dict(reasons)}
     return metrics | {name: value for name, value in if_any.items() if value}
@@ -146,17 +147,12 @@ def _records(
     engine: Engine,
     files: Sequence[InputFile],
     reader: Reader,
-    convert: shuffle.Convert,
+    convert: Convert,
     parsed: ParseCache | None,
-) -> tuple[Shards[Split], shuffle.Read[Split]]:
+) -> tuple[Shards[Split], Read[Split]]:
     if parsed:
         return parsed.records(engine, files, reader, convert)
-    return plan_splits(engine, files, reader.settings), partial(shuffle.converted, reader, convert)
-
-
-def _guess_blocks(files: Sequence[InputFile]) -> int:
-    """Guess the number of blocks. A wrong guess costs a second shuffle, and changes no result."""
-    return count_blocks(unpacked_bytes(files))
+    return plan_splits(engine, files, reader.settings), partial(converted, reader, convert)
 
 
 def _tag_reader(settings: PageSettings) -> Reader:
@@ -168,16 +164,16 @@ def _join_tags(
     engine: Engine,
     settings: PageSettings,
     files: Sequence[InputFile],
-    gathered: Shards[shuffle.RecordBlock],
+    gathered: Shards[RecordBlock],
     parsed: ParseCache | None,
     n_skipped: int,
-) -> tuple[Shards[shuffle.RecordBlock], dict[str, Any]]:
+) -> tuple[Shards[RecordBlock], dict[str, Any]]:
     """Return the blocks with the files' tags, and the metrics of those files."""
     reader = _tag_reader(settings)
     convert = partial(tag_files.tag_rows, settings.tag_separator)
     splits, read = _records(engine, files, reader, convert, parsed)
-    listed = shuffle.gather(splits, read, max(_guess_blocks(files), len(gathered)))
-    stats = listed.sum(shuffle.stats_of)
+    listed = gather(splits, read, max(count_blocks(unpacked_bytes(files)), len(gathered)))
+    stats = listed.sum(RecordBlock.totals)
     _check_skips(settings, count_skips(stats.set_aside) + n_skipped)
     joined = tag_files.join_tags(gathered, listed, stats.tag_stats.separator)
     n_listed, n_matched = joined.sum(lambda block: (block.n_listed, block.n_matched))

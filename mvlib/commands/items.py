@@ -10,13 +10,13 @@ from mvlib.settings.base import Settings
 from mvlib.settings.sources import InputSettings, PageSettings
 from mvlib.settings.text import BigramSettings, TermSettings
 from mvlib.sources import ngrams, uci
+from mvlib.sources.columns import ColumnRoles
 from mvlib.sources.counts import Counts, counts_from_bigrams
 from mvlib.sources.listing import InputFile, files_in, find_files, result_holding
 from mvlib.sources.pages import Pages
 from mvlib.sources.read_stats import rejection_table
 from mvlib.sources.reader import FILES_TRIED_EARLY
-from mvlib.sources.roles import ColumnRoles
-from mvlib.sources.shuffle import rejections_of, stats_of
+from mvlib.sources.shuffle import RecordBlock
 from mvlib.sources.splits import plan_splits
 from mvlib.storage import Location
 
@@ -43,7 +43,7 @@ def read_items(
             f"{', '.join(source.paths)} holds counts for facets of {counts.of}, not of {of}. "
             f"Give text, or use a model of {counts.of} (--of {counts.of})."
         )
-    return Pages.of_counts(counts)
+    return Pages.of_counts(counts, settings)
 
 
 def unused_vocabulary(pages: Pages, settings: Settings) -> list[str]:
@@ -72,8 +72,8 @@ def read_counts(job: Job, settings: InputSettings, words: BigramSettings) -> Cou
         with job.phase("read", "Reading counts"):
             splits = plan_splits(engine, files, by_line)
             counts, gathered = ngrams.read_bigrams(splits, settings, words.vocab_size)
-            job.result.write_shards("rejected", gathered, rejections_of)
-            stats = gathered.sum(stats_of)
+            job.result.write_shards("rejected", gathered, RecordBlock.rejections)
+            stats = gathered.sum(RecordBlock.totals)
     else:
         return None
     note_reading(job, reading_metrics(settings, stats))

@@ -54,7 +54,7 @@ class Job:
                 check_from_executors(self.engine, self.result.out, inputs)
         return self.engine
 
-    def check_spares(self, what: str, places: Sequence[Location]) -> None:
+    def refuse_to_replace(self, what: str, places: Sequence[Location]) -> None:
         """Refuse to replace a result that holds any of these."""
         out = self.result.out
         if any(covers(str(out / name), place) for name in self.result.previous for place in places):
@@ -88,16 +88,14 @@ class Job:
         seconds = {name: round(value, 3) for name, value in self.seconds.items()}
         self.result.place(METRICS).write_json(self.metrics | {"seconds": seconds})
         settings = {key: value for group in groups for key, value in group.model_dump().items()}
-        self.result.publish(
-            {
-                "mvlib_version": mvlib.__version__,
-                "command": command,
-                "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-                "engine": self.engine and self.engine.name,
-                "settings": _without_secrets(settings) | {"seed": self.seed},
-                "inputs": self.inputs,
-            }
-        )
+        manifest = {
+            "mvlib_version": mvlib.__version__,
+            "command": command,
+            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+            "engine": self.engine and self.engine.name,
+            "settings": _without_secrets(settings) | {"seed": self.seed},
+        }
+        self.result.publish(manifest | {"inputs": self.inputs})
         shown = self.result.out / "report.html" if self.report.sections else self.result.out
         return f"{render_summary(self.report)}\n\nWrote {shown}"
 

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any
 
 import pyarrow as pa
 
@@ -47,16 +46,12 @@ def run(
         raise MvlibError(f"Items of {length:,.0f} tokens leave nothing to sample. Lower --factors.")
     if len(samples) < len(factors):
         job.report.warnings.append(f"Factors above {samples[-1].factor:,.0f} left no counts.")
-    job.result.write_table("samples", _table(samples))
-    job.result.write_table("trials", _table(trials))
+    for name, rows in ("samples", samples), ("trials", trials):
+        job.result.write_table(name, pa.Table.from_pylist([row._asdict() for row in rows]))
     exponents = {kind: growth._asdict() for kind, growth in study.growths(trials).items()}
     job.metrics |= training.counts | {"of": of, "items": pages.n_pages, "growth": exponents}
     job.report.title = f"Components per item, for {pages.n_pages:,} {of}"
     _describe(job.report, samples, trials)
-
-
-def _table(rows: Sequence[Any]) -> pa.Table:
-    return pa.Table.from_pylist([row._asdict() for row in rows])
 
 
 def _describe(report: Report, samples: list[study.Sample], trials: list[study.Trial]) -> None:

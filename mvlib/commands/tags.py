@@ -6,7 +6,6 @@ import pyarrow.compute as pc
 
 from mvlib.commands.inputs import read_pages
 from mvlib.commands.job import Job
-from mvlib.engine.top_k import TopK
 from mvlib.errors import MvlibError
 from mvlib.report.content import Item, Table
 from mvlib.settings.cluster import TagSettings
@@ -20,6 +19,7 @@ from mvlib.tags.relevance import score_tags
 from mvlib.tags.selection import select_pages
 from mvlib.text.naming import snippets
 from mvlib.utils.matrices import present
+from mvlib.utils.ranking import TopK
 
 ROWS_SHOWN = 100
 UNUSED = {"predict": ["budget"], "select": ["top"], "relevance": ["top", "budget", "keep"]}
@@ -54,7 +54,7 @@ def _predict(job: Job, pages: Pages, graph: TagGraph, top: int) -> None:
     predicted = pages.shards.zip(graph.rows).map(_predictions, *shared)
     job.result.write_shards("predictions", predicted, lambda both: both[0])
     (examples,) = predicted.sum(lambda both: both[1]).by_group(1)
-    rows = [(Item.page(row["id"], row["opening"]), row["tag"], row["score"]) for row in examples]
+    rows = [(Item.page(row["id"], row["snippet"]), row["tag"], row["score"]) for row in examples]
     job.report.title = f"Up to {top} suggested tags for each page"
     job.report.highlights = [f"{score:.2f}  {tag}  {page.text}" for page, tag, score in rows[:5]]
     job.report.sections.append(Table("The surest suggestions", ["Page", "Tag", "Score"], rows))
@@ -88,7 +88,7 @@ def _predictions(
         "score": scores[surest, 0],
         "id": pages["id"].take(surest),
         "tag": names.take(tags[surest, 0]),
-        "opening": snippets(pages["text"].take(surest)),
+        "snippet": snippets(pages["text"].take(surest)),
     }
     return table, TopK(pa.table(examples), ROWS_SHOWN)
 

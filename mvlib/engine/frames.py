@@ -59,11 +59,11 @@ def shard_frame(frame: DataFrame, columns: dict[str, Column]) -> Shards[pa.Table
     the frame's partitions and order decide nothing.
     """
     engine = SparkEngine(frame.sparkSession.sparkContext)
-    picked = frame.select(_picked(frame, columns))
-    # Spark hashes no maps.
-    hashed = (quoted(n).cast("string") if "map<" in t else quoted(n) for n, t in picked.dtypes)
-    keyed = picked.withColumn(KEY, F.xxhash64(*hashed))
-    rows = keyed.mapInArrow(_as_bytes, "batch binary").rdd
+    # mapInArrow takes no name with a dot, and Spark hashes no map.
+    picked = frame.select(_picked(frame, columns)).toDF(*map(str, range(len(columns))))
+    hashed = (picked[n].cast("string") if "map<" in kind else n for n, kind in picked.dtypes)
+    keyed, names = picked.withColumn(KEY, F.xxhash64(*hashed)), [*columns, KEY]
+    rows = keyed.mapInArrow(partial(_as_bytes, names), "batch binary").rdd
     # Each batch is a record of its own: a whole partition may exceed Spark's 2 GB for one.
     batches = rows.mapPartitionsWithIndex(_numbered_tables)._reserialize(ONE_BY_ONE)
     batches.persist(StorageLevel.MEMORY_AND_DISK_DESER)
@@ -129,10 +129,10 @@ def _picked(frame: DataFrame, columns: dict[str, Column]) -> list[Column]:
     return [column.alias(name) for name, column in columns.items()]
 
 
-def _as_bytes(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _as_bytes(names: list[str], batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Serialise each batch, so that one Row carries it into the RDD."""
     for batch in batches:
-        yield pa.record_batch({"batch": [to_bytes(batch).to_pybytes()]})
+        yield pa.record_batch({"batch": [to_bytes(batch.rename_columns(names)).to_pybytes()]})
 
 
 def _numbered_tables(partition: int, rows: Iterable[Any]) -> Iterator[tuple[Any, pa.Table]]:

@@ -78,3 +78,8 @@ class Engine(ABC):
 
     def check_executors(self, n_tasks: int) -> None:  # noqa: B027
         """Run `n_tasks` tasks, and raise if any of them cannot import this version of mvlib."""
+
+
+def call_shared(block: Any, function: Callable[[Any], Result]) -> Result:
+    """Let a model that is a function be an operation's `shared` value, and so be broadcast."""
+    return function(block)

@@ -1,5 +1,6 @@
 """Multinomial PCA with scikit-learn's conventions, on threads in this process."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -81,12 +82,12 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PageEstimator):
         is a 0/1 matrix (n_items, n_labels); a table of pages may have its own. Rows without a label
         are left out.
         """
-        overrides: dict[str, Any] = {"k": None} if self.supervised else {}
-        if self.facets_per_item is None:
-            overrides["facets_per_item"] = "off"
-        settings, is_text = self._settings(**overrides), _holds_text(X)
-        for name in "classes_", "feature_names_in_":
+        k, wanted = None if self.supervised else self.n_components, self.facets_per_item
+        settings = self._settings(k=k, facets_per_item="off" if wanted is None else wanted)
+        is_text = _holds_text(X)
+        for name in "classes_", "feature_names_in_", "n_features_in_":
             self.__dict__.pop(name, None)
+        X = [*X] if isinstance(X, Iterator) else X
         counts = None if is_text else self._counts(X, reset=True)
         classes, marks, names, lists = np.zeros(0), None, [], None
         if self.supervised and not (y is None and is_text):
@@ -94,12 +95,13 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PageEstimator):
             names = classes.astype(str).tolist()
             lists = pa.ListArray.from_arrays(marks.indptr, pa.array(names).take(marks.indices))
         if counts is None:
-            self._fit_pages(X, settings, lists)
+            self._fit_pages(X, settings, lists, labels=names)
         else:
             items, terms = self._shard(counts, marks)[0], [*getattr(self, "feature_names_in_", [])]
-            self._adopt(FacetModel.fit_matrix(items, settings, "n_components", terms, names))
-        if names:  # as they were given, which may be numbers
-            self.classes_ = classes[pd.Index(names).get_indexer(self.model_.groups["name"])]
+            with self._own_words():
+                self._adopt(FacetModel.fit_matrix(items, settings, terms, names))
+        if names:
+            self.classes_ = classes  # as they were given, which may be numbers
         return self
 
     @property
@@ -150,7 +152,8 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PageEstimator):
 
     def _adopt(self, model: Any) -> None:
         self.model_, measured = model, model.metrics.get
-        self.n_features_in_ = len(model.topics.omega)
+        if model.takes_counts:
+            self.n_features_in_ = len(model.topics.omega)
         self.converged_, self.perplexity_ = measured("converged"), measured("perplexity")
         self.facets_per_item_ = measured("facets_per_item")
         self.effective_components_ = measured("effective_components")
@@ -166,7 +169,7 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PageEstimator):
 
     def _new_counts(self, X: Any) -> sparse.csr_array:
         check_is_fitted(self)
-        if _holds_text(X):
+        if not self.model_.takes_counts or _holds_text(X):
             return self._by_chunks(X, "count").counts
         return self._counts(X, reset=False)
 
@@ -195,7 +198,7 @@ def _holds_text(X: Any) -> bool:
     is_flat = isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1
     if is_flat and len(X):
         return any(isinstance(cell, str | None) for cell in X)
-    return is_flat or isinstance(X, str | pa.Array | pa.ChunkedArray)
+    return is_flat or isinstance(X, str | Iterator | pa.Array | pa.ChunkedArray)
 
 
 def _label_matrix(y: Any, n_items: int) -> tuple[np.ndarray, sparse.csr_array]:

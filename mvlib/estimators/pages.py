@@ -15,13 +15,13 @@ from mvlib.estimators.base import Estimator
 from mvlib.models.base import Fitted
 from mvlib.preprocess.chain import Corpus
 from mvlib.report.content import Report, Table
+from mvlib.settings.base import flags_spelt_as
 from mvlib.settings.cluster import ViewSettings
 from mvlib.settings.sources import PageSettings
 from mvlib.settings.text import TermSettings
-from mvlib.sources.columns import Columns
+from mvlib.sources.columns import ColumnRoles, Columns
 from mvlib.sources.pages import Pages
 from mvlib.sources.records import ids_of
-from mvlib.sources.roles import ColumnRoles
 from mvlib.sources.tables import as_batch, page_table, shard_batch
 from mvlib.utils.matrices import chunks
 
@@ -42,16 +42,21 @@ class PageEstimator(Estimator):
         return self._place(X).ids(self.model_.groups)
 
     def _fit_pages(
-        self, X: Any, settings: Any, labels: pa.Array | None = None
+        self, X: Any, settings: Any, label_lists: pa.Array | None = None, **options: Any
     ) -> tuple[Fitted, Pages, pa.Array]:
-        """Fit the model to the rows, with these `labels` if given. Also returns the rows' ids."""
+        """Fit the model to the rows, with their labels if given. Also returns the rows' ids."""
         source = self._source(ColumnRoles())
         columns = Columns.of_pages(source, settings.columns)
-        batch = as_batch(X, columns, labels)
-        pages = shard_batch(self._engine(), batch, source, columns)
-        fitted = self._kind.model_class().fit(Corpus(pages), settings)
+        with self._own_words():
+            batch = as_batch(X, columns, label_lists)
+            pages = shard_batch(self._engine(), batch, source, columns)
+            fitted = self._kind.model_class().fit(Corpus(pages), settings, **options)
         self._adopt(fitted.model)
         return fitted, pages, ids_of(batch, columns)
+
+    def _own_words(self) -> Any:
+        names = {"-k": self._spell("k"), "--text-column": "text_column", "--label-column": "y"}
+        return flags_spelt_as(names)
 
     def _place(self, X: Any) -> Any:
         return self._by_chunks(X, "place")
@@ -61,7 +66,8 @@ class PageEstimator(Estimator):
         check_is_fitted(self)
         roles = self.model_.roles
         source, columns = roles.applied_to(self._source(roles))
-        pages = page_table(as_batch(X, columns), source, columns)
+        with self._own_words():
+            pages = page_table(as_batch(X, columns), source, columns)
         blocks = self._engine().distribute([pages[chunk] for chunk in chunks(len(pages))])
         return stack_rows(blocks.collect(getattr(self.model_, method)))
 
@@ -71,7 +77,8 @@ class PageEstimator(Estimator):
             (g[kind.group], g["name"], g["size"] or "", ", ".join(g["terms"] or [])) for g in groups
         ]
         table = Table(kind.groups.title(), [kind.group.title(), "Name", "Size", "Terms"], rows)
-        return Report(f"{len(rows):,} {kind.groups}", sections=[table])
+        n_pages = round(pc.sum(self.model_.groups["size"], min_count=0).as_py())
+        return Report(f"{len(rows):,} {kind.groups} of {n_pages:,} pages", sections=[table])
 
     def _source(self, roles: ColumnRoles) -> PageSettings:
         """Return the parameters that name columns, but for those that `roles` has already."""

@@ -14,6 +14,7 @@ from mvlib.clustering.scores import contingency, score_clusters
 from mvlib.engine import Engine, Shards
 from mvlib.engine.blocks import stack_rows
 from mvlib.engine.keys import count_blocks
+from mvlib.engine.shards import call_shared
 from mvlib.features.embeddings import SingleModel
 from mvlib.features.space import AvailableViews, Space, fit_space, fit_views, sized_for_k
 from mvlib.features.views import encode
@@ -102,7 +103,7 @@ class Comparison:
         pages, shards, views = corpus
         settings = sized_for_k(ClusterModelSettings(**METHODS[name], seed=self.seed), self.k)
         space = fit_space(shards, views, settings).space
-        positions = stack_rows(shards.collect(lambda pages, place: place(pages), space))
+        positions = stack_rows(shards.collect(call_shared, space))
         labels = pc.dictionary_encode(pages["label"].combine_chunks())
         runs = []
         for seed in range(self.seed, self.seed + self.repeats):

@@ -37,9 +37,7 @@ class TagView:
     def fit(cls, pages: Shards[pa.Table], column: str, ignored: Sequence[str] = ()) -> "TagView":
         dropped = pa.array(filter(None, map(clean_tag, ignored)), pa.string())
         view = cls(column, pa.array([], pa.string()), dropped)
-        used = most_frequent(
-            pages, lambda block: [count_strings(view.lists(block).values)], MAX_TAGS
-        ).table
+        used = most_frequent(pages, lambda b: [count_strings(view.lists(b).values)], MAX_TAGS).table
         repeated = pc.greater_equal(used["count"], MIN_OCCURRENCES)
         return replace(view, tags=used["word"].filter(repeated).combine_chunks())
 

@@ -9,14 +9,16 @@ from scipy import sparse
 from mvlib.kcca.views import MAIN, sides_of
 from mvlib.utils.matrices import dense, inverse_root, product, top_eigenpairs
 
+ByView = dict[str, np.ndarray]
+
 
 class Moments(NamedTuple):
     """Sums over the features F of each view. Those of disjoint blocks add up."""
 
     n_rows: int
-    sums: dict[str, np.ndarray]
-    squares: dict[str, np.ndarray]  # FᵀF
-    crosses: dict[str, np.ndarray]  # FᵀF_main, of each side view
+    sums: ByView
+    squares: ByView  # FᵀF
+    crosses: ByView  # FᵀF_main, of each side view
 
     @classmethod
     def of(cls, features: dict[str, Any]) -> "Moments":
@@ -36,7 +38,7 @@ class Moments(NamedTuple):
         )
         return self._replace(squares=squares, crosses=crosses)
 
-    def means(self) -> dict[str, np.ndarray]:
+    def means(self) -> ByView:
         return {view: total / self.n_rows for view, total in self.sums.items()}
 
     def covariance(self, view: str) -> np.ndarray:
@@ -49,22 +51,16 @@ class Moments(NamedTuple):
         return self.crosses[view].T / self.n_rows - np.outer(means[MAIN], means[view])
 
 
-class Directions(NamedTuple):
-    """Each view's canonical directions, scaled to project to variance 1, and their weights."""
-
-    directions: dict[str, np.ndarray]  # (n_features, n_components)
-    weights: dict[str, np.ndarray]  # (n_components,) the scale of each in an embedding
-
-
 def solve(
     moments: Moments,
     bases: Mapping[str, np.ndarray | None],
     n_components: int,
     regularization: float,
     extra_covariance: np.ndarray | None = None,
-) -> Directions:
+) -> tuple[ByView, ByView]:
     """Find the main view's directions that agree most with the side views; with none, do PCA.
 
+    Returns each view's directions, (n_features, n_components), and their weights in an embedding.
     A view's basis, if any, takes its summed features to the kernel's own coordinates. The ridge
     is `regularization` times the view's top eigenvalue. `extra_covariance`, a weighted one of the
     main view, counts beside agreement, as in the combined CCA and LSA of section 7.2.1.
@@ -97,10 +93,10 @@ def _whitener(covariance: np.ndarray, basis: np.ndarray | None, ridge: float) ->
     return root if basis is None else basis @ root
 
 
-def _standardised(directions: dict[str, Any], covariances: dict[str, Any]) -> Directions:
+def _standardised(directions: ByView, covariances: ByView) -> tuple[ByView, ByView]:
     deviations = {
         view: np.sqrt(np.maximum((covariances[view] @ columns * columns).sum(axis=0), 0))
         for view, columns in directions.items()
     }
     scaled = {view: directions[view] / np.where(s > 0, s, 1) for view, s in deviations.items()}
-    return Directions(scaled, deviations)
+    return scaled, deviations

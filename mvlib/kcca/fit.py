@@ -89,7 +89,7 @@ def fit_kcca(
         raise MvlibError("No row has all of the views, so completion cannot be none.")
     extra = variance_weight * overall.covariance(MAIN) if overall else None
     solved = cca.solve(moments, bases, settings.n_components, settings.regularization, extra)
-    return KernelCCA(graph, featuriser, moments.means(), solved.directions, solved.weights)
+    return KernelCCA(graph, featuriser, moments.means(), *solved)
 
 
 def fit_ranked(

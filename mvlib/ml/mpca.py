@@ -38,12 +38,12 @@ class _MpcaParams(PageStage):
     _kind = FACETS
 
     def _input(self, frame: DataFrame) -> str | None:
-        """Name the input column; None if it is unset and absent, so that text is looked for."""
-        name = self.getOrDefault("inputCol")
-        return name if self.isSet("inputCol") or name in frame.columns else None
-
-    def _holds_counts(self, frame: DataFrame) -> bool:
-        return bool((name := self._input(frame)) and not is_text(frame, name))
+        """Name the input column, or return None to look for text as the commands do."""
+        name, model = self.getOrDefault("inputCol"), getattr(self, "model", None)
+        if self.isSet("inputCol"):
+            return name
+        takes_any = not model or model.takes_counts
+        return name if name in frame.columns and (takes_any or is_text(frame, name)) else None
 
     def _named_columns(self, frame: DataFrame) -> dict[str, Any]:
         named = {"text_column": self._input(frame), "tags_column": "none"}
@@ -57,9 +57,9 @@ class MPCA(_MpcaParams, Estimator):
     def _fit(self, dataset: DataFrame) -> "MPCAModel":
         labels_column = self.getOrDefault("labelsCol")
         settings = self._settings(**({"supervised": True, "k": None} if labels_column else {}))
-        if not self._holds_counts(dataset):
+        if not (name := self._input(dataset)) or is_text(dataset, name):
             return MPCAModel.of(self, self._fit_pages(dataset, settings))
-        columns = {"counts": frame_column(dataset, self.getOrDefault("inputCol"))}
+        columns = {"counts": frame_column(dataset, name)}
         if labels_column:
             labels = frame_column(dataset, labels_column)
             are_several = type_of(dataset, labels_column).typeName() == "array"
@@ -67,7 +67,8 @@ class MPCA(_MpcaParams, Estimator):
         blocks = shard_frame(dataset, columns)
         names = label_names(blocks) if labels_column else []
         items = blocks.map(_items, width_of(blocks, "counts"), names)
-        return MPCAModel.of(self, FacetModel.fit_matrix(items, settings, "k", labels=names))
+        with self._own_words():
+            return MPCAModel.of(self, FacetModel.fit_matrix(items, settings, labels=names))
 
 
 class MPCAModel(_MpcaParams, FittedStage):
@@ -94,14 +95,15 @@ class MPCAModel(_MpcaParams, FittedStage):
         return self.model.terms and self.model.terms.names
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        if self._holds_counts(dataset):
-            counts = {"counts": frame_column(dataset, self.getOrDefault("inputCol"))}
-            shares = computed_column(
-                dataset, counts, "array<double>", _of_counts, self.model.topics
-            )
-        else:
+        name, topics = self._input(dataset), self.model.topics
+        if not name or is_text(dataset, name):
             self.model.count(PAGE_SCHEMA.empty_table())  # a refusal should come from the driver
             shares = self._computed(dataset, self.model, "array<double>", _of_pages)
+        elif self.model.takes_counts:
+            counts = {"counts": frame_column(dataset, name)}
+            shares = computed_column(dataset, counts, "array<double>", _of_counts, topics)
+        else:
+            raise MvlibError(f"The model was fitted to text, so {name!r} must hold text.")
         return dataset.withColumn(self.getOrDefault("outputCol"), array_to_vector(shares))
 
 

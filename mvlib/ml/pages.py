@@ -1,6 +1,7 @@
 """What the stages of pages share: a DataFrame's columns become pages, as those of a file do."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -14,10 +15,10 @@ from mvlib.engine.frames import KEY, computed_column, quoted, shard_frame, type_
 from mvlib.ml.base import Stage, params
 from mvlib.models.base import PageModel
 from mvlib.preprocess.chain import Corpus
+from mvlib.settings.base import flags_spelt_as
 from mvlib.settings.sources import PageSettings
 from mvlib.sources.columns import Columns
-from mvlib.sources.tables import as_batch, check_columns, page_table, read_blocks, with_places
-from mvlib.sources.tag_cells import MARKS
+from mvlib.sources.tables import as_batch, check_columns, page_table, read_blocks, with_provenance
 
 FOUND = "If unset, it is found as the commands find it."
 
@@ -28,6 +29,10 @@ class PageStage(Stage):
         """Return the input settings that the Params give. A Param set to None means no column."""
         return {"id_column": self._column("idCol")}
 
+    def _own_words(self) -> Any:
+        text = "textCol" if self.hasParam("textCol") else "inputCol"
+        return flags_spelt_as({"-k": "k", "--text-column": text, "--label-column": "labelsCol"})
+
     def _column(self, param: str) -> str | None:
         return self.getOrDefault(param) or ("none" if self.isSet(param) else None)
 
@@ -35,9 +40,10 @@ class PageStage(Stage):
         named = {name: value for name, value in self._named_columns(frame).items() if value}
         source = PageSettings.checked(named | {"paths": []})
         columns = Columns.of_pages(source, settings.columns)
-        blocks = shard_frame(frame, _picked(frame, columns))
-        pages = read_blocks(blocks, _as_batch, len(blocks), source, columns)
-        return self._kind.model_class().fit(Corpus(pages), settings).model
+        with self._own_words():
+            blocks = shard_frame(frame, _picked(frame, columns))
+            pages = read_blocks(blocks, _as_batch, len(blocks), source, columns)
+            return self._kind.model_class().fit(Corpus(pages), settings).model
 
     def _computed(self, frame: DataFrame, model: PageModel, schema: str, function: Any) -> Column:
         """Return a column of `function(model, pages)`. New pages may lack tags and ids."""
@@ -48,10 +54,9 @@ class PageStage(Stage):
         }
         source = PageSettings.checked({"label_column": "none", "paths": []} | named)
         source, columns = model.roles.applied_to(source)
-        # What a batch of rows happens to hold must not decide how its tags are split.
-        columns = replace(columns, found_separator=columns.found_separator or MARKS)
         shared = function, model, source, columns
-        return computed_column(frame, _picked(frame, columns), schema, _compute, *shared)
+        with self._own_words():
+            return computed_column(frame, _picked(frame, columns), schema, _compute, *shared)
 
 
 @params(
@@ -68,7 +73,7 @@ class TaggedPageStage(PageStage):
     def _assignments(self, frame: DataFrame, model: PageModel, schema: str) -> Column:
         """Return a struct of the columns of the model's assignments that `schema` names."""
         names = [field.split()[0] for field in schema.split(",")]
-        return self._computed(frame, model, schema, lambda m, rows: m.transform(rows).select(names))
+        return self._computed(frame, model, schema, partial(_selected, names))
 
 
 def _picked(frame: DataFrame, columns: Columns) -> dict[str, Column]:
@@ -89,10 +94,14 @@ def _as_batch(block: pa.Table) -> pa.RecordBatch:
     """Give a row without an id its key, which does not depend on the frame's partitions."""
     cells = {name: block[name].combine_chunks() for name in block.column_names}
     made_up_ids = cells.pop(KEY).cast(pa.string())
-    return with_places(pa.record_batch(cells), made_up_ids)
+    return with_provenance(pa.record_batch(cells), made_up_ids)
 
 
 def _compute(
     block: pa.Table, function: Any, model: PageModel, source: PageSettings, columns: Columns
 ) -> Any:
     return function(model, page_table(as_batch(block, columns), source, columns))
+
+
+def _selected(names: list[str], model: PageModel, pages: pa.Table) -> pa.Table:
+    return model.transform(pages).select(names)

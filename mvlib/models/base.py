@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,12 +14,13 @@ from scipy import sparse
 from mvlib.clustering.positions import UNASSIGNED
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
+from mvlib.engine.shards import call_shared
 from mvlib.models.history import History
 from mvlib.models.matching import FIRST_FIT, Previous
 from mvlib.models.registry import Kind
 from mvlib.preprocess.chain import Corpus, Preprocessor
+from mvlib.sources.columns import ColumnRoles
 from mvlib.sources.pages import Pages
-from mvlib.sources.roles import ColumnRoles
 from mvlib.utils.ranking import ranked_cells
 
 
@@ -48,10 +50,6 @@ class Placement(Rows, ABC):
     def assignments(self, groups: pa.Table) -> pa.Table:
         """Return the result columns of the table with a row per page."""
 
-    @abstractmethod
-    def details(self, groups: pa.Table) -> tuple[np.ndarray, pa.Table]:
-        """Return the page of each row of the other per-page table, and its result columns."""
-
     def exported(self, groups: pa.Table) -> pa.Table:
         """Return the columns that `--export` adds to the user's rows."""
         return self.assignments(groups)
@@ -74,7 +72,7 @@ class WeightedPlacement(Placement):
 
     weights: sparse.csr_array  # (n_pages, n_groups); a row sums to 1, or is empty
 
-    def details(self, groups: pa.Table) -> tuple[np.ndarray, pa.Table]:
+    def memberships(self, groups: pa.Table) -> tuple[np.ndarray, pa.Table]:
         pages, members, weights = ranked_cells(self.weights)
         return pages, groups.select([0]).take(members).append_column("weight", [weights])
 
@@ -98,7 +96,7 @@ class PageModel(Model, ABC):
 
     roles: ColumnRoles
     preprocessor: Preprocessor
-    groups: pa.Table  # a row per group, with its id first, and a `name`
+    groups: pa.Table  # a row per group, with its id first, then `name`, `size` and `terms`
 
     @classmethod
     @abstractmethod
@@ -122,7 +120,11 @@ class PageModel(Model, ABC):
         return self.place(pages).assignments(self.groups)
 
     def place_all(self, pages: Pages) -> Shards[Any]:
-        return pages.shards.map(lambda block, model: model.place(block), self)
+        return pages.shards.map(call_shared, self.place)
+
+    def detail_rows(self) -> Callable[[Any], tuple[np.ndarray, pa.Table]]:
+        """Return a function from a placement to the pages and columns of `kind.details`."""
+        return partial(WeightedPlacement.memberships, groups=self.groups)
 
     def json_files(self) -> dict[str, Any]:
         """Return further files for a result, by name."""

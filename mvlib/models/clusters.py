@@ -1,5 +1,6 @@
 """The model of clusters: k-means centres in the pages' embedding space."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -8,14 +9,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from mvlib.clustering import kmeans
+from mvlib.clustering import kmeans, profiles
 from mvlib.clustering.positions import UNASSIGNED, Positions
-from mvlib.clustering.profiles import (
-    ClusterStats,
-    cluster_stats,
-    describe_clusters,
-    weighted_occurrences,
-)
 from mvlib.clustering.scores import score_clusters
 from mvlib.engine import Shards
 from mvlib.features.views import TagView, TextView
@@ -33,22 +28,22 @@ from mvlib.utils.packing import stored
 @dataclass(frozen=True)
 class ClusterPlacement(Placement):
     strength: np.ndarray
-    vectors: np.ndarray  # dense positions; for sparse ones, their dot products with the centres
+    points: Any
 
     @classmethod
     def of(cls, positions: Positions, centres: np.ndarray) -> Self:
         cluster, _, strength = kmeans.assign_usable(positions, centres)
-        points = positions.points
-        vectors = points @ centres.T if sparse.issparse(points) else points
-        return cls(positions.keys, cluster, strength.astype(np.float32), vectors)
+        return cls(positions.keys, cluster, strength.astype(np.float32), positions.points)
 
     def assignments(self, groups: pa.Table) -> pa.Table:
         columns = {"cluster": self.ids(groups), "name": self.of_group(groups["name"])}
         return pa.table(columns | {"strength": self.strength, "status": self.statuses()})
 
-    def details(self, groups: pa.Table) -> tuple[np.ndarray, pa.Table]:
-        offsets = np.arange(len(self) + 1, dtype=np.int32) * self.vectors.shape[1]
-        vectors = pa.ListArray.from_arrays(offsets, self.vectors.astype(np.float32).ravel())
+    def embeddings(self, centres: np.ndarray) -> tuple[np.ndarray, pa.Table]:
+        """Return dense positions as they are, and sparse ones' dot products with the centres."""
+        points = self.points @ centres.T if sparse.issparse(self.points) else self.points
+        offsets = np.arange(len(self) + 1, dtype=np.int32) * points.shape[1]
+        vectors = pa.ListArray.from_arrays(offsets, points.astype(np.float32).ravel())
         return np.arange(len(self)), pa.table({"vector": vectors})
 
 
@@ -67,7 +62,7 @@ class ClusterModel(EmbeddingModel):
         totals = embedded.positions.sum(_totals, choices)
         words = {"terms": embedded.text.names, "tags": embedded.tags.names}
         clusters, *alternatives = (
-            describe_clusters(its_stats, sizes, strengths, words)
+            profiles.describe_clusters(its_stats, sizes, strengths, words)
             for its_stats, (sizes, strengths) in zip(stats, totals, strict=True)
         )
         others = [table.select(["name", "size"]).to_pylist() for table in alternatives]
@@ -78,6 +73,9 @@ class ClusterModel(EmbeddingModel):
 
     def place(self, pages: pa.Table) -> ClusterPlacement:
         return ClusterPlacement.of(self.embed(pages), self.centres)
+
+    def detail_rows(self) -> Callable[[Any], tuple[np.ndarray, pa.Table]]:
+        return partial(ClusterPlacement.embeddings, centres=self.centres)
 
     def evaluate(self, pages: Pages, placements: Shards[Any]) -> dict[str, Any]:
         metrics, by_label = count_by_label(pages, placements, len(self.groups))
@@ -111,11 +109,13 @@ def _find_centres(
 
 def _stats(
     block: tuple[pa.Table, Positions], choices: list[np.ndarray], text: TextView, tags: TagView
-) -> tuple[ClusterStats, ...]:
+) -> tuple[profiles.ClusterStats, ...]:
     pages, positions = block
-    uses = weighted_occurrences(pages, {"terms": text.count, "tags": tags.count})
+    uses = profiles.weighted_occurrences(pages, {"terms": text.count, "tags": tags.count})
     return tuple(
-        cluster_stats(pages, *kmeans.assign_usable(positions, centres)[:2], len(centres), uses)
+        profiles.cluster_stats(
+            pages, *kmeans.assign_usable(positions, centres)[:2], len(centres), uses
+        )
         for centres in choices
     )
 

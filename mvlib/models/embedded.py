@@ -15,20 +15,22 @@ from mvlib.clustering.scores import contingency
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
 from mvlib.engine.keys import hash_strings
-from mvlib.engine.top_k import TopK
+from mvlib.engine.shards import call_shared
 from mvlib.errors import MvlibError
 from mvlib.features.page_map import map_table
 from mvlib.features.space import Space, fit_space, fit_views, sized_for_k
+from mvlib.features.views import TagView
 from mvlib.kcca.views import MAIN
 from mvlib.models.base import Fitted, PageModel, Placement
 from mvlib.models.history import sample_members
 from mvlib.models.matching import Overlap, Previous
 from mvlib.preprocess.chain import Corpus
 from mvlib.settings.cluster import ClusterModelSettings
-from mvlib.sources.columns import PAGE_COLUMNS
+from mvlib.sources.columns import PAGE_COLUMNS, ColumnRoles
 from mvlib.sources.pages import Pages
-from mvlib.sources.roles import ColumnRoles
+from mvlib.sources.tag_cells import MARKS, SPACES
 from mvlib.text.vocabulary import count_strings, most_frequent
+from mvlib.utils.ranking import TopK
 
 # A column with more values than this is no labelling to score against.
 MAX_LABELS = 2000
@@ -69,9 +71,9 @@ class EmbeddedCorpus:
             "unrelated_tags": fitted.unrelated_tags,
         }
 
-        positions = self.pages.map(_apply, self.space)
+        positions = self.pages.map(call_shared, self.space)
         self.training = self.pages.zip(positions)
-        self.positions = corpus.cleaned.map(_apply, self.space) if n_copies else positions
+        self.positions = corpus.cleaned.map(call_shared, self.space) if n_copies else positions
         self.usable = positions.map(Positions.usable)
         self.n_usable = self.usable.sum(len)
 
@@ -99,13 +101,12 @@ class EmbeddedCorpus:
         routes: Callable[[np.ndarray], np.ndarray] = np.asarray,
     ) -> Fitted:
         """Place every page, match ids, and give `new_model` the fields that all kinds have."""
-        corpus, placements = self._corpus, self.positions.map(_apply, place)
+        del self.usable  # frees a copy of the positions
+        corpus, placements = self._corpus, self.positions.map(call_shared, place)
         members = partial(sample_members, corpus.cleaned, placements, len(groups), routes)
         matched = self._previous.match(groups, overlap, members)
-        roles = with_view_columns(corpus.pages.roles, self.space)
-        model = new_model(
-            self.metrics, roles, corpus.preprocessor, matched.groups(groups), self.space
-        )
+        roles, groups = roles_for(self.space, corpus.pages.roles), matched.groups(groups)
+        model = new_model(self.metrics, roles, corpus.preprocessor, groups, self.space)
 
         def locate(rows: Positions) -> tuple[Any, np.ndarray]:
             return rows.points, place(rows).group
@@ -117,12 +118,16 @@ class EmbeddedCorpus:
         return Fitted(model, placements, matched.history, matched.examples(typical), report_tables)
 
 
-def with_view_columns(roles: ColumnRoles, space: Space) -> ColumnRoles:
-    """Add the views' own columns. New pages need the main one's; any other may be all gaps."""
+def roles_for(space: Space, roles: ColumnRoles) -> ColumnRoles:
+    """Add what the views need of new pages: the main one's column, and any others that exist."""
     columns = [view.column for view in space.views.values() if view.column not in PAGE_COLUMNS]
-    main = space.views[MAIN].column
-    required, optional = [c for c in columns if c == main], [c for c in columns if c != main]
-    return replace(roles, required=tuple(required), optional=tuple(optional))
+    required = tuple(column for column in columns if column == space.views[MAIN].column)
+    optional = tuple(column for column in columns if column not in required)
+    # If the fit's tags came as lists, strings are split at spaces unless some tag has one.
+    tags = [view for view in space.views.values() if isinstance(view, TagView)]
+    has_phrases = any(" " in tag for view in tags if view.column == "tags" for tag in view.names)
+    separator = roles.found_separator or (MARKS if has_phrases else SPACES)
+    return ColumnRoles(roles.settings, separator, required, optional)
 
 
 def count_by_label(
@@ -130,14 +135,10 @@ def count_by_label(
 ) -> tuple[dict[str, Any], np.ndarray | None]:
     """Return the counts of pages, and the table of groups by labels if the pages have labels."""
     found = most_frequent(pages.shards, lambda block: [count_strings(block["label"])], MAX_LABELS)
-    is_labelling = 1 < found.n_distinct <= MAX_LABELS
-    labels = found.table["word"].combine_chunks()[: MAX_LABELS if is_labelling else 0]
+    n_labels = found.n_distinct if 1 < found.n_distinct <= MAX_LABELS else 0
+    labels = found.table["word"].combine_chunks()[:n_labels]
     n_unassigned, table = pages.shards.zip(placements).sum(_contingency, n_groups, labels)
     return {"pages": pages.n_pages, "unassigned_pages": n_unassigned}, table if labels else None
-
-
-def _apply(block: Any, function: Callable[[Any], Any]) -> Any:
-    return function(block)
 
 
 def _groups_in(pages: pa.Table, model: PageModel, wanted: np.ndarray) -> tuple[Any, np.ndarray]:

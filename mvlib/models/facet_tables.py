@@ -12,13 +12,12 @@ from scipy import sparse
 
 from mvlib.clustering.positions import UNASSIGNED
 from mvlib.engine import Shards
-from mvlib.engine.top_k import TopK
 from mvlib.models.base import WeightedPlacement
 from mvlib.mpca.estep import MEMBER_WEIGHT, infer
 from mvlib.mpca.items import Items, lengths
 from mvlib.mpca.model import TopicModel
 from mvlib.text.naming import snippets
-from mvlib.utils.ranking import ranked_cells
+from mvlib.utils.ranking import TopK, ranked_cells
 
 # Lists of facets that are meant for reading stop at these weights: an item's, and a term's.
 MIN_SHOWN_WEIGHT, MIN_SHOWN_SHARE = 0.05, 0.1
@@ -35,9 +34,9 @@ class FacetPlacement(WeightedPlacement):
     @classmethod
     def of(cls, items: Items, topics: TopicModel) -> Self:
         weights = infer(items.counts, topics)
-        rows, facets, _ = ranked_cells(weights, least=np.inf)
-        leading = np.full(len(items), UNASSIGNED, np.int32)
-        leading[rows] = facets
+        cells, leading = weights.tocoo(), np.full(len(items), UNASSIGNED, np.int32)
+        best = np.flatnonzero(cells.data == weights.max(axis=1).toarray().ravel()[cells.row])[::-1]
+        leading[cells.row[best]] = cells.col[best]  # backwards, so that a tie goes to the first
         n_terms = np.diff(items.counts.indptr)
         return cls(items.keys, leading, weights, lengths(items.counts), n_terms)
 
@@ -89,7 +88,13 @@ def leading_members(block: tuple[pa.Table, FacetPlacement], size: int) -> TopK:
 
 def frequent_words(placed: Shards[tuple[pa.Table, FacetPlacement]], ids: np.ndarray) -> pa.Table:
     """Make the table `words` of word facets: the most frequent, with their facets."""
-    rows = placed.sum(_frequent_words, ids).rows
+
+    def most_frequent(block: tuple[pa.Table, FacetPlacement]) -> TopK:
+        words, own = block
+        columns = {"group": np.zeros(len(words), int), "id": words["id"], "score": own.n_tokens}
+        return TopK(pa.table(columns | _listed(own.weights, MIN_SHOWN_WEIGHT, ids)), MAX_WORDS)
+
+    rows = placed.sum(most_frequent).rows
     return rows.drop_columns("group").rename_columns({"id": "word", "score": "count"})
 
 
@@ -119,12 +124,6 @@ def component_parts(
         return pa.table(cells)
 
     return [partial(part, some) for some in np.array_split(np.arange(topics.n_facets), n_parts)]
-
-
-def _frequent_words(block: tuple[pa.Table, FacetPlacement], ids: np.ndarray) -> TopK:
-    words, placement = block
-    columns = {"group": np.zeros(len(words), int), "id": words["id"], "score": placement.n_tokens}
-    return TopK(pa.table(columns | _listed(placement.weights, MIN_SHOWN_WEIGHT, ids)), MAX_WORDS)
 
 
 def _listed(weights: sparse.csr_array, least: float, ids: np.ndarray) -> dict[str, pa.Array]:

@@ -21,25 +21,18 @@ from mvlib.models.base import Fitted, PageModel
 from mvlib.models.history import sample_members
 from mvlib.models.matching import FIRST_FIT, Matched, Overlap, Previous, steady_count
 from mvlib.models.registry import FACETS
+from mvlib.mpca import fit as mpca
 from mvlib.mpca import measures, profiles
 from mvlib.mpca.estep import MEMBER_WEIGHT, Subset, infer
-from mvlib.mpca.fit import (
-    MpcaFit,
-    check_capacity,
-    default_facets,
-    fit_mpca,
-    item_stats,
-    reindex_terms,
-)
 from mvlib.mpca.items import Items, as_counts, label_matrix, label_names
 from mvlib.mpca.model import TopicModel
 from mvlib.preprocess.chain import Corpus, Preprocessor, Training
 from mvlib.settings.facets import FacetModelSettings
 from mvlib.settings.text import TermSettings
 from mvlib.sources.cells import conform
+from mvlib.sources.columns import ColumnRoles
 from mvlib.sources.counts import CountBlock
 from mvlib.sources.pages import Pages
-from mvlib.sources.roles import ColumnRoles
 from mvlib.text.terms import Terms, count_matrix, fit_terms
 from mvlib.utils.matrices import one_hot
 from mvlib.utils.packing import stored
@@ -53,17 +46,23 @@ class FacetModel(PageModel):
     kind = FACETS
     topics: TopicModel
     terms: Terms | None  # None for a matrix whose columns have no names
+    takes_counts: bool  # whether it was fitted to given counts, and not to text
 
     @classmethod
     def fit(
-        cls, corpus: Corpus, settings: FacetModelSettings, previous: Previous = FIRST_FIT
+        cls,
+        corpus: Corpus,
+        settings: FacetModelSettings,
+        previous: Previous = FIRST_FIT,
+        labels: Sequence[str] = (),
     ) -> Fitted:
+        """Fit to a corpus. Supervised facets are those of `labels`, or the commonest first."""
         pages, of, training = corpus.pages, corpus.pages.of, corpus.training(settings.learns_from)
         if settings.supervised and pages.counts:
             raise MvlibError("--supervised needs pages with labels, and counts have none.")
-        labels = label_names(pages.shards) if settings.supervised else []
+        labels = (labels or label_names(pages.shards)) if settings.supervised else []
         terms, items = count_terms(pages, training, settings, labels)
-        fit, overlap = _fit_topics(items, terms, settings, previous, "-k")
+        fit, overlap = _fit_topics(items, terms, settings, previous)
         topics = fit.model
 
         # Copies and held-out items count towards a facet's size, but copies are no examples.
@@ -73,9 +72,8 @@ class FacetModel(PageModel):
         placed = training.pages.zip(own)
         top = placed.sum(facet_tables.leading_members, MEMBERS_PER_FACET[of])
         members = top.by_group(topics.n_facets)
-        columns = profiles.describe_terms(
-            topics, terms.names, fit.frequencies
-        ) | profiles.measure_facets(fit, items)
+        columns = profiles.describe_terms(topics, terms.names, fit.frequencies)
+        columns |= profiles.measure_facets(fit, items)
         columns["size"], columns["n_members"] = placements.sum(_sizes)
         columns["members"] = [[member["id"] for member in some] for some in members]
         if labels or of == "words":
@@ -91,8 +89,8 @@ class FacetModel(PageModel):
         if settings.holdout:
             held_out = items, topics, _held_out(settings), settings.seed
             metrics["held_out_perplexity"] = measures.held_out_perplexity(*held_out)
-        parameters, groups = settings.model_dump() | {"of": of}, matched.groups(facets)
-        model = cls(parameters, metrics, pages.roles, corpus.preprocessor, groups, topics, terms)
+        shared = settings.model_dump() | {"of": of}, metrics, pages.roles, corpus.preprocessor
+        model = cls(*shared, matched.groups(facets), topics, terms, bool(pages.counts))
 
         def report_tables() -> dict[str, pa.Table]:
             if of == "words":
@@ -109,28 +107,21 @@ class FacetModel(PageModel):
         cls,
         items: Shards[Items],
         settings: FacetModelSettings,
-        k_name: str,
         terms: Sequence[str] = (),
         labels: Sequence[str] = (),
     ) -> Self:
         """Fit to bare counts, which have no pages to describe the facets by.
 
-        `terms` and `labels` name the columns of the items' matrices, and `k_name` the setting k.
+        `terms` and `labels` name the columns of the items' matrices.
         """
-        fit, _ = _fit_topics(items, None, settings, FIRST_FIT, k_name)
+        fit, _ = _fit_topics(items, None, settings, FIRST_FIT)
         shown = terms or list(map(str, range(len(fit.frequencies))))
         columns = profiles.describe_terms(fit.model, shown, fit.frequencies)
         columns |= {"size": fit.summary.sizes, "n_members": fit.summary.n_members}
-        facets = conform(
-            pa.table(columns | {"name": labels or columns["name"]}), profiles.FACET_SCHEMA
-        )
+        columns["name"] = labels or columns["name"]
+        facets = conform(pa.table(columns), profiles.FACET_SCHEMA)
         shared = settings.model_dump(), _fit_metrics(fit), ColumnRoles(), Preprocessor(), facets
-        return cls(*shared, fit.model, Terms.of_columns(terms) if terms else None)
-
-    @property
-    def of(self) -> str:
-        """What gets facets: words or pages."""
-        return self.parameters.get("of") or "pages"
+        return cls(*shared, fit.model, Terms.of_columns(terms) if terms else None, True)
 
     @property
     def known_terms(self) -> Terms:
@@ -143,7 +134,7 @@ class FacetModel(PageModel):
 
     def count(self, pages: pa.Table) -> Items:
         """Preprocess a table of pages, and count the model's terms in them."""
-        if self.of == "words":
+        if self.settings.of == "words":
             raise MvlibError("The model gives facets to words, not to texts. Use `mvlib apply`.")
         return _count(self.preprocessor(pages), self.known_terms)
 
@@ -160,7 +151,7 @@ class FacetModel(PageModel):
 
     def evaluate(self, pages: Pages, placements: Shards[Any]) -> dict[str, Any]:
         n_empty = placements.sum(lambda placement: int((placement.group == UNASSIGNED).sum()))
-        metrics = {"of": self.of, "items": pages.n_pages, "items_without_facets": n_empty}
+        metrics = {"of": pages.of, "items": pages.n_pages, "items_without_facets": n_empty}
         if self.settings.supervised and not pages.counts:
             names = self.groups["name"].to_pylist()
             n_right, n_labelled = pages.shards.zip(placements).sum(_score_top_labels, names)
@@ -202,12 +193,8 @@ def _place(pages: pa.Table, terms: Terms, topics: TopicModel) -> facet_tables.Fa
 
 
 def _fit_topics(
-    items: Shards[Items],
-    terms: Terms | None,
-    settings: FacetModelSettings,
-    previous: Previous,
-    k_name: str,
-) -> tuple[MpcaFit, Overlap | None]:
+    items: Shards[Items], terms: Terms | None, settings: FacetModelSettings, previous: Previous
+) -> tuple[mpca.MpcaFit, Overlap | None]:
     """Return the fit, and how the previous model's facets share items with its facets."""
     if settings.holdout:
         n_items, held_out = items.sum(len), _held_out(settings)
@@ -217,17 +204,18 @@ def _fit_topics(
                 f"--holdout {settings.holdout:g} leaves none of {n_items:,} items on one side. "
                 "Give a share nearer 0.5, or more input."
             )
-    stats, old = item_stats(items), None
+    stats, old = mpca.item_stats(items), None
     if terms and previous.model and not settings.supervised:
-        old = reindex_terms(
-            previous.model.topics, previous.model.known_terms.numbers_of(terms.names), stats
-        )
+        old_terms = previous.model.known_terms.numbers_of(terms.names)
+        old = mpca.reindex_terms(previous.model.topics, old_terms, stats)
     start = old if previous.warm_start else None
     n_labels = 0 if stats.label_counts is None else len(stats.label_counts)
-    default = steady_count(default_facets(stats.n_items), start.n_facets if start else None)
+    default = steady_count(mpca.default_facets(stats.n_items), start.n_facets if start else None)
     n_facets = n_labels or settings.k or default
-    check_capacity(items.engine, len(stats.term_counts), n_facets, k_name)
-    fit = fit_mpca(items, stats, n_facets, settings, settings.seed, start, previous.checkpoints)
+    mpca.check_capacity(items.engine, len(stats.term_counts), n_facets)
+    fit = mpca.fit_mpca(
+        items, stats, n_facets, settings, settings.seed, start, previous.checkpoints
+    )
     if not old:
         return fit, None
     # Terms count with the weight of one member: a dead facet has nothing else.
@@ -274,7 +262,7 @@ def _score_top_labels(
     return int(hits.count_nonzero()), len(pages) - pages["labels"].null_count
 
 
-def _fit_metrics(fit: MpcaFit) -> dict[str, Any]:
+def _fit_metrics(fit: mpca.MpcaFit) -> dict[str, Any]:
     return {
         "terms": len(fit.frequencies),
         "perplexity": fit.summary.perplexity,

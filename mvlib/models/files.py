@@ -7,7 +7,6 @@ from mvlib.errors import MvlibError
 from mvlib.models.base import Model
 from mvlib.models.registry import BY_COMMAND, KINDS, Kind
 from mvlib.results.folder import FORMAT_VERSION, LATEST, check_format, read_manifest
-from mvlib.sources.listing import files_in
 from mvlib.sources.patterns import hint_at_neighbours
 from mvlib.storage import Location
 from mvlib.utils.packing import Packed, pack
@@ -53,7 +52,9 @@ def find_model(path: Any) -> Location:
     if place.is_file():
         return place
     if (place / "metadata").is_folder():
-        return _in_stage(place)
+        if not (place / STAGE_DATA).is_folder():
+            raise MvlibError(f"{place} is no fitted stage. A Pipeline has those under stages/.")
+        return place / STAGE_DATA
     if (place / LATEST).is_file():
         place = _in_latest_run(place, None)
     elif not place.is_folder():
@@ -71,8 +72,8 @@ def find_model(path: Any) -> Location:
 def read_model(file: Location) -> Saved:
     """Read what `find_model` found."""
     if file.is_folder():
-        pieces = file.read_table().sort_by("start")["content"]
-        return deserialise(b"".join(pieces.to_pylist()), file)
+        rows = sorted(file.read_table().to_pylist(), key=lambda row: row.get("start", 0))
+        return deserialise(b"".join(row.get("content", b"") for row in rows), file)
     result = file.parent.parent if file.parent.base_name == MODEL else None
     return deserialise(file.read_bytes(), file, result)
 
@@ -81,21 +82,6 @@ def check_kind(model: Model, kind: Kind, source: object) -> None:
     if model.kind != kind:
         found = model.kind.estimator
         raise MvlibError(f"{source} holds another kind of model: {found}, not {kind.estimator}.")
-
-
-def _in_stage(stage: Location) -> Location:
-    """Look in a saved Spark stage, or in a Pipeline that has one stage of mvlib's."""
-    stages = [stage, *(stage / "stages" / name for name in (stage / "stages").children())]
-    ours = [each for each in stages if _is_fitted_stage(each)]
-    if len(ours) != 1:
-        choices = f" Give one of {', '.join(map(str, ours))}." if ours else ""
-        raise MvlibError(f"{stage} holds {len(ours)} fitted stages of mvlib's.{choices}")
-    return ours[0] / STAGE_DATA
-
-
-def _is_fitted_stage(stage: Location) -> bool:
-    metadata = b"".join(file.location.read_bytes() for file in files_in(stage / "metadata"))
-    return b'"mvlib.ml.' in metadata and (stage / STAGE_DATA).is_folder()
 
 
 def _in_latest_run(output: Location, stage: str | None) -> Location:

@@ -16,7 +16,7 @@ from mvlib.features.space import Space
 from mvlib.kcca.views import MAIN
 from mvlib.models.base import Model
 from mvlib.models.clusters import ClusterModel
-from mvlib.models.embedded import with_view_columns
+from mvlib.models.embedded import roles_for
 from mvlib.models.facets import FacetModel
 from mvlib.models.kcca import KccaModel, named_views
 from mvlib.models.registry import CLUSTERS, FACETS, KERNEL_CCA, TAXONOMY, Kind
@@ -27,7 +27,7 @@ from mvlib.preprocess.boilerplate import Boilerplate
 from mvlib.preprocess.chain import Preprocessor
 from mvlib.results.folder import METRICS, read_manifest
 from mvlib.sources.cells import conform
-from mvlib.sources.roles import FIT_SETTINGS, ColumnRoles
+from mvlib.sources.columns import FIT_SETTINGS, ColumnRoles
 from mvlib.storage import Location
 from mvlib.taxonomy.nodes import NODE_SCHEMA
 from mvlib.taxonomy.tree import ROOT
@@ -56,7 +56,7 @@ def migrate(packed: Packed, result: Location | None) -> tuple[Model, dict[str, A
             return _clusters_or_tree(old.model, {"text_column": ["text"]}, {}, old.clusters), {}
         case Old(old_class="FittedFacets"):
             metrics = {"perplexity": old.perplexity, "facets_per_item": old.facets_per_item}
-            return _facets(old, {}, metrics, None), {}
+            return _facets(old, {}, metrics, None, not old.spellings), {}
         case Old(old_class="FittedKCCA"):
             return _kcca(old.model, {}, old.correlations, [old.main.width]), {}
     raise packed.damaged
@@ -75,7 +75,8 @@ def _from_command(old: Old, result: Location | None) -> Model:
             groups = (result / kind.groups).read_table()
     if is_facets:
         own = {name: getattr(old, name) for name in ("of", "supervised", "vocab_size", "alphabet")}
-        return _facets(old, settings | own, metrics, groups)
+        takes_counts = old.of == "words" or (bool(metrics) and "site_lines" not in metrics)
+        return _facets(old, settings | own, metrics, groups, takes_counts)
     return _clusters_or_tree(old, settings, metrics, groups)
 
 
@@ -94,7 +95,7 @@ def _from_estimator(name: str, state: dict[str, Any]) -> tuple[Model, dict[str, 
         spellings = None if named is None else Terms.of_columns(terms).vocabulary
         whole = Old(model=old, spellings=spellings, site_lines=Boilerplate())
         facets = conform(pa.table(columns), FACET_SCHEMA)
-        return _facets(whole, settings | {"k": state["n_components"]}, {}, facets), state
+        return _facets(whole, settings | {"k": state["n_components"]}, {}, facets, True), state
     for key in "text_column", "views", "drop_tags", "stop_words":
         settings[key] = [state[key]] if isinstance(state[key], str) else list(state[key])
     if name == "Clusterer":
@@ -108,15 +109,13 @@ def _from_estimator(name: str, state: dict[str, Any]) -> tuple[Model, dict[str, 
     return _clusters_or_tree(old, settings, {}, nodes), state
 
 
-def _clusters_or_tree(
-    old: Old, settings: dict[str, Any], metrics: dict[str, Any], groups: pa.Table | None
-) -> Model:
+def _clusters_or_tree(old: Old, settings: dict, metrics: dict, groups: Any) -> Model:
     names = [MAIN]
     for view in old.space.views[1:]:  # one column could serve twice
         names.append(view.column + "'" * names.count(view.column))
     views = dict(zip(names, _convert(old.space.views, names), strict=True))
     space = Space(views, _convert(old.space.embedding, names), old.space.with_words)
-    roles = with_view_columns(_roles(settings), space)
+    roles = roles_for(space, _roles(settings))
     shared = metrics, roles, Preprocessor((_convert(old.space.site_lines, names),))
     ids = _ids(old)
     if old.old_class == "ClusterModel":
@@ -129,15 +128,12 @@ def _clusters_or_tree(
     return TaxonomyModel(parameters, *shared, groups or conform(nodes, NODE_SCHEMA), space, tree)
 
 
-def _facets(
-    old: Old, settings: dict[str, Any], metrics: dict[str, Any], groups: pa.Table | None
-) -> Model:
+def _facets(old: Old, settings: dict, metrics: dict, groups: Any, takes_counts: bool) -> Model:
     topics = _convert(old.model, [])
     groups = groups or conform(pa.table({"facet": _ids(old), "name": old.names}), FACET_SCHEMA)
     shared = _roles(settings), Preprocessor((_convert(old.site_lines, []),)), groups
-    return FacetModel(
-        _known(FACETS, settings), metrics, *shared, topics, old.spellings and Terms(old.spellings)
-    )
+    terms = old.spellings and Terms(old.spellings)
+    return FacetModel(_known(FACETS, settings), metrics, *shared, topics, terms, takes_counts)
 
 
 def _kcca(old: Old, settings: dict[str, Any], correlations: Any, widths: list[int]) -> Model:

@@ -5,6 +5,7 @@ A history covers a bounded sample of the pages, and keeps retired groups, which 
 
 from collections.abc import Callable, Collection
 from dataclasses import field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,8 +39,7 @@ class SharedPages(NamedTuple):
     new_sizes: np.ndarray  # (n_new,), of all of today's pages
 
 
-def _no_runs() -> np.ndarray:
-    return np.zeros(0, np.int32)
+_no_runs = partial(np.zeros, 0, np.int32)
 
 
 @stored
@@ -102,10 +102,6 @@ class History:
 
     def _first_seen(self, keys: np.ndarray) -> np.ndarray:
         return np.append(self.first_seen, np.int32(UNSEEN))[indices_in(keys, self.keys)]
-
-
-def no_members(n_groups: int) -> Members:
-    return Members(np.zeros(0, np.uint64), sparse.csr_array((0, n_groups)))
 
 
 def sample_members(

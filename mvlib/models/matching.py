@@ -14,8 +14,8 @@ import pyarrow as pa
 from scipy import sparse
 
 from mvlib.engine.checkpoints import NO_CHECKPOINTS, Checkpoints
-from mvlib.engine.top_k import TopK
-from mvlib.models.history import History, Members, SharedPages, no_members
+from mvlib.models.history import History, Members, SharedPages
+from mvlib.utils.ranking import TopK
 
 # Two groups are alike if they share most leading terms, or some and half their members. As cosines:
 MOST_TERMS, SOME_TERMS, HALF_MEMBERS = 0.6, 0.25, 0.5
@@ -24,7 +24,7 @@ MOST_PAGES = 0.5
 # That says little unless the pages that were there both times are this share of the new group.
 MIN_COMPARABLE = 0.1
 # A number of groups that was chosen from the data stands until the choice is this far off.
-SLACK = 0.15
+HYSTERESIS = 0.15
 
 
 class Overlap(NamedTuple):
@@ -61,9 +61,8 @@ class Matched(NamedTuple):
 
     def groups(self, table: pa.Table) -> pa.Table:
         """Give the table of groups its ids and names."""
-        return self.with_ids(
-            table.set_column(table.column_names.index("name"), "name", [self.names])
-        )
+        place = table.column_names.index("name")
+        return self.with_ids(table.set_column(place, "name", [self.names]))
 
     def examples(self, top: TopK) -> pa.Table:
         """Return the typical pages of each group as the table `examples`."""
@@ -73,7 +72,7 @@ class Matched(NamedTuple):
 
 @dataclass(frozen=True)
 class Previous:
-    """What earlier runs leave to a fit."""
+    """The previous run's model, ids, names and checkpoints, which a fit goes on from."""
 
     model: Any = None
     warm_start: bool = False  # whether the fit starts from the model, or only takes ids from it
@@ -93,7 +92,8 @@ class Previous:
         `overlap` is between the previous model's groups and these.
         """
         history, terms = self.history, groups["terms"].to_pylist()
-        today = sample_members() if sample_members and history else no_members(len(groups))
+        nobody = Members(np.zeros(0, np.uint64), sparse.csr_array((0, len(groups))))
+        today = sample_members() if sample_members and history else nobody
         ids = self._previous_ids(terms, overlap, today)
         ids[ids < 0] = self.next_id + np.arange(np.count_nonzero(ids < 0))
         if history:
@@ -129,8 +129,8 @@ FIRST_FIT = Previous()
 
 
 def steady_count(wanted: float, previous: int | None) -> int:
-    """Choose how many groups to make. Without slack, a borderline corpus would flip nightly."""
-    if previous and abs(wanted - previous) < max(SLACK * previous, 0.75):
+    """Keep a near enough number of groups, or a borderline corpus would flip each night."""
+    if previous and abs(wanted - previous) < max(HYSTERESIS * previous, 0.75):
         return previous
     return round(wanted)
 

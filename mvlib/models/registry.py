@@ -13,12 +13,12 @@ class Kind(NamedTuple):
     name: str  # of its modules in `mvlib.models` and `mvlib.report`, and of its model's file
     model: str  # the class in the first of those
     estimator: str  # the class in `mvlib`
-    settings: Any  # a class whose bases are the groups of its settings
+    settings: Any  # its bases are groups of settings; it has `columns` and `learns_from`
     command: str = ""  # none for a model of matrices
     summary: str = ""
     group: str = ""  # the column that holds a group's id; its plural is the table of groups
     assignments: str = "assignments"  # the table with a row per page
-    details: str = "memberships"  # the other per-page table
+    details: str = "memberships"  # the table with each page's weights or vector
 
     @property
     def groups(self) -> str:

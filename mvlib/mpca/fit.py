@@ -73,12 +73,12 @@ def item_stats(items: Shards[Items]) -> ItemStats:
     return stats
 
 
-def check_capacity(engine: Engine, n_terms: int, n_facets: int, setting: str = "-k") -> None:
+def check_capacity(engine: Engine, n_terms: int, n_facets: int) -> None:
     check_memory(
         engine,
         BYTES_PER_PROBABILITY * n_terms * n_facets,
         f"{n_facets:,} facets of {n_terms:,} terms",
-        lambda share: f"Lower {setting} to {int(share * n_facets):,}, keep fewer terms",
+        lambda share: f"Lower -k to {int(share * n_facets):,}, keep fewer terms",
     )
 
 

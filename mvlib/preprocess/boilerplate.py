@@ -9,10 +9,9 @@ import pyarrow.compute as pc
 
 from mvlib.engine import Shards
 from mvlib.engine.keys import group_rows, hash_integers, hash_strings
-from mvlib.engine.top_k import TopK
 from mvlib.preprocess.duplicates import drop_duplicates
 from mvlib.utils.packing import stored
-from mvlib.utils.ranking import indices_in
+from mvlib.utils.ranking import TopK, indices_in
 
 # A URL, or a path that starts with a host's name, as in a mirror.
 HOST = r"^(?:[a-z][a-z0-9+.-]*://(?P<host>[^/?#]+)|(?P<folder>(?:[a-z0-9-]+\.)+[a-z]{2,})/)"
@@ -55,13 +54,17 @@ class Boilerplate:
     def counts(self) -> dict[str, int]:
         return {"site_lines": len(self.keys)}
 
+    @property
+    def is_identity(self) -> bool:
+        return not len(self.keys)
+
     def __call__(self, pages: pa.Table) -> pa.Table:
         """Remove these lines from the pages, unless the lines are what a page is about.
 
         An article that a site holds in many versions repeats as a menu does. So a page gives up
         each kind of line only if enough of it is left.
         """
-        if not len(self.keys):
+        if self.is_identity:
             return pages
         lines, rows, keys = _lines(pages["text"], hash_strings(site_of(pages["id"])))
         texts = pages["text"].cast(pa.large_string())

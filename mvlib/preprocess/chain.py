@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol, Self
 import pyarrow as pa
 
 from mvlib.engine import Shards
+from mvlib.engine.shards import call_shared
 from mvlib.preprocess.boilerplate import Boilerplate
 from mvlib.preprocess.duplicates import drop_duplicates
 from mvlib.sources.pages import Pages
@@ -23,7 +24,11 @@ class Step(Protocol):
 
     @property
     def counts(self) -> dict[str, int]:
-        """What the fit found, for metrics.json. All zeros mean that its pages need no change."""
+        """The counts of what the fit found, for metrics.json."""
+
+    @property
+    def is_identity(self) -> bool:
+        """Whether it can change no page, which spares a copy of the corpus."""
 
     def __call__(self, pages: pa.Table) -> pa.Table: ...
 
@@ -57,10 +62,10 @@ class Corpus:
     def __init__(self, pages: Pages) -> None:
         self.pages, self.cleaned = pages, pages.shards
         steps = []
-        for kind in () if pages.counts else STEPS:
-            steps.append(step := kind.fit(self.cleaned))
-            if any(step.counts.values()):
-                self.cleaned = self.cleaned.map(lambda block, clean: clean(block), step)
+        for step_class in () if pages.counts else STEPS:
+            steps.append(step := step_class.fit(self.cleaned))
+            if not step.is_identity:
+                self.cleaned = self.cleaned.map(call_shared, step)
         self.preprocessor = Preprocessor(tuple(steps))
         self._training: dict[tuple[str, ...], Training] = {}
 

@@ -6,7 +6,7 @@ from typing import Any
 from mvlib.report.content import Item, Report, Section, Table
 
 # What a reader most needs to know comes first.
-KINDS = "new", "gone", "moved", "grown", "shrunk"
+CHANGES = "new", "gone", "moved", "grown", "shrunk"
 MAX_GROUPS, MAX_MOVES = 300, 20
 UNPLACED = "(not placed)"
 
@@ -36,9 +36,9 @@ def change_sections(metrics: dict[str, Any], prefix: str = "") -> list[Section]:
     changes, of = metrics["changes"], metrics.get("of", "pages").title()
     kind = changes["kind"].title()
     changed = sorted(
-        (group for group in changes["groups"] if group["change"] in KINDS),
+        (group for group in changes["groups"] if group["change"] in CHANGES),
         key=lambda group: (
-            min(KINDS.index(group["change"]), KINDS.index("grown")),  # shrunk ranks with grown
+            min(CHANGES.index(group["change"]), CHANGES.index("grown")),  # shrunk ranks with grown
             -abs(group["after"] - group["before"]),
         ),
     )
@@ -65,6 +65,6 @@ def _outcome(metrics: dict[str, Any]) -> str:
     groups = Counter(group["change"] for group in changes["groups"])
     tallies = {f"{changes['kind']}s": groups, metrics.get("of", "pages"): Counter(changes["items"])}
     return "; ".join(
-        f"{noun} {', '.join(f'{tally[k]:,} {k}' for k in KINDS if tally[k]) or 'as before'}"
+        f"{noun} {', '.join(f'{tally[k]:,} {k}' for k in CHANGES if tally[k]) or 'as before'}"
         for noun, tally in tallies.items()
     )

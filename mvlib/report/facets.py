@@ -38,9 +38,7 @@ def describe_fit(report: Report, tables: Tables, metrics: Metrics, settings: Fac
     facet_cards = Cards("Facets", list(cards.values()), FACETS_NOTE)
     word_cards = [_word_card(word, anchors[word["word"]], facets, of) for word in words]
     if of == "words":
-        note = (
-            "Most frequent first. A facet groups words by what follows them: by use, not meaning."
-        )
+        note = "Most frequent first. A facet groups words by what follows them, not by meaning."
         report.sections += [Cards("Words", word_cards, note), facet_cards]
     else:
         note = "Most frequent first, with the facets that each word's uses fall in."

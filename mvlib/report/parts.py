@@ -1,11 +1,12 @@
-"""Parts that the reports on several kinds of model have."""
+"""Parts that several reports have: what was read and left out, views, cards and the map."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
 
-from mvlib.report.content import Card, Item, PageMap, Plot, Region, Report
+from mvlib.report.content import Card, Item, PageMap, Plot, Region, Report, Table
+from mvlib.sources.read_stats import CONFLICT, HARMLESS_REASONS, LOSSES
 
 Tables = Mapping[str, pa.Table]  # those of a result, by name
 Metrics = dict[str, Any]
@@ -36,9 +37,8 @@ def describe_views(report: Report, metrics: Metrics) -> None:
 
 def correlation_plots(metrics: Metrics) -> list[Plot]:
     """Return one plot, or none if there was no second view to hold out."""
-    lines = {
-        view: (range(1, len(r) + 1), r) for view, r in metrics["held_out_correlations"].items()
-    }
+    by_view = metrics["held_out_correlations"]
+    lines = {view: (range(1, len(values) + 1), values) for view, values in by_view.items()}
     note = "On pages kept out of the fit. Near 0, a view says nothing that the text bears out."
     plot = Plot("Canonical correlations", "Component", "Correlation", lines, note)
     return [plot] if lines else []
@@ -70,3 +70,45 @@ def page_map(table: pa.Table, cards: Mapping[int, Card]) -> PageMap:
         "Point at a dot to read it, or click to open its group."
     )
     return PageMap("Map", sorted(regions, key=lambda region: -len(region.dots)), note)
+
+
+def describe_reading(report: Report, metrics: dict[str, Any]) -> None:
+    set_aside = metrics["set_aside"]
+    rows = [("read", metrics["records"]), ("kept", metrics["records_kept"]), *set_aside.items()]
+    report.appendix.append(Table("Records", ["What became of them", "Records"], rows))
+    facts = {reason.capitalize(): set_aside.get(reason) for reason in HARMLESS_REASONS}
+    facts["Shared an id, so named ID#HASH"] = metrics.get("pages_with_shared_id")
+    facts |= {"Encoding": _encodings(metrics), "Columns": _columns(metrics)}
+    report.warnings += _losses(set_aside)
+    if tags := metrics.get("tag_files"):
+        facts["Tag files' columns"] = _columns(tags)
+        facts["Tagged addresses matched"] = f"{tags['matched']:,} of {tags['addresses']:,}"
+        if (encodings := _encodings(tags)) != "utf-8":
+            facts["Tag files' encoding"] = encodings
+        report.warnings += _losses(tags["set_aside"])
+    if n_blank := metrics.get("pages_without_text"):
+        report.warnings.append(f"{n_blank:,} of {metrics['pages']:,} pages have no text.")
+    report.facts |= {title: value for title, value in facts.items() if value}
+
+
+def _columns(metrics: dict[str, Any]) -> str:
+    """Return, for example, `text: Title, Body; id: URL; tags: Keywords (split at spaces)`."""
+    used, separator = metrics.get("columns", {}), metrics.get("tags_split_at")
+    roles = "; ".join(f"{role}: {', '.join(names)}" for role, names in used.items() if names)
+    return f"{roles} (split at {separator})" if separator else roles
+
+
+def _encodings(metrics: dict[str, Any]) -> str:
+    """Return, for example, `utf-8; Windows-1252 (first in old.csv)`."""
+    first_files = metrics.get("encodings", {})
+    names = sorted(first_files, key=lambda name: (name != "utf-8", name))
+    return "; ".join(n if n == "utf-8" else f"{n} (first in {first_files[n]})" for n in names)
+
+
+def _losses(set_aside: dict[str, int]) -> list[str]:
+    remedies = {CONFLICT: " If rows share ids by chance, set --id-column none."}
+    return [
+        f"{set_aside[reason]:,} left out as: {reason}. See the table `rejected`."
+        + remedies.get(reason, "")
+        for reason in filter(set_aside.get, LOSSES)
+    ]

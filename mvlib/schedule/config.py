@@ -10,7 +10,6 @@ from typing import Any
 from mvlib.errors import MvlibError, SettingError
 from mvlib.models.registry import BY_COMMAND, FACETS
 from mvlib.settings.base import EngineSettings, Settings
-from mvlib.settings.cluster import ViewSettings
 from mvlib.settings.facets import FacetSettings
 from mvlib.settings.schedule import OutputSettings, StartSettings
 from mvlib.settings.sources import PageSettings
@@ -49,8 +48,7 @@ class RunConfig:
     @property
     def columns(self) -> list[str]:
         """The input columns that the models read, apart from text and tags."""
-        views = (groups[0] for groups in self.stages.values())
-        return sorted({c for view in views if isinstance(view, ViewSettings) for c in view.columns})
+        return sorted({c for stage in self.starts for c in self.model_settings(stage).columns})
 
 
 def read_config(name: str) -> RunConfig:

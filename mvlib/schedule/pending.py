@@ -67,6 +67,9 @@ class PendingRun(ExitStack):
     def complete(self, ingest_basis: str, signature: str) -> tuple[RunRecord, str]:
         """Bring every stage up to date. Returns the unpublished run, and its summary."""
         self._check_names()
+        for stage, path in self._config.starts.items():
+            if path and stage not in self._results:
+                find_model(path)  # a wrong path should not wait for the pages to be read
         ingested = self._update_pages(ingest_basis)
         amounts = self._checked_amounts(ingested)
         for stage in self._config.stages:
@@ -194,8 +197,8 @@ class PendingRun(ExitStack):
             return None
         model = read_model(file := find_model(path)).model
         check_kind(model, MODEL_STAGES[stage], file)
-        if stage in IMPLIED and model.of != IMPLIED[stage]["of"]:
-            raise SettingError(f"{file} holds facets of {model.of}, so [{stage}] cannot use it.")
+        if stage in IMPLIED and (of := model.settings.of or "pages") != IMPLIED[stage]["of"]:
+            raise SettingError(f"{file} holds facets of {of}, so [{stage}] cannot use it.")
         return model
 
     def _model(self, stage: str, result: StageRecord) -> Any:

@@ -21,9 +21,8 @@ ATTEMPT_DIGITS = 10
 def reprocess(flags: EngineSettings, settings: RunSettings) -> str:
     """Carry out `mvlib run`, and return its summary."""
     config = read_config(settings.file)
-    config = replace(
-        config, engine=config.engine.model_copy(update=flags.model_dump(exclude_unset=True))
-    )
+    engine = config.engine.model_copy(update=flags.model_dump(exclude_unset=True))
+    config = replace(config, engine=engine)
     output = Output(Location.of(config.output.output))
     with locked(output.root) as confirm:
         try:
@@ -51,12 +50,10 @@ def _run(config: RunConfig, settings: RunSettings, output: Output, confirm: Conf
         sizes = {str(file): file.size for file in [*files, *tag_files]}
         if not settings.allow_shrink:
             shrinkage.check_sources(output.input_of(latest), sizes, [*source.paths, *source.tags])
-        attempt = fingerprint(signature, latest.folder, config.starts, settings.fresh)[
-            :ATTEMPT_DIGITS
-        ]
-        output.drop_attempts(but=(folder := output.folder_for(attempt)))
-        with PendingRun(config, settings, output, latest, folder, sizes, confirm) as draft:
-            run, summary = draft.complete(ingest, signature)
+        attempt = fingerprint(signature, latest.folder, config.starts, settings.fresh)
+        output.drop_attempts(but=(folder := output.folder_for(attempt[:ATTEMPT_DIGITS])))
+        with PendingRun(config, settings, output, latest, folder, sizes, confirm) as pending:
+            run, summary = pending.complete(ingest, signature)
         confirm()
         output.publish(run)
     if config.output.keep_runs:

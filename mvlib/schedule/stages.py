@@ -48,7 +48,7 @@ class StageRunner:
         settings = self._config.model_settings(stage)
         if stage == "word_facets":
             counted = self._counted(job, BigramSettings.merged(settings))
-            corpus = Corpus(Pages.of_counts(bigrams.word_rows(*counted)))
+            corpus = Corpus(Pages.of_counts(bigrams.word_rows(*counted), self._config.source))
         else:
             corpus = self._corpus = self._corpus or preprocess(job, self._load(job))
         return fit_model(job, MODEL_STAGES[stage], corpus, settings, previous)

@@ -1,13 +1,15 @@
 """What all groups of settings share, and the settings that every command has."""
 
+import re
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
 
-from mvlib.errors import SettingError
+from mvlib.errors import MvlibError, SettingError
 
 
 def setting(
@@ -33,6 +35,18 @@ def value_type(field: FieldInfo) -> Any:
 
 def flag(setting: str) -> str:
     return f"-{setting}" if len(setting) == 1 else f"--{setting.replace('_', '-')}"
+
+
+@contextmanager
+def flags_spelt_as(names: dict[str, str]) -> Iterator[None]:
+    """Reword the errors raised inside for Python, where some flags go by these names."""
+    try:
+        yield
+    except MvlibError as error:
+        message = re.sub(
+            r"(?<!\S)-[a-z-]+", lambda typed: names.get(typed[0], typed[0]), str(error)
+        )
+        raise type(error)(message).with_traceback(error.__traceback__) from None
 
 
 class Settings(BaseModel):

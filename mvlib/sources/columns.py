@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 import pyarrow as pa
 
 from mvlib.settings.sources import InputSettings, PageSettings
 from mvlib.sources.cells import MIXED, column_of, values_of
+from mvlib.utils.packing import stored
 
 Names = tuple[str, ...]
 
@@ -47,6 +49,8 @@ DATED = _names("updated_at updated last_modified modified timestamp date time")
 PAGE_COLUMNS = ["id", "text", "tags", "label", "labels"]
 KEPT_PREFIX = "input_"  # for a kept column whose name mvlib has another use for
 REPEAT_SUFFIX = re.compile(r"_\(column_\d+\)$")  # as `unique_headings` marks a duplicate name
+# These settings decide what a page's id, text and tags are.
+FIT_SETTINGS = {"id_column", "text_column", "all_text", "tags_column", "tag_separator"}
 
 
 @lru_cache(maxsize=4096)
@@ -193,6 +197,32 @@ class Columns:
         }
         remedy = remedies.get(lacking, "Check the spelling.")
         return f"has no {lacking}. Its columns are: {found}. {remedy}"
+
+
+@stored
+class ColumnRoles:
+    """What a model remembers of how its input was read, so that new input is read alike."""
+
+    settings: dict[str, Any] = field(default_factory=dict)  # the fit's FIT_SETTINGS
+    found_separator: str | None = None  # what the fit's tags showed; a few new rows may not
+    required: tuple[str, ...] = ()  # columns of further views that new pages must have
+    optional: tuple[str, ...] = ()  # and those that they may lack
+
+    @classmethod
+    def of(cls, settings: PageSettings, found_separator: str | None) -> "ColumnRoles":
+        return cls(settings.model_dump(include=FIT_SETTINGS), found_separator)
+
+    def applied_to(self, given: PageSettings) -> tuple[PageSettings, Columns]:
+        """Fill in the settings that the user has not `given`, and say what to look for."""
+        typed = given.model_fields_set
+        of_fit = {name: value for name, value in self.settings.items() if name not in typed}
+        ids = of_fit.pop("id_column", None)
+        # Only what was typed counts as set: new pages may lack the fit's column of tags.
+        settings = PageSettings.model_construct(typed, **dict(given) | of_fit)
+        columns = Columns.of_pages(settings, self.required, self.optional)
+        # The fit's id column tells a page's site. As a mere first guess, it costs no rows.
+        roles = columns.roles | ({"id": (ids, *columns.roles["id"])} if ids else {})
+        return settings, replace(columns, roles=roles, found_separator=self.found_separator)
 
 
 def find(table: pa.RecordBatch, names: Iterable[str]) -> list[tuple[str, pa.Array]]:

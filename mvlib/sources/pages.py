@@ -17,13 +17,12 @@ from mvlib.errors import MvlibError
 from mvlib.settings.sources import PageSettings
 from mvlib.sources import records
 from mvlib.sources.cells import conform, storable
-from mvlib.sources.columns import Columns, kept_columns
-from mvlib.sources.counts import CountBlock, Counts
+from mvlib.sources.columns import ColumnRoles, Columns, kept_columns
+from mvlib.sources.counts import Counts
 from mvlib.sources.read_stats import ReadStats
 from mvlib.sources.reader import Reader
 from mvlib.sources.records import PAGE_SCHEMA
 from mvlib.sources.repeated_ids import resolve_repeats
-from mvlib.sources.roles import ColumnRoles
 from mvlib.sources.shuffle import Read, RecordBlock, Source, gather, read_again, scatter
 from mvlib.sources.splits import Split
 from mvlib.sources.tag_cells import extended, split_spaced_tags
@@ -54,8 +53,11 @@ class Pages:
         return self.counts.of if self.counts else "pages"
 
     @classmethod
-    def of_counts(cls, counts: Counts) -> "Pages":
-        return cls(counts.shards.map(_without_text), counts.n_items, counts=counts)
+    def of_counts(cls, counts: Counts, settings: PageSettings) -> "Pages":
+        ids = counts.shards.map(
+            lambda b: pa.table({"id": b.ids, "text": pa.repeat("", len(b.ids))})
+        )
+        return cls(ids, counts.n_items, 0, ColumnRoles.of(settings, None), counts=counts)
 
 
 class PageStats(NamedTuple):
@@ -112,10 +114,6 @@ def finish_rows(block: RecordBlock, columns: Columns) -> pa.Table:
     """Finish one table's records as `finish_pages` does, but keep the order of its rows."""
     separator = columns.found_separator or block.stats.tag_stats.separator
     return _finish(block, _schema(columns, block.stats), separator)
-
-
-def _without_text(block: CountBlock) -> pa.Table:
-    return pa.table({"id": block.ids, "text": pa.repeat("", len(block.ids))})
 
 
 def _schema(columns: Columns, stats: ReadStats) -> pa.Schema:

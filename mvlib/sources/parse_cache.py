@@ -32,11 +32,11 @@ LAST_PIECE = re.compile(rf"-(?P<start>\d+)-(?P<stop>\d+)-(?P<number>\d+)-{WHOLE}
 
 
 class ParseCache:
-    """A folder of records. `recipe` fingerprints the settings and code that parse a file."""
+    """A folder of records. `version` fingerprints the settings and code that parse a file."""
 
-    def __init__(self, folder: Location, recipe: str) -> None:
+    def __init__(self, folder: Location, version: str) -> None:
         self.n_parsed = self.n_reused = 0
-        self._folder, self._recipe = folder, recipe
+        self._folder, self._version = folder, version
         self._pieces = self._list()
         self._used: set[str] = set()
 
@@ -65,8 +65,8 @@ class ParseCache:
         self._delete(self._pieces.keys() - self._used)
 
     def _keys(self, files: Sequence[InputFile], reader: Reader) -> dict[str, str]:
-        recipe = fingerprint(self._recipe, asdict(reader.columns))
-        return {file.label: fingerprint(recipe, file.version) for file in files}
+        version = fingerprint(self._version, asdict(reader.columns))
+        return {file.label: fingerprint(version, file.version) for file in files}
 
     def _lacking(self, files: Sequence[InputFile], keys: dict[str, str]) -> list[InputFile]:
         return [f for f in files if not _covers(self._pieces[keys[f.label]], f.size)]

@@ -73,7 +73,7 @@ def _with_own_ids(rows: pa.Table, times: np.ndarray, stats: ReadStats) -> pa.Tab
 
 
 def _dedupe(rows: pa.Table, times: np.ndarray, is_id_named: bool, stats: ReadStats) -> pa.Table:
-    """Return the best row of each id, with the tags of all its rows."""
+    """Return each id's best row, with the tags of all its rows and the labels of its copies."""
     order = _rank_rows(rows, times)
     is_best = _is_last(rows["id"].take(order))
     pages = np.empty(len(rows), int)  # each row's place in the result
@@ -81,14 +81,20 @@ def _dedupe(rows: pa.Table, times: np.ndarray, is_id_named: bool, stats: ReadSta
     winners, losers = order[is_best], order[~is_best]
     # A crawl revisits pages by design. Dated rows may share a named id by chance.
     may_be_revisit = np.asarray(rows[IS_DOCUMENT]) | (not is_id_named)
-    is_revisit = may_be_revisit & (times < times[winners][pages])
+    is_latest = times == times[winners][pages]
+    is_revisit = may_be_revisit & ~is_latest
     _count_dropped(rows, losers, winners[pages[losers]], is_revisit[losers], stats)
     uses = _latest_tags(rows, times, pages)
     # The most that any one row gives, so that a mere copy adds nothing.
     tags = pooled_lists(aggregated(uses, ["row", "user", "tag"], "max"), len(winners))
     givers = uses["place"].to_numpy()
     spaced = np.bincount(pages[givers], np.asarray(rows[SPACED])[givers], len(winners)) > 0
+    is_copy = np.asarray(pc.equal(rows["text"], rows["text"].take(winners[pages]))) & is_latest
+    givers, labels = exploded(rows["labels"])
+    uses = pa.table({"row": pages[givers], "tag": labels, "count": np.ones(len(labels), int)})
+    labels = aggregated(uses.filter(is_copy[givers]), ["row", "tag"], "max")
     best, place = rows.take(winners), rows.column_names.index
+    best = best.set_column(place("labels"), "labels", pooled_lists(labels, len(winners)))
     return best.set_column(place("tags"), "tags", tags).set_column(place(SPACED), SPACED, [spaced])
 
 

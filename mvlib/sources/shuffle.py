@@ -26,6 +26,12 @@ class RecordBlock(NamedTuple):
     records: pa.Table | None
     stats: ReadStats
 
+    def totals(self) -> ReadStats:
+        return self.stats.totals()
+
+    def rejections(self) -> pa.Table:
+        return rejection_table(self.stats.rejected)
+
 
 def gather(
     splits: Shards[Source], read: Read[Source], n_blocks: int, resolve: Resolve | None = None
@@ -48,16 +54,8 @@ def scatter(table: pa.Table, n_blocks: int) -> Iterator[tuple[int, pa.Table]]:
         yield block, table.take(rows)
 
 
-def stack(pieces: list[pa.Table]) -> pa.Table | None:
+def stack_tables(pieces: list[pa.Table]) -> pa.Table | None:
     return concatenate(pieces) if pieces else None
-
-
-def stats_of(block: RecordBlock) -> ReadStats:
-    return block.stats.totals()
-
-
-def rejections_of(block: RecordBlock) -> pa.Table:
-    return rejection_table(block.stats.rejected)
 
 
 def _scatter_split(
@@ -79,5 +77,5 @@ def read_again(block: RecordBlock, stats: ReadStats) -> Iterator[pa.Table]:
 
 def merge_pieces(pieces: list[pa.Table | ReadStats], resolve: Resolve | None = None) -> RecordBlock:
     stats = sum((piece for piece in pieces if isinstance(piece, ReadStats)), ReadStats())
-    records = stack([piece for piece in pieces if not isinstance(piece, ReadStats)])
+    records = stack_tables([piece for piece in pieces if not isinstance(piece, ReadStats)])
     return RecordBlock(resolve(records, stats) if resolve and records else records, stats)

@@ -16,7 +16,7 @@ from mvlib.sources.pages import Origin
 from mvlib.sources.read_stats import ReadStats
 from mvlib.sources.reader import Reader
 from mvlib.sources.repeated_ids import ids_by_text, shared_ids
-from mvlib.sources.shuffle import stack
+from mvlib.sources.shuffle import stack_tables
 from mvlib.sources.splits import Split
 
 MAX_CELL_CHARACTERS = 32_767  # Excel spills a longer cell into the next rows
@@ -47,9 +47,9 @@ def beside_own_rows(
 ) -> Shards[pa.Table | None]:
     """Read the input again, and give each of its rows the `result_cells` of its page."""
     reader, n_blocks = origin.reader.with_every_column(), len(results)
-    rows = origin.splits.numbered().regroup(_scatter_rows, stack, n_blocks, reader, n_blocks)
-    digests = pages.regroup(_scatter_digests, stack, n_blocks, n_blocks)
-    outcomes = digests.zip(results.regroup(_scatter_by_shared_id, stack, n_blocks, n_blocks))
+    rows = origin.splits.numbered().regroup(_scatter_rows, stack_tables, n_blocks, reader, n_blocks)
+    digests = pages.regroup(_scatter_digests, stack_tables, n_blocks, n_blocks)
+    outcomes = digests.zip(results.regroup(_scatter_by_shared_id, stack_tables, n_blocks, n_blocks))
     # Regroup into equal runs of rows rather than splits, since any CSV file is one split.
     starts = np.append(0, np.cumsum(rows.sum(_count_by_split, len(origin.splits))))
     return rows.zip(outcomes).regroup(_join, _restore_order, n_blocks, starts, n_blocks)
@@ -151,5 +151,5 @@ def _places(ids: pa.ChunkedArray, others: pa.Table) -> pa.ChunkedArray:
 
 
 def _restore_order(pieces: list[pa.Table]) -> pa.Table | None:
-    rows = stack(pieces)
+    rows = stack_tables(pieces)
     return rows and rows.sort_by([("split", "ascending"), ("row", "ascending")])

@@ -40,10 +40,10 @@ def as_batch(table: Any, columns: Columns, labels: pa.Array | None = None) -> pa
     ids = pa.array(np.arange(len(batch))).cast(pa.string())
     if find(batch, columns.roles["id"]):
         ids = pc.binary_join_element_wise("row", ids, ":")
-    return with_places(batch, ids)
+    return with_provenance(batch, ids)
 
 
-def with_places(batch: pa.RecordBatch, made_up_ids: pa.Array) -> pa.RecordBatch:
+def with_provenance(batch: pa.RecordBatch, made_up_ids: pa.Array) -> pa.RecordBatch:
     """Add the columns that say where each row is from."""
     batch = batch.append_column(records.SOURCE, pa.repeat("The table", len(batch)))
     batch = batch.append_column(records.POSITION, pa.array(np.arange(len(batch))))
@@ -52,7 +52,7 @@ def with_places(batch: pa.RecordBatch, made_up_ids: pa.Array) -> pa.RecordBatch:
 
 def check_columns(names: list[str], columns: Columns) -> None:
     if complaint := columns.describe_lack(names):
-        raise MvlibError(f"The table {complaint.replace('--text-column', 'text_column')}")
+        raise MvlibError(f"The table {complaint}")
 
 
 def page_table(batch: pa.RecordBatch, settings: PageSettings, columns: Columns) -> pa.Table:

@@ -14,7 +14,7 @@ from mvlib.sources.cells import COUNT, aggregated, as_integers
 from mvlib.sources.columns import Columns
 from mvlib.sources.read_stats import ReadStats, Rejection
 from mvlib.sources.repeated_ids import shared_ids
-from mvlib.sources.shuffle import RecordBlock, merge_pieces, scatter, stack
+from mvlib.sources.shuffle import RecordBlock, merge_pieces, scatter, stack_tables
 from mvlib.sources.tag_cells import exploded, pooled_lists, split_spaced_tags
 from mvlib.utils.arrow import map_distinct
 
@@ -66,7 +66,7 @@ def join_tags(
     pages: Shards[RecordBlock], listed: Shards[RecordBlock], tag_separator: str | None
 ) -> Shards[Joined]:
     """Return the pooled tags of each page that the tag files list under its id or its URL."""
-    addresses = pages.regroup(_scatter_addresses, stack, len(listed), len(listed))
+    addresses = pages.regroup(_scatter_addresses, stack_tables, len(listed), len(listed))
     return addresses.zip(listed).map(_join, tag_separator)
 
 

@@ -36,10 +36,6 @@ class TextReader:
         table = rejection_table(stats.rejected).replace_schema_metadata(footer)
         part_of(self.rejected, number).write_table(table)
 
-    def stats_of(self, number: int) -> ReadStats:
-        with part_of(self.rejected, number).open() as part:
-            return ReadStats.from_json(pq.read_schema(part).metadata[STATS_KEY])
-
 
 class Texts(NamedTuple):
     splits: Shards[tuple[int, Split]]
@@ -47,4 +43,8 @@ class Texts(NamedTuple):
 
     def stats(self) -> ReadStats:
         """Return the read statistics of the last complete pass."""
-        return sum(map(self.read.stats_of, range(len(self.splits))), ReadStats())
+        total = ReadStats()
+        for number in range(len(self.splits)):
+            with part_of(self.read.rejected, number).open() as part:
+                total.add(ReadStats.from_json(pq.read_schema(part).metadata[STATS_KEY]))
+        return total

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from mvlib.engine import Shards
-from mvlib.engine.top_k import TopK
 from mvlib.text.bigrams import Bigrams, bigrams_of
 from mvlib.text.lexicon import ABSENT, Lexicon
 from mvlib.text.scanner import scan
 from mvlib.text.terms import count_matrix
+from mvlib.utils.ranking import TopK
 
 MAX_BIGRAMS = 100_000
 MIN_OCCURRENCES = 3

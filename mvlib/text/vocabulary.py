@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from mvlib.engine import Shards
 from mvlib.engine.keys import group_rows, hash_strings
-from mvlib.engine.top_k import TopK
 from mvlib.text.lexicon import Lexicon, Spans, with_room
 from mvlib.text.scanner import Tokens, scan
 from mvlib.text.unicode import FOREIGN_DIGIT
 from mvlib.utils.jit import compiled
+from mvlib.utils.ranking import TopK
 
 Read = Callable[[Any], Iterable[pa.Array]]  # the texts of one block
 

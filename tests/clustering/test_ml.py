@@ -52,11 +52,14 @@ def test_new_pages_may_lack_a_side_view(spark):
     assert nmi(model.transform(frame).toPandas().cluster, np.arange(80) % 4) == 1
 
 
-def test_a_column_called_label_can_be_a_view(spark):
-    pages = planted_pages(80, on_topic=0)[["id", "text", "label"]]
+def test_columns_may_have_any_name(spark):
+    pages = planted_pages(80, on_topic=0.15)[["id", "text", "label"]]
     pages["label"] = pages.label.str.replace(" ", "")
-    model = ml.Clusterer(k=4, views=["label"]).fit(frame := spark.createDataFrame(pages))
-    assert nmi(model.transform(frame).toPandas().cluster, pages.label) == 1
+    expected, plain = (mvlib.Clusterer(4, views=v).fit_predict(pages) for v in (["label"], []))
+    assert nmi(expected, plain) < 1
+    frame = spark.createDataFrame(pages).withColumnRenamed("text", "a.b c")
+    model = ml.Clusterer(k=4, views=["label"], textCol="a.b c").fit(frame)
+    assert model.transform(frame).toPandas().cluster.tolist() == expected.tolist()
 
 
 def test_a_named_column_that_is_absent_is_refused(spark):

@@ -7,7 +7,7 @@ from mvlib.clustering.positions import Points
 from mvlib.engine import ThreadEngine
 from mvlib.engine.blocks import sample_rows, shard_rows, stack_rows
 from mvlib.engine.keys import LARGE_BLOCK_BYTES, count_blocks, draw, group_rows, hash_strings
-from mvlib.engine.top_k import TopK
+from mvlib.utils.ranking import TopK
 from tests.blocks import keys_for
 
 KEYS = hash_strings(pa.array([f"https://example.org/{number}" for number in range(20_000)]))

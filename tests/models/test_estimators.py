@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import normalized_mutual_info_score as nmi
 
@@ -15,6 +16,7 @@ import mvlib as library
 from mvlib import MPCA, Clusterer, MvlibError, Taxonomy
 from tests.clustering.planted import planted_pages, words_of
 from tests.schedule.site import Site
+from tests.test_preprocess import on_three_sites
 
 ESTIMATORS = [MPCA(4, facets_per_item=1), Clusterer(4), Taxonomy(4, depth=1)]
 
@@ -31,13 +33,13 @@ def fitted(request, pages):
 
 @pytest.mark.parametrize(
     "form",
-    [list, tuple, np.array, pd.Series, pa.array, lambda texts: pd.DataFrame({"Body": texts})],
+    [list, iter, np.array, pd.Series, pa.array, lambda texts: pd.DataFrame({"Body": texts})],
 )
 def test_texts_in_any_usual_form_get_their_subjects(fitted, pages, form):
     assert nmi(pages.label, fitted.predict(form(pages.text.tolist()))) > 0.9
 
 
-@pytest.mark.parametrize("texts", [[], [None], ["", "unheard"], pd.Series([np.nan, "the"])])
+@pytest.mark.parametrize("texts", [[], [None], ["", "unheard"], pd.Series([np.nan] * 2)])
 def test_texts_with_nothing_usable_have_no_group(fitted, texts):
     assert fitted.predict(texts).tolist() == [-1] * len(texts)
 
@@ -95,6 +97,7 @@ def test_the_clusterer_is_a_transformer(pages):
 def test_facets_of_text_have_its_words_and_take_labels(pages):
     subjects = np.arange(len(pages)) % 4 * 10
     model = MPCA(supervised=True).fit(pages.text, subjects)
+    assert model.classes_.tolist() == [0, 10, 20, 30]
     assert_array_equal(model.classes_[model.transform(pages.text).argmax(axis=1)], subjects)
     for subject, facet in zip(model.classes_, model.components_, strict=True):
         assert model.vocabulary_[facet.argmax()] in words_of(subject // 10)
@@ -127,3 +130,57 @@ def test_predictions_are_the_ids_of_a_scheduled_model_and_not_positions(mvlib, t
         library.load(site.out)
     with pytest.raises(MvlibError, match="another kind of model: Taxonomy, not Clusterer"):
         Clusterer.load(site.out / "taxonomy")
+
+
+def test_supervised_facets_of_text_line_up_with_a_matrix_of_labels(pages):
+    marks = np.eye(5)[np.array([3, 3, 1, 0])[np.arange(len(pages)) % 4]]  # two are never used
+    shares = MPCA(supervised=True).fit_transform(pages.text, marks)
+    assert_array_equal(np.eye(5)[shares.argmax(axis=1)], marks)
+
+
+def test_copies_of_a_row_give_a_page_all_of_their_labels(pages):
+    rows = pd.concat([pages, pages.assign(label="all")])
+    assert set(MPCA(supervised=True).fit(rows).classes_) == set(rows.label)
+
+
+def test_facets_of_text_sit_in_a_column_transformer_and_take_no_counts(pages):
+    columns = make_column_transformer((MPCA(4), "text")).set_output(transform="pandas")
+    assert columns.fit_transform(pages).columns[0] == "mpca__mpca0"
+    model = columns.named_transformers_["mpca"]
+    with pytest.raises(MvlibError, match="a table or a list of strings"):
+        model.transform(np.ones((1, len(model.vocabulary_))))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "name"), [(MPCA(10**10), "Lower n_components"), (MPCA(supervised=True), "with y")]
+)
+def test_errors_name_parameters_and_not_flags(estimator, name, pages):
+    with pytest.raises(MvlibError, match=name):
+        estimator.fit(pages.text)
+
+
+def test_a_model_knows_new_pages_sites_by_the_fits_id_column(mvlib, tmp_path):
+    pages = on_three_sites(planted_pages(120, tagged=0)).rename(columns={"id": "address"})
+    pages.to_parquet(file := tmp_path / "pages.parquet")
+    result = mvlib("cluster", file, "-k", 4, "--id-column", "address")
+    assert nmi(pages.label, library.load(result.folder).predict(pages)) == 1
+    assert (
+        mvlib("apply", result.folder, file).table("embeddings").equals(result.table("embeddings"))
+    )
+
+
+def test_a_model_of_words_reads_the_fits_text_column(mvlib, pages, tmp_path):
+    pages.assign(blurb=pages.text, text="no").to_parquet(file := tmp_path / "pages.parquet")
+    result = mvlib("facets", file, "--of", "words", "-k", 4, "--text-column", "blurb")
+    assert mvlib("apply", result.folder, file).table("items").equals(result.table("items"))
+
+
+@pytest.mark.parametrize("prefix", ["", "my "])
+def test_after_a_fit_to_lists_other_rows_do_not_decide_how_tags_are_split(prefix):
+    pages = planted_pages(120, tagged=1)
+    model = Clusterer(4).fit(pages.assign(tags=[[prefix + t for t in tags] for tags in pages.tags]))
+    cell, tags = ("my tag2a", ["my tag2a"]) if prefix else ("tag2a tag2b", ["tag2a", "tag2b"])
+    expected = model.transform(pd.DataFrame({"text": [""], "tags": [tags]}))
+    for other in "a b", "a, b":
+        found = model.transform(pd.DataFrame({"text": ["", ""], "tags": [cell, other]}))
+        assert_allclose(found[:1], expected, atol=1e-6)

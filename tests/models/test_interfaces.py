@@ -147,7 +147,9 @@ def test_params_take_numpy_values_and_a_model_keeps_its_estimators_uid(spark, tm
     (folder,) = (tmp_path / "pipeline/stages").iterdir()
     model = ml.MPCAModel.load(str(folder))
     assert (model.uid, model.getK(), model.getStopWords()) == (stage.uid, 2, ["a"])
-    assert_array_equal(library.load(tmp_path / "pipeline").components_, model.components)
+    assert_array_equal(library.load(folder).components_, model.components)
+    with pytest.raises(MvlibError, match="under stages/"):
+        library.load(tmp_path / "pipeline")
     with pytest.raises(TypeError, match='param "k"'):
         ml.Taxonomy(k="four")
     with pytest.raises(MvlibError, match="another kind of model: MPCA"):

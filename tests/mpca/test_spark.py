@@ -151,4 +151,7 @@ def test_copies_and_site_lines_do_not_reach_the_stage(spark):
     model = MPCA(inputCol="text", k=3, maxPasses=2).fit(pages)
     assert "plum" in model.vocabulary
     assert not {"login", "basket", "zebra"} & set(model.vocabulary)
+    with_counts = pages.selectExpr("*", "array(1.0) as features")
+    with pytest.raises(MvlibError, match="fitted to text"):
+        model.copy().setInputCol("features").transform(with_counts)
     assert model.transform(pages).where("facets is not null").count() == len(rows)

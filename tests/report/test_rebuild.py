@@ -8,7 +8,7 @@ import pytest
 
 from mvlib.models.registry import BY_COMMAND
 from mvlib.report.content import Report
-from mvlib.report.reading import describe_reading
+from mvlib.report.parts import describe_reading
 from mvlib.report.render import render_html
 from tests.clustering.planted import planted_pages
 

@@ -10,8 +10,7 @@ import pandas as pd
 import pytest
 
 from mvlib.schedule import cache_keys
-from mvlib.sources import parse_cache, splits
-from mvlib.sources.formats import context
+from mvlib.sources import parse_cache, splits, streams
 from tests.clustering.planted import WORDS, planted_pages
 from tests.schedule.site import CLUSTER, EVERY_STAGE, Site, assert_same_tables
 
@@ -190,7 +189,7 @@ def test_a_fresh_run_tries_a_skipped_file_again(site, monkeypatch):
     site.configure("", input="skip_bad = 1")
     site.add("a")
     site.add("b", seed=1)
-    opened = context.open_bytes
+    opened = streams.open_bytes
 
     def flaky(place, *edges):
         if place.path.endswith("b.jsonl"):
@@ -198,6 +197,6 @@ def test_a_fresh_run_tries_a_skipped_file_again(site, monkeypatch):
         return opened(place, *edges)
 
     with monkeypatch.context() as patch:
-        patch.setattr(context, "open_bytes", flaky)
+        patch.setattr(streams, "open_bytes", flaky)
         assert "400 pages" in site.run()
     assert "800 pages: parsed 1 of 2 files" in site.run("--fresh")

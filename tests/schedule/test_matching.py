@@ -111,8 +111,7 @@ def test_renaming_moves_nothing_and_names_outlast_refits(site, mvlib):
     assert "Your names for [99] fit no cluster" in site.run()
     after = site.tables()
     for tables in before, after:
-        for table in tables.values():
-            table.drop(columns="name", errors="ignore", inplace=True)
+        tables |= {key: t.drop(columns="name", errors="ignore") for key, t in tables.items()}
     assert_same_tables(after, before)
 
     site.add("c", seed=2, n_pages=40)

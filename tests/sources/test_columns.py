@@ -9,7 +9,7 @@ import pytest
 from mvlib.commands.inputs import read_pages
 from mvlib.engine import ThreadEngine
 from mvlib.settings.sources import PageSettings
-from mvlib.sources.roles import ColumnRoles
+from mvlib.sources.columns import ColumnRoles
 from tests.blocks import page_table
 from tests.sources.jobs import job_on
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from mvlib.sources import streams
 from mvlib.sources.formats import context
 from mvlib.sources.formats import json as json_format
 from mvlib.sources.streams import zstd
@@ -172,7 +173,7 @@ def test_the_records_before_a_cut_are_kept(ingest, write, monkeypatch, name, hea
 
 @pytest.mark.parametrize("n_before", [3, 500])
 def test_an_endless_line_is_named(refusal, ingest, write, monkeypatch, n_before):
-    monkeypatch.setattr(context, "MAX_RECORD_CHARACTERS", 1000)
+    monkeypatch.setattr(streams, "MAX_RECORD_CHARACTERS", 1000)
     monkeypatch.setattr(context, "PIECE_CHARACTERS", 100)
     file = write("a.jsonl", '{"text": "a"}\n' * n_before + "x" * 2000)
     assert f"line {n_before + 1}:" in refusal("ingest", file)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from mvlib.sources.decoding import MAX_RECORD_CHARACTERS, TOO_LONG
 from mvlib.sources.formats.context import Damage, ReadContext, Row
 from mvlib.sources.records import DOCUMENT, DOCUMENT_ID
+from mvlib.sources.streams import MAX_RECORD_CHARACTERS, TOO_LONG
 
 NOT_A_PAGE = "bookmark of a script or a search"
 SIGNATURE = re.compile(

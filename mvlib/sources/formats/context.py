@@ -15,12 +15,10 @@ import pyarrow.compute as pc
 
 from mvlib.errors import MvlibError
 from mvlib.settings.sources import InputSettings
-from mvlib.sources import decoding
+from mvlib.sources import streams
 from mvlib.sources.columns import Columns
-from mvlib.sources.decoding import BYTE_ORDER_MARK, MAX_RECORD_CHARACTERS, TOO_LONG
 from mvlib.sources.listing import InputFile
 from mvlib.sources.read_stats import ABANDONED, DAMAGED, ReadStats, count_skips
-from mvlib.sources.streams import FILE_FAULTS, is_damage, open_bytes, read_head
 from mvlib.storage import StoreError
 
 ENCODING_SAMPLE_BYTES = 2**23
@@ -88,40 +86,45 @@ class ReadContext:
         return self.part.file
 
     def bytes(self) -> AbstractContextManager[io.BufferedReader]:
-        return open_bytes(self.file.location, self.part.start, self.part.stop)
+        return streams.open_bytes(self.file.location, self.part.start, self.part.stop)
 
     @cached_property
     def encoding(self) -> str:
         named = self.settings.encoding
-        return named or decoding.encoding_of(read_head(self.file.location, ENCODING_SAMPLE_BYTES))
+        return named or streams.encoding_of(
+            streams.read_head(self.file.location, ENCODING_SAMPLE_BYTES)
+        )
 
     @contextmanager
     def text(self) -> Iterator[io.TextIOBase]:
         """Open the part as text with universal newlines. Check each record with `is_decoded`."""
         self.stats.encodings.setdefault(self.encoding, str(self.file))
         with self.bytes() as stream:
-            yield decoding.decoded(stream, self.encoding)
+            yield streams.decoded(stream, self.encoding)
 
     def is_decoded(self, record: str, first_line: int) -> bool:
         """Return whether a record's bytes fitted the encoding, and report it as damaged if not."""
-        if fault := decoding.fault_in(record, first_line):
+        if fault := streams.fault_in(record, first_line):
             self.damaged(*fault)
         return not fault
 
     def check_decoded(self, text: str, first_line: int) -> None:
         """Give up on the file unless all of this text's bytes fitted the encoding."""
-        if fault := decoding.fault_in(text, first_line):
+        if fault := streams.fault_in(text, first_line):
             line, cause = fault
             raise Damage(cause, line)
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield (line number, line with its newline)."""
         with self.text() as text:
-            lines = iter(lambda: text.readline(MAX_RECORD_CHARACTERS), "")
+            lines = iter(lambda: text.readline(streams.MAX_RECORD_CHARACTERS), "")
             for number, line in enumerate(lines, self.part.first_line):
-                if len(line) == MAX_RECORD_CHARACTERS:
-                    raise Damage(TOO_LONG, number)
-                yield number, line.lstrip(BYTE_ORDER_MARK)  # joined files have one in each piece
+                if len(line) == streams.MAX_RECORD_CHARACTERS:
+                    raise Damage(streams.TOO_LONG, number)
+                yield (
+                    number,
+                    line.lstrip(streams.BYTE_ORDER_MARK),
+                )  # joined files have one in each piece
 
     def line_blocks(self) -> Iterator[tuple[np.ndarray, pa.Array]]:
         """Yield (line numbers, trimmed lines) in blocks, leaving out blank lines."""
@@ -135,7 +138,7 @@ class ReadContext:
             try:
                 for block in blocks:
                     lines = pc.split_pattern(self._as_arrow(block, first), "\n").flatten()
-                    lines = pc.utf8_trim_whitespace(pc.utf8_ltrim(lines, BYTE_ORDER_MARK))
+                    lines = pc.utf8_trim_whitespace(pc.utf8_ltrim(lines, streams.BYTE_ORDER_MARK))
                     filled = np.flatnonzero(pc.binary_length(lines).to_numpy())
                     yield first + filled, lines.take(filled)
                     first += len(lines) - 1
@@ -158,8 +161,8 @@ class ReadContext:
             return list(itertools.islice(lines, n_lines))
         except (Damage, UnicodeError):
             pass
-        except FILE_FAULTS as fault:
-            if not is_damage(fault):
+        except streams.FILE_FAULTS as fault:
+            if not streams.is_damage(fault):
                 raise
         return []
 
@@ -203,9 +206,9 @@ class ReadContext:
             self.damaged(None, f"{fault}; --encoding names another encoding", ABANDONED)
         except StoreError:
             raise
-        except FILE_FAULTS as fault:
+        except streams.FILE_FAULTS as fault:
             cause = str(fault).partition("\n")[0]
-            if not is_damage(fault):
+            if not streams.is_damage(fault):
                 raise StoreError(f"Cannot read {self.file}: {cause}") from None
             self.damaged(None, cause, ABANDONED)
         self.file.check_unchanged()
@@ -258,8 +261,8 @@ def batched(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[l
 
 def _whole_lines(text: io.TextIOBase) -> Iterator[str]:
     while piece := text.read(PIECE_CHARACTERS):
-        rest = text.readline(MAX_RECORD_CHARACTERS)
-        if len(rest) == MAX_RECORD_CHARACTERS:
+        rest = text.readline(streams.MAX_RECORD_CHARACTERS)
+        if len(rest) == streams.MAX_RECORD_CHARACTERS:
             yield piece[: piece.rfind("\n") + 1]
-            raise Damage(TOO_LONG)
+            raise Damage(streams.TOO_LONG)
         yield piece + rest

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 
 from mvlib.sources.cells import empty_to_null
-from mvlib.sources.decoding import MAX_RECORD_CHARACTERS
 from mvlib.sources.formats import headers
 from mvlib.sources.formats.context import ReadContext, Row, RowBatch, batched
 from mvlib.sources.formats.headers import Header, count_filled
 from mvlib.sources.read_stats import ABOVE_HEADER, FURTHER_HEADER
+from mvlib.sources.streams import MAX_RECORD_CHARACTERS
 
 SEPARATORS = ",\t;|"
 NO_SEPARATOR = "\x1f"  # for a table of one column

@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 import pyarrow.json as arrow_json
 
 from mvlib.sources.columns import BODY, FULL_TEXT, Columns, Names, canonical
-from mvlib.sources.decoding import BYTE_ORDER_MARK, MAX_RECORD_CHARACTERS, TOO_LONG
 from mvlib.sources.formats import bookmarks
 from mvlib.sources.formats.context import Damage, ReadContext, Row, RowBatch
 from mvlib.sources.multirecord import MIN_RECORDS, RECORDS
 from mvlib.sources.records import DOCUMENT
+from mvlib.sources.streams import BYTE_ORDER_MARK, MAX_RECORD_CHARACTERS, TOO_LONG
 from mvlib.utils.arrow import string_buffers
 
 CHUNK_CHARACTERS = 2**20

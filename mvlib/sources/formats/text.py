@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from mvlib.sources.decoding import BYTE_ORDER_MARK, MAX_RECORD_CHARACTERS, TOO_LONG
 from mvlib.sources.formats import csv
 from mvlib.sources.formats.context import Damage, ReadContext, Row, RowBatch
 from mvlib.sources.multirecord import multirecord_kind
 from mvlib.sources.records import DOCUMENT
+from mvlib.sources.streams import BYTE_ORDER_MARK, MAX_RECORD_CHARACTERS, TOO_LONG
 
 ROW = re.compile(r'\n*("|.*\t)')  # several cells, or a quoted one that may span lines
 
