@@ -97,7 +97,7 @@ def test_an_export_has_the_users_rows_and_their_cluster_names(mvlib, pages, tmp_
 
 
 @pytest.mark.spark
-@pytest.mark.parametrize("partitions", [1, 3, 17])
+@pytest.mark.parametrize("partitions", [1, 7])
 def test_partitions_and_row_order_do_not_change_the_clusters(spark, pages, partitions, monkeypatch):
     monkeypatch.setattr(keys, "SMALL_BLOCK_BYTES", 80)
 

@@ -54,7 +54,7 @@ def test_new_pages_may_lack_a_side_view(spark):
 
 def test_columns_may_have_any_name(spark):
     pages = planted_pages(80, on_topic=0.15)[["id", "text", "label"]]
-    pages["label"] = pages.label.str.replace(" ", "")
+    pages["label"] = ["apples", "boats", "cellos", "drums"] * 20
     expected, plain = (mvlib.Clusterer(4, views=v).fit_predict(pages) for v in (["label"], []))
     assert nmi(expected, plain) < 1
     frame = spark.createDataFrame(pages).withColumnRenamed("text", "a.b c")
