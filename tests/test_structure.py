@@ -31,7 +31,8 @@ def imports_of(file):
 
 
 def test_the_architecture_page_lists_everything_at_the_top_of_the_package():
-    found = {path.stem for path in PACKAGE.iterdir() if not path.name.startswith("__")}
+    packages = {file.parent.name for file in PACKAGE.glob("*/*.py")}
+    found = packages | {file.stem for file in PACKAGE.glob("[!_]*.py")}
     assert sorted(name for layer in layers() for name in layer) == sorted(found)
 
 
