@@ -197,7 +197,7 @@ def _holds_text(X: Any) -> bool:
         return any(_holds_text(column) for _, column in X.select_dtypes(exclude="number").items())
     is_flat = isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1
     if is_flat and len(X):
-        return any(isinstance(cell, str | None) for cell in X)
+        return any(isinstance(first, str | None) for cell in X for first in np.ravel(cell)[:1])
     return is_flat or isinstance(X, str | Iterator | pa.Array | pa.ChunkedArray)
 
 

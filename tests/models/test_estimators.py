@@ -104,6 +104,13 @@ def test_facets_of_text_have_its_words_and_take_labels(pages):
     assert set(MPCA(supervised=True).fit(pages).classes_) == set(pages.label)
 
 
+@pytest.mark.parametrize("form", [pd.DataFrame, pa.table, lambda c: pa.table(c).to_pandas()])
+def test_facets_of_lists_of_words_are_those_of_their_text(form, pages):
+    of_text = MPCA(4).fit(pages.text)
+    of_lists = MPCA(4).fit(form({"text": [text.split() for text in pages.text]}))
+    assert_array_equal(of_lists.components_, of_text.components_)
+
+
 def test_facets_of_counts_take_text_only_if_their_columns_have_names(pages, refusal, tmp_path):
     counts = (vectorizer := CountVectorizer()).fit_transform(pages.text).toarray()
     table = pd.DataFrame(counts, columns=vectorizer.get_feature_names_out())
