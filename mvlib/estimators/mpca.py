@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mvlib.engine import Shards
 from mvlib.engine.blocks import shard_rows, stack_rows
@@ -84,13 +84,12 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PageEstimator):
         """
         k, wanted = None if self.supervised else self.n_components, self.facets_per_item
         settings = self._settings(k=k, facets_per_item="off" if wanted is None else wanted)
-        is_text = _holds_text(X)
         for name in "classes_", "feature_names_in_", "n_features_in_":
             self.__dict__.pop(name, None)
         X = [*X] if isinstance(X, Iterator) else X
-        counts = None if is_text else self._counts(X, reset=True)
+        counts = None if _holds_text(X) else self._counts(X, reset=True)
         classes, marks, names, lists = np.zeros(0), None, [], None
-        if self.supervised and not (y is None and is_text):
+        if self.supervised and not (y is None and counts is None):
             classes, marks = _label_matrix(y, len(X) if counts is None else counts.shape[0])
             names = classes.astype(str).tolist()
             lists = pa.ListArray.from_arrays(marks.indptr, pa.array(names).take(marks.indices))
@@ -154,6 +153,8 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PageEstimator):
         self.model_, measured = model, model.metrics.get
         if model.takes_counts:
             self.n_features_in_ = len(model.topics.omega)
+            if model.terms:  # so that a table with other columns is refused
+                self.__dict__.setdefault("feature_names_in_", np.array(model.terms.names, object))
         self.converged_, self.perplexity_ = measured("converged"), measured("perplexity")
         self.facets_per_item_ = measured("facets_per_item")
         self.effective_components_ = measured("effective_components")
@@ -174,9 +175,8 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PageEstimator):
         return self._counts(X, reset=False)
 
     def _counts(self, X: Any, reset: bool) -> sparse.csr_array:
-        X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float32)
-        check_non_negative(X, "MPCA")
-        return as_counts(X)
+        checks = {"accept_sparse": "csr", "dtype": np.float32, "ensure_non_negative": True}
+        return as_counts(validate_data(self, X, reset=reset, **checks))
 
     def _shard(self, counts: sparse.csr_array, labels: Any = None) -> tuple[Shards[Items], Any]:
         """Shard in the order of the keys, so that no bit depends on the order of the rows."""

@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from scipy import sparse
 
+from mvlib import load
 from tests.mpca import reference
 
 UNUSABLE = [
@@ -166,3 +168,12 @@ def test_what_cannot_be_done_is_refused_with_the_way_out(mvlib, refusal, pages, 
     assert "--facets-per-item should be" in refusal("facets", pages, "--facets-per-item", "few")
     assert "saves no model" in refusal("apply", counted, pages)
     assert "--text-column" in refusal("facets", write_pages(pages, UNUSABLE))
+
+
+def test_a_loaded_model_of_counts_refuses_its_columns_in_another_order(mvlib, tmp_path):
+    counts = np.kron(np.eye(2), np.full((20, 5), 3))
+    model = load(mvlib("facets", write_counts(tmp_path, sparse.csr_array(counts)), "-k", 2).folder)
+    table = pd.DataFrame(counts, columns=[f"w{j}" for j in range(10)])
+    assert model.predict(table).tolist() in ([0] * 20 + [1] * 20, [1] * 20 + [0] * 20)
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(table.iloc[:, ::-1])
