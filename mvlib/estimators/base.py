@@ -37,7 +37,7 @@ class Estimator(BaseEstimator):
     """Adapts a kind of model, `model_`. The dataclass fields are scikit-learn's parameters."""
 
     _kind: ClassVar[Kind]
-    _own_names: ClassVar[dict[str, str]] = {}  # of settings that are named otherwise here
+    _parameter_names: ClassVar[dict[str, str]] = {}  # of settings that are named otherwise here
 
     random_state: int | np.random.RandomState | None = 0
     n_jobs: int | None = None
@@ -62,12 +62,12 @@ class Estimator(BaseEstimator):
 
     def _settings(self, **overrides: Any) -> Any:
         """Check the parameters, and return them as the kind's settings."""
-        settings = {own: name for name, own in self._own_names.items()}
+        settings = {own: name for name, own in self._parameter_names.items()}
         values = {settings.get(name, name): value for name, value in self.get_params().items()}
         return self._kind.settings.checked(values | {"seed": self._seed()} | overrides, self._spell)
 
     def _spell(self, setting: str) -> str:
-        return "random_state" if setting == "seed" else self._own_names.get(setting, setting)
+        return "random_state" if setting == "seed" else self._parameter_names.get(setting, setting)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer) and self.random_state >= 0:

@@ -35,7 +35,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TaggedPageEst
     """
 
     _kind = CLUSTERS
-    _own_names: ClassVar = {"k": "n_clusters"}
+    _parameter_names: ClassVar = {"k": "n_clusters"}
 
     n_clusters: int | None = None
     _: KW_ONLY

@@ -62,7 +62,7 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PageEstimator):
     """
 
     _kind = FACETS
-    _own_names: ClassVar = {"k": "n_components", "max_passes": "max_iter", "tolerance": "tol"}
+    _parameter_names: ClassVar = {"k": "n_components", "max_passes": "max_iter", "tolerance": "tol"}
 
     n_components: int | None = None
     _: KW_ONLY
@@ -97,7 +97,7 @@ class MPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PageEstimator):
             self._fit_pages(X, settings, lists, labels=names)
         else:
             items, terms = self._shard(counts, marks)[0], [*getattr(self, "feature_names_in_", [])]
-            with self._own_words():
+            with self._errors_naming_parameters():
                 self._adopt(FacetModel.fit_matrix(items, settings, terms, names))
         if names:
             self.classes_ = classes  # as they were given, which may be numbers

@@ -47,14 +47,14 @@ class PageEstimator(Estimator):
         """Fit the model to the rows, with their labels if given. Also returns the rows' ids."""
         source = self._source(ColumnRoles())
         columns = Columns.of_pages(source, settings.columns)
-        with self._own_words():
+        with self._errors_naming_parameters():
             batch = as_batch(X, columns, label_lists)
             pages = shard_batch(self._engine(), batch, source, columns)
             fitted = self._kind.model_class().fit(Corpus(pages), settings, **options)
         self._adopt(fitted.model)
         return fitted, pages, ids_of(batch, columns)
 
-    def _own_words(self) -> Any:
+    def _errors_naming_parameters(self) -> Any:
         names = {"-k": self._spell("k"), "--text-column": "text_column", "--label-column": "y"}
         return flags_spelt_as(names)
 
@@ -66,7 +66,7 @@ class PageEstimator(Estimator):
         check_is_fitted(self)
         roles = self.model_.roles
         source, columns = roles.applied_to(self._source(roles))
-        with self._own_words():
+        with self._errors_naming_parameters():
             pages = page_table(as_batch(X, columns), source, columns)
         blocks = self._engine().distribute([pages[chunk] for chunk in chunks(len(pages))])
         return stack_rows(blocks.collect(getattr(self.model_, method)))

@@ -38,7 +38,7 @@ class Taxonomy(TaggedPageEstimator):
     """
 
     _kind = TAXONOMY
-    _own_names: ClassVar = {"k": "n_top"}
+    _parameter_names: ClassVar = {"k": "n_top"}
 
     n_top: int | None = None
     _: KW_ONLY

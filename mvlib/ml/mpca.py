@@ -67,7 +67,7 @@ class MPCA(_MpcaParams, Estimator):
         blocks = shard_frame(dataset, columns)
         names = label_names(blocks) if labels_column else []
         items = blocks.map(_items, width_of(blocks, "counts"), names)
-        with self._own_words():
+        with self._errors_naming_parameters():
             return MPCAModel.of(self, FacetModel.fit_matrix(items, settings, labels=names))
 
 

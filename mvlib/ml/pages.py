@@ -29,7 +29,7 @@ class PageStage(Stage):
         """Return the input settings that the Params give. A Param set to None means no column."""
         return {"id_column": self._column("idCol")}
 
-    def _own_words(self) -> Any:
+    def _errors_naming_parameters(self) -> Any:
         text = "textCol" if self.hasParam("textCol") else "inputCol"
         return flags_spelt_as({"-k": "k", "--text-column": text, "--label-column": "labelsCol"})
 
@@ -40,7 +40,7 @@ class PageStage(Stage):
         named = {name: value for name, value in self._named_columns(frame).items() if value}
         source = PageSettings.checked(named | {"paths": []})
         columns = Columns.of_pages(source, settings.columns)
-        with self._own_words():
+        with self._errors_naming_parameters():
             blocks = shard_frame(frame, _picked(frame, columns))
             pages = read_blocks(blocks, _as_batch, len(blocks), source, columns)
             return self._kind.model_class().fit(Corpus(pages), settings).model
@@ -55,7 +55,7 @@ class PageStage(Stage):
         source = PageSettings.checked({"label_column": "none", "paths": []} | named)
         source, columns = model.roles.applied_to(source)
         shared = function, model, source, columns
-        with self._own_words():
+        with self._errors_naming_parameters():
             return computed_column(frame, _picked(frame, columns), schema, _compute, *shared)
 
 
