@@ -1,5 +1,6 @@
 """Blocks of points to cluster."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -25,3 +26,12 @@ class Positions(Points):
 
     def usable(self) -> Self:
         return self[np.flatnonzero(self.is_usable)]
+
+
+def by_language(points: np.ndarray, languages: Sequence[str]) -> dict[str, np.ndarray]:
+    """Return the last coordinates of points or centres, which stand for these languages, if any."""
+    return (
+        dict(zip(languages, points.T[points.shape[1] - len(languages) :], strict=True))
+        if languages
+        else {}
+    )

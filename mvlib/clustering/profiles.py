@@ -18,6 +18,7 @@ MARKERS_KEPT = 12
 TYPICAL_PAGES = 5
 # A word in a page's first line, which is mostly its title, counts 1; one further down, this much.
 BODY_WEIGHT = 0.55
+MIN_NAMED_SHARE = 0.05  # of a cluster, for a language to be in its name
 PLAIN_WORDS = re.compile(r"[^:=/@]{1,30}")
 
 CLUSTER_SCHEMA = pa.schema(
@@ -93,15 +94,24 @@ def cluster_stats(
 
 
 def describe_clusters(
-    stats: ClusterStats, sizes: np.ndarray, strengths: np.ndarray, words: dict[str, list[str]]
+    stats: ClusterStats,
+    sizes: np.ndarray,
+    strengths: np.ndarray,
+    words: dict[str, list[str]],
+    languages: dict[str, np.ndarray],
 ) -> pa.Table:
-    """Make the table `clusters`. `strengths` are summed, and `words` name the usages' columns."""
-    terms, tags = (_markers(stats.usages[name], words[name]) for name in ("terms", "tags"))
+    """Make the table `clusters`. `strengths` are summed, and `words` name the usages' columns.
+
+    If `languages` are kept apart, it has the weight of each in each cluster.
+    """
+    main = np.argmax(list(languages.values()), axis=0) if languages else np.zeros(len(sizes))
+    terms, tags = (_markers(stats.usages[name], words[name], main) for name in ("terms", "tags"))
     tagged_shares = stats.usages["tags"].totals / np.maximum(stats.usages["terms"].totals, 1)
     scores = map(naming_scores, terms, tags, np.minimum(tagged_shares, 1))
+    names = distinct_names([sorted(s, key=s.__getitem__, reverse=True) for s in scores])
     columns = {
         "cluster": np.arange(len(sizes)),
-        "name": distinct_names([sorted(s, key=s.__getitem__, reverse=True) for s in scores]),
+        "name": _with_languages(names, main, languages) if languages else names,
         "size": sizes,
         "strength": strengths / np.maximum(sizes, 1),
         "terms": list(map(list, terms)),
@@ -126,8 +136,28 @@ def _usage(weights: sparse.csr_array, clusters: np.ndarray, n_clusters: int) -> 
     return Usage(pages, group_sums(present(weights).astype(float), clusters, n_clusters))
 
 
-def _markers(usage: Usage, names: list[str]) -> list[dict[str, float]]:
-    clusters = np.arange(len(usage.totals))
-    overall = usage.shares(clusters)
-    found = (usage.markers(np.array([cluster]), overall) for cluster in clusters)
+def _markers(usage: Usage, names: list[str], families: np.ndarray) -> list[dict[str, float]]:
+    """Find what sets each cluster apart from the others of its family."""
+    backgrounds = {
+        family: usage.shares(np.flatnonzero(families == family)) for family in set(families)
+    }
+    found = (usage.markers(np.array([n]), backgrounds[family]) for n, family in enumerate(families))
     return [{names[column]: score for column, score in scores.items()} for scores in found]
+
+
+def _with_languages(
+    names: list[str], main: np.ndarray, weights: dict[str, np.ndarray]
+) -> list[str]:
+    """Put its language before each name. A cluster of whole languages is named for them alone."""
+    languages, shares = list(weights), np.transpose(list(weights.values()))
+    shares = shares / shares.sum(axis=1, keepdims=True)
+    labelled = []
+    for name, first, own in zip(names, main, shares, strict=True):
+        if np.count_nonzero(main == first) > 1:
+            labelled.append(f"{languages[first]}: {name}")
+        else:
+            held = np.argsort(-own, kind="stable")[
+                : max(1, np.count_nonzero(own >= MIN_NAMED_SHARE))
+            ]
+            labelled.append(", ".join(languages[number] for number in held))
+    return labelled

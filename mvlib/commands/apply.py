@@ -8,6 +8,7 @@ from mvlib.commands.job import Job
 from mvlib.errors import MvlibError
 from mvlib.models.base import PageModel
 from mvlib.models.files import find_model, read_model
+from mvlib.report.parts import describe_new_pages
 from mvlib.settings.facets import ItemSettings
 from mvlib.settings.sources import ApplySettings, ExportSettings, PageSettings
 from mvlib.settings.text import BigramSettings
@@ -23,6 +24,8 @@ def run(job: Job, settings: ApplySettings, source: PageSettings, export: ExportS
     else:
         pages = read_pages(job, source, roles=model.roles)
     with job.phase("assign", f"Assigning {model.kind.groups}"):
-        placements = model.place_all(pages)
-    write_placements(job, model, pages, placements, export.export)
+        placed, counts = model.place_all(pages)
+    job.metrics |= counts
+    write_placements(job, model, pages, placed, export.export)
     report_on(model.kind).describe_placed(job.report, job.metrics)
+    describe_new_pages(job.report, job.metrics)

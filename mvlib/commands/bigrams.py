@@ -1,5 +1,7 @@
 """`mvlib bigrams`: the vocabulary, and its bigram counts."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from mvlib.settings.text import BigramSettings
 from mvlib.sources.counts import Counts, counts_from_bigrams
 from mvlib.sources.pages import Pages
 from mvlib.text.bigrams import Bigrams, count_bigrams, guess_words
+from mvlib.text.segmentation import segment
 from mvlib.text.vocabulary import ASCII_WORDS, UNICODE_WORDS, Read, Vocabulary, count_vocabulary
 from mvlib.utils.ranking import TopK
 
@@ -70,12 +73,17 @@ def _count(
     job: Job, blocks: Shards[Any], read: Read, settings: BigramSettings, may_guess: bool
 ) -> Counted:
     rule = settings.vocab_size, ASCII_WORDS if settings.alphabet == "ascii" else UNICODE_WORDS
+    read = partial(_segmented, read)
     with job.phase("vocabulary", "Counting words"):
         words = guess_words(blocks, read, *rule) if may_guess else None
         if words is None:
             words = count_vocabulary(blocks, read, *rule).words
     with job.phase("bigrams", "Counting bigrams"):
         return count_bigrams(blocks, read, words, *rule)
+
+
+def _segmented(read: Read, block: Any) -> Iterator[pa.Array]:
+    return map(segment, read(block))
 
 
 def _with_words(counted: Counted, settings: BigramSettings) -> Counted:

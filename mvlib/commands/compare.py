@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mvlib.commands.fit import preprocess
 from mvlib.commands.inputs import read_pages
 from mvlib.commands.job import Job
 from mvlib.engine import Shards, ThreadEngine
@@ -13,18 +14,21 @@ from mvlib.engine.blocks import Rows, sample_rows
 from mvlib.engine.keys import hash_strings
 from mvlib.errors import MvlibError
 from mvlib.experiments.comparison import Comparison
+from mvlib.preprocess.statuses import is_kept
 from mvlib.report.clusters import SCORE_NAMES
 from mvlib.report.content import Plot, Table
 from mvlib.settings.cluster import CompareSettings
 from mvlib.settings.sources import PageSettings
 from mvlib.settings.text import TermSettings
+from mvlib.text.language import LANGUAGE
 
 MIN_TAGGED_PAGES = 100
 
 
 def run(job: Job, source: PageSettings, settings: CompareSettings, terms: TermSettings) -> None:
     job.report.warnings += source.unused(["keep"], "a comparison has no per-page table")
-    pages = _sample_labelled(read_pages(job, source).shards, settings.max_pages, job.seed)
+    _, cleaned = preprocess(job, read_pages(job, source)).in_languages(terms.only_languages)
+    pages = _sample_labelled(cleaned, settings.max_pages, job.seed)
     n_labels, n_tagged = len(pages["label"].unique()), len(pages) - pages["tags"].null_count
     if n_labels < 2 or n_tagged < MIN_TAGGED_PAGES:
         raise MvlibError(
@@ -46,14 +50,18 @@ def run(job: Job, source: PageSettings, settings: CompareSettings, terms: TermSe
 
 def _sample_labelled(pages: Shards[pa.Table], size: int, seed: int) -> pa.Table:
     def labelled(block: pa.Table) -> Rows:
-        return Rows(hash_strings(block["id"].filter(block["label"].is_valid())))
+        return Rows(
+            hash_strings(block["id"].filter(pc.and_(block["label"].is_valid(), is_kept(block))))
+        )
 
     keyed = pages.map(labelled)
     keys = pa.array(sample_rows(keyed, keyed.sum(len), size, seed, "compare").keys)
 
     def chosen(block: pa.Table) -> pa.Table:
         places = pc.index_in(hash_strings(block["id"]), keys)
-        pages = block.select(["id", "text", "tags", "label"]).append_column("place", places)
+        pages = block.select(["id", "text", "tags", "label", LANGUAGE]).append_column(
+            "place", places
+        )
         return pages.filter(places.is_valid())
 
     return pa.concat_tables(pages.collect(chosen)).sort_by("place")

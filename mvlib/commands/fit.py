@@ -12,7 +12,7 @@ from mvlib.commands.inputs import read_pages
 from mvlib.commands.items import read_items, unused_vocabulary
 from mvlib.commands.job import Job
 from mvlib.engine import Shards, ThreadEngine
-from mvlib.models.base import Fitted, PageModel, Placement
+from mvlib.models.base import Fitted, PageModel, Placement, with_findings
 from mvlib.models.files import MODEL, model_file, serialise
 from mvlib.models.matching import FIRST_FIT, Previous
 from mvlib.models.registry import Kind
@@ -55,7 +55,7 @@ def fit_model(
         fitted = kind.model_class().fit(corpus, settings, previous)
     model = fitted.model
     job.metrics |= model.metrics
-    write_placements(job, model, corpus.pages, fitted.placements, export)
+    write_placements(job, model, corpus.pages, fitted.placed, export)
     with job.phase("write", "Writing the model"):
         model_file(job.result.place(MODEL), kind).write_bytes(serialise(model))
         for name, content in model.json_files().items():
@@ -71,14 +71,18 @@ def fit_model(
 
 
 def write_placements(
-    job: Job, model: PageModel, pages: Pages, placements: Shards[Any], export: str | None
+    job: Job,
+    model: PageModel,
+    pages: Pages,
+    placed: Shards[tuple[pa.Table, Any]],
+    export: str | None,
 ) -> None:
     """Write the two per-page tables and any export, and add the pages' counts to the metrics."""
-    placed, kind, kept = pages.shards.zip(placements), model.kind, pages.kept
+    kind, kept = model.kind, pages.kept
     with job.phase("write", "Writing tables"):
         job.result.write_shards(kind.assignments, placed, _assignments, model.groups, kept)
         job.result.write_shards(kind.details, placed, _details, model.detail_rows(), kept)
-        job.metrics |= model.evaluate(pages, placements)
+        job.metrics |= model.evaluate(pages, placed)
     if export:
         write_export(job, export, pages, placed.map(_exported, model.groups))
 
@@ -89,7 +93,7 @@ def report_on(kind: Kind) -> Any:
 
 def _assignments(block: tuple[pa.Table, Placement], groups: pa.Table, kept: list[str]) -> pa.Table:
     pages, placement = block
-    return with_kept(pages, placement.assignments(groups), kept)
+    return with_kept(pages, with_findings(placement.assignments(groups), pages), kept)
 
 
 def _details(block: tuple[pa.Table, Placement], rows_of: Callable, kept: list[str]) -> pa.Table:
@@ -100,4 +104,4 @@ def _details(block: tuple[pa.Table, Placement], rows_of: Callable, kept: list[st
 
 def _exported(block: tuple[pa.Table, Placement], groups: pa.Table) -> pa.Table:
     pages, placement = block
-    return with_kept(pages, placement.exported(groups), [])
+    return with_kept(pages, with_findings(placement.exported(groups), pages), [])

@@ -14,6 +14,7 @@ from mvlib.experiments import study
 from mvlib.models.facets import count_terms
 from mvlib.mpca.fit import check_capacity, item_stats
 from mvlib.report.content import Plot, Report, Table
+from mvlib.report.parts import preprocessing_facts
 from mvlib.settings.facets import FacetModelSettings, StudySettings
 from mvlib.settings.sources import PageSettings
 from mvlib.settings.text import BigramSettings, TermSettings
@@ -34,7 +35,8 @@ def run(
         job.report.warnings += source.unused(["keep"], "a study has no per-page table")
     corpus, of = preprocess(job, pages), pages.of
     with job.phase("terms", "Counting terms"):
-        vocabulary, items = count_terms(pages, training := corpus.training([]), terms)
+        training = corpus.training([], terms.only_languages)
+        vocabulary, items = count_terms(pages, training, terms)
     ks = sorted(set(settings.k))
     check_capacity(items.engine, len(vocabulary), ks[-1])
     with job.phase("fit", "Fitting every K and sample"):
@@ -50,6 +52,7 @@ def run(
         job.result.write_table(name, pa.Table.from_pylist([row._asdict() for row in rows]))
     exponents = {kind: growth._asdict() for kind, growth in study.growths(trials).items()}
     job.metrics |= training.counts | {"of": of, "items": pages.n_pages, "growth": exponents}
+    job.report.facts |= preprocessing_facts(job.metrics)
     job.report.title = f"Components per item, for {pages.n_pages:,} {of}"
     _describe(job.report, samples, trials)
 

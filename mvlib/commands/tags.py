@@ -1,12 +1,16 @@
 """`mvlib tags predict|select|relevance`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mvlib.commands.fit import preprocess
 from mvlib.commands.inputs import read_pages
 from mvlib.commands.job import Job
 from mvlib.errors import MvlibError
+from mvlib.preprocess.statuses import reasons_of
 from mvlib.report.content import Item, Table
 from mvlib.settings.cluster import TagSettings
 from mvlib.settings.sources import PageSettings
@@ -31,6 +35,7 @@ def run(job: Job, settings: TagSettings, source: PageSettings, terms: TermSettin
     pages = read_pages(job, source)
     if settings.action == "select" and pages.n_tagged == pages.n_pages:
         raise MvlibError("Every page has tags already, so there is none to select.")
+    pages = replace(pages, shards=preprocess(job, pages).in_languages(terms.only_languages)[1])
     with job.phase("fit", "Linking pages"):
         graph = fit_tag_graph(pages.shards, terms, job.seed)
     if settings.action != "select" and not graph.sums.n_complete:
@@ -75,6 +80,7 @@ def _predictions(
     page, rank = np.nonzero(suggested | (np.arange(tags.shape[1]) == 0))
     blank = ~suggested[page, rank]
     reason = pc.if_else(has_words[page], "no further tags", "no usable words")
+    reason = pc.coalesce(reasons_of(pages).take(page), reason)
     results = {
         "tag": names.take(pa.array(tags[page, rank], mask=blank)),
         "score": pa.array(scores[page, rank].astype(np.float32), mask=blank),

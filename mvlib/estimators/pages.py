@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ class PageEstimator(Estimator):
     text_column: str | Sequence[str] = ()
     max_terms: int = _TERMS.max_terms
     language: str = _TERMS.language
+    only_languages: Sequence[str] = ()
     stop_words: Sequence[str] = ()
 
     def predict(self, X: Any) -> np.ndarray:
@@ -105,6 +107,6 @@ class TaggedPageEstimator(ClusterMixin, PageEstimator):
         if rows.null_count or pages.n_pages != len(ids):  # some rows shared an id
             placement = self._place(X)
         else:
-            placement = stack_rows(fitted.placements.collect(lambda block: block))[rows.to_numpy()]
+            placement = stack_rows(fitted.placed.collect(itemgetter(1)))[rows.to_numpy()]
         self.labels_ = placement.ids(fitted.model.groups)
         return fitted, placement

@@ -1,6 +1,6 @@
 """The embedding space of pages: the views that a method needs, and its embedding of them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +34,10 @@ from mvlib.utils.packing import stored
 HELD_OUT_SHARE = 0.1
 HELD_OUT_PAGES = 30, 500
 MIN_PAGES_PER_VIEW = 2
+
+
+class NothingToCluster(MvlibError):
+    """No page has anything in the main view."""
 
 
 @stored
@@ -74,7 +78,7 @@ class Space:
 
 @stored
 class FittedSpace:
-    space: Space
+    space: Any  # a `Space`, or one of `multilingual`
     unused_views: list[str]  # too few pages have anything in them
     unrelated_tags: list[str]  # common, and no better than chance; they are ignored
     held_out_correlations: dict[str, list[float]]  # by side view
@@ -95,6 +99,7 @@ def fit_space(
     available: AvailableViews,
     settings: ClusterModelSettings,
     previous: Space | None = None,
+    with_words: bool = False,
 ) -> FittedSpace:
     """Fit the settings' method. The `previous` landmarks stay, as far as they suit the pages."""
     wanted, seed = _views_for(settings, available), settings.seed
@@ -112,7 +117,7 @@ def fit_space(
     if not counts[MAIN]:
         what = {TextView: "a word that occurs twice", TagView: "a tag that is used twice"}
         main = wanted[MAIN]
-        raise MvlibError(
+        raise NothingToCluster(
             f"There is nothing to cluster by: no page has {what.get(type(main), 'a vector')} "
             f"in {main.column!r}. Check the input's columns."
         )
@@ -131,7 +136,7 @@ def fit_space(
         plain = {name: _without_tag_words(view) for name, view in views.items()}
         measured = embedding.model.correlations(stack_rows(pages.collect(held_out.rows, plain)))
         correlations = {name: values.tolist() for name, values in measured.items()}
-    return FittedSpace(Space(views, embedding), unused, unrelated, correlations)
+    return FittedSpace(Space(views, embedding, with_words), unused, unrelated, correlations)
 
 
 def sized_for_k(settings: ClusterModelSettings, k: int) -> ClusterModelSettings:

@@ -16,6 +16,7 @@ from mvlib.errors import MvlibError
 from mvlib.kcca.views import Views
 from mvlib.settings.sources import clean_tag
 from mvlib.settings.text import TermSettings
+from mvlib.text.language import LANGUAGE
 from mvlib.text.lexicon import ABSENT
 from mvlib.text.terms import MIN_OCCURRENCES, Terms, count_matrix, fit_terms
 from mvlib.text.vocabulary import count_strings, most_frequent
@@ -24,6 +25,8 @@ from mvlib.utils.matrices import Matrix, present, unit_rows
 from mvlib.utils.packing import stored
 
 MAX_TAGS = 20_000
+# Before its name, the preprocessed copy of a further column of text. The original may be kept.
+CLEANED = "mvlib:cleaned:"
 
 
 @stored
@@ -95,7 +98,7 @@ class TextView:
         return replace(self, tags=None)
 
     def count(self, pages: pa.Table) -> sparse.csr_array:
-        return self.terms.count(_texts(self.column, self.tags, pages))
+        return self.terms.count(_texts(self.column, self.tags, pages), pages[LANGUAGE])
 
 
 @stored
@@ -200,6 +203,7 @@ def _column(pages: pa.Table, name: str, kind: pa.DataType, what: str) -> pa.Arra
 
 
 def _texts(column: str, tags: TagView | None, pages: pa.Table) -> pa.Array:
+    column = CLEANED + column if CLEANED + column in pages.column_names else column
     texts = _column(pages, column, pa.large_string(), "text").fill_null("")
     if tags is None:
         return texts

@@ -124,4 +124,4 @@ def _of_counts(block: pa.Table, topics: TopicModel) -> pa.Array:
 
 
 def _of_pages(model: FacetModel, pages: pa.Table) -> pa.Array:
-    return as_lists(proportions(model.place(pages).weights, model.topics))
+    return as_lists(proportions(infer(model.count(pages).counts, model.topics), model.topics))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -14,13 +14,21 @@ from scipy import sparse
 from mvlib.clustering.positions import UNASSIGNED
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
+from mvlib.engine.keys import draw
 from mvlib.engine.shards import call_shared
+from mvlib.features.familiarity import SAMPLE_PAGES, Familiarity
 from mvlib.models.history import History
 from mvlib.models.matching import FIRST_FIT, Previous
 from mvlib.models.registry import Kind
-from mvlib.preprocess.chain import Corpus, Preprocessor
+from mvlib.preprocess.chain import LEARNT, Corpus, Preprocessor, Training, with_copies
+from mvlib.preprocess.copies import COPY_OF
+from mvlib.preprocess.statuses import reasons_of
 from mvlib.sources.columns import ColumnRoles
 from mvlib.sources.pages import Pages
+from mvlib.text.language import LANGUAGE
+from mvlib.text.terms import Terms
+from mvlib.utils.arrow import with_column
+from mvlib.utils.matrices import present, stack
 from mvlib.utils.ranking import ranked_cells
 
 
@@ -45,6 +53,13 @@ class Placement(Rows, ABC):
     """Where a model puts a block of pages. Its methods take the model's table of `groups`."""
 
     group: np.ndarray  # each page's best group, as a row of that table, or UNASSIGNED
+    # Of new pages: 1, or less for one that is unlike the fit's.
+    familiarity: np.ndarray | None = field(default=None, kw_only=True)
+
+    @property
+    def is_unfamiliar(self) -> np.ndarray:
+        is_low = False if self.familiarity is None else self.familiarity < 1
+        return is_low & (self.group != UNASSIGNED)
 
     @abstractmethod
     def assignments(self, groups: pa.Table) -> pa.Table:
@@ -59,7 +74,9 @@ class Placement(Rows, ABC):
         return np.append(groups.column(0).to_numpy(), np.int32(UNASSIGNED))[self.group]
 
     def statuses(self, unplaced: str = "no usable words or tags") -> pa.Array:
-        return pc.if_else(self.group == UNASSIGNED, unplaced, "ok")
+        return pc.if_else(
+            self.group == UNASSIGNED, unplaced, pc.if_else(self.is_unfamiliar, "unfamiliar", "ok")
+        )
 
     def of_group(self, values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         """Look up each page's group among one value per group; null if the page has none."""
@@ -84,7 +101,7 @@ class Fitted(NamedTuple):
     """A new model, with what its fit knows of the corpus. Only the model is saved as a file."""
 
     model: Any
-    placements: Shards[Any]  # of every page, block for block
+    placed: Shards[tuple[pa.Table, Any]]  # every page, preprocessed, and its placement
     history: History | None  # for the next fit, if `Previous` had one
     examples: pa.Table  # (group, id, snippet) of each group's typical pages
     report_tables: Callable[[], dict[str, pa.Table]]  # computes those that only a report needs
@@ -97,6 +114,7 @@ class PageModel(Model, ABC):
     roles: ColumnRoles
     preprocessor: Preprocessor
     groups: pa.Table  # a row per group, with its id first, then `name`, `size` and `terms`
+    familiarity: Familiarity | None  # None if the fit had no text
 
     @classmethod
     @abstractmethod
@@ -104,23 +122,43 @@ class PageModel(Model, ABC):
         """Fit to a corpus, with the kind's settings."""
 
     @abstractmethod
-    def place(self, pages: pa.Table) -> Placement:
-        """Preprocess a table of pages, and find their groups."""
+    def find_groups(self, cleaned: pa.Table) -> Placement:
+        """Place a table of preprocessed pages."""
 
     @abstractmethod
-    def evaluate(self, pages: Pages, placements: Shards[Any]) -> dict[str, Any]:
+    def evaluate(self, pages: Pages, placed: Shards[tuple[pa.Table, Any]]) -> dict[str, Any]:
         """Count placed pages, and score them against any labels, for metrics.json."""
 
     @property
     def ids(self) -> np.ndarray:
         return self.groups[self.kind.group].to_numpy()
 
-    def transform(self, pages: pa.Table) -> pa.Table:
-        """Return a row of results for each page."""
-        return self.place(pages).assignments(self.groups)
+    def place(self, pages: pa.Table) -> Placement:
+        """Preprocess a table of new pages, and place them."""
+        return self.place_cleaned(self.preprocessor(pages))
 
-    def place_all(self, pages: Pages) -> Shards[Any]:
-        return pages.shards.map(call_shared, self.place)
+    def place_cleaned(self, cleaned: pa.Table) -> Placement:
+        """Find the groups of new pages that have been preprocessed, and how familiar they are."""
+        placement = self.find_groups(cleaned)
+        if not self.familiarity:
+            return placement
+        return replace(placement, familiarity=self.familiarity(cleaned, placement.group))
+
+    def transform(self, pages: pa.Table) -> pa.Table:
+        """Return a row of results for each new page."""
+        cleaned = self.preprocessor(pages)
+        return with_findings(self.place_cleaned(cleaned).assignments(self.groups), cleaned)
+
+    def place_all(self, pages: Pages) -> tuple[Shards[tuple[pa.Table, Any]], dict[str, Any]]:
+        """Return all new pages, preprocessed, with their placements; and counts of them."""
+        cleaned = pages.shards.map(call_shared, self.preprocessor)
+        cleaned, counts = with_copies(cleaned, pages.n_pages, self.settings.learns_from)
+        placements = cleaned.map(call_shared, self.place_cleaned)
+        if self.familiarity:
+            n_unfamiliar = placements.sum(lambda placement: int(placement.is_unfamiliar.sum()))
+            counts["unfamiliar_pages"] = n_unfamiliar
+            counts["unfamiliar_share"] = n_unfamiliar / pages.n_pages
+        return cleaned.zip(placements), counts
 
     def detail_rows(self) -> Callable[[Any], tuple[np.ndarray, pa.Table]]:
         """Return a function from a placement to the pages and columns of `kind.details`."""
@@ -133,3 +171,31 @@ class PageModel(Model, ABC):
     def large_tables(self) -> dict[str, list[Callable[[], pa.Table]]]:
         """Return further tables for a result, each as functions that make its parts."""
         return {}
+
+
+def fit_familiarity(
+    placed: Shards[tuple[pa.Table, Any]], training: Training, terms: Terms, n_groups: int
+) -> Familiarity | None:
+    """Learn what is familiar from a sample of the placed pages that the fit learnt from."""
+    blank = Familiarity.blank(terms, list(training.counts["languages"]))
+    drawn = placed.collect(_sample_counts, blank, SAMPLE_PAGES / training.n_pages)
+    counts, n_words, groups = map(stack, zip(*drawn, strict=True))
+    return blank.fitted(counts, n_words, groups, n_groups) if len(groups) else None
+
+
+def with_findings(results: pa.Table, cleaned: pa.Table) -> pa.Table:
+    """Add to each page's results what preprocessing found: its status, language and original."""
+    results = with_column(results, "status", pc.coalesce(reasons_of(cleaned), results["status"]))
+    for name, column in ("language", LANGUAGE), ("copy_of", COPY_OF):
+        if column in cleaned.column_names:
+            results = results.append_column(name, cleaned[column])
+    return results
+
+
+def _sample_counts(block: tuple[pa.Table, Placement], blank: Familiarity, share: float) -> Any:
+    pages, placement = block
+    is_drawn = draw(placement.keys, 0, "familiarity") < share
+    rows = np.flatnonzero(is_drawn & np.asarray(pages[LEARNT]) & (placement.group != UNASSIGNED))
+    counts, n_words = blank.count(pages.take(rows))
+    kept = np.flatnonzero(present(counts))
+    return counts[kept], n_words[kept], placement.group[rows[kept]]

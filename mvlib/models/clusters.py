@@ -10,12 +10,12 @@ import pyarrow as pa
 from scipy import sparse
 
 from mvlib.clustering import kmeans, profiles
-from mvlib.clustering.positions import UNASSIGNED, Positions
+from mvlib.clustering.positions import UNASSIGNED, Positions, by_language
 from mvlib.clustering.scores import score_clusters
 from mvlib.engine import Shards
 from mvlib.features.views import TagView, TextView
 from mvlib.models.base import Fitted, Placement
-from mvlib.models.embedded import EmbeddedCorpus, EmbeddingModel, count_by_label
+from mvlib.models.embedded import EmbeddedCorpus, EmbeddingModel, count_by_label, positions_of
 from mvlib.models.matching import FIRST_FIT, Overlap, Previous, steady_count
 from mvlib.models.registry import CLUSTERS
 from mvlib.preprocess.chain import Corpus
@@ -23,6 +23,9 @@ from mvlib.settings.cluster import ClusterModelSettings
 from mvlib.sources.pages import Pages
 from mvlib.utils.matrices import group_sums, one_hot
 from mvlib.utils.packing import stored
+
+# A small language is not split into clusters with less than this share of all pages.
+MIN_CLUSTER_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,8 @@ class ClusterPlacement(Placement):
 
     def assignments(self, groups: pa.Table) -> pa.Table:
         columns = {"cluster": self.ids(groups), "name": self.of_group(groups["name"])}
-        return pa.table(columns | {"strength": self.strength, "status": self.statuses()})
+        strength = self.strength * (1 if self.familiarity is None else self.familiarity)
+        return pa.table(columns | {"strength": strength, "status": self.statuses()})
 
     def embeddings(self, centres: np.ndarray) -> tuple[np.ndarray, pa.Table]:
         """Return dense positions as they are, and sparse ones' dot products with the centres."""
@@ -62,8 +66,10 @@ class ClusterModel(EmbeddingModel):
         totals = embedded.positions.sum(_totals, choices)
         words = {"terms": embedded.text.names, "tags": embedded.tags.names}
         clusters, *alternatives = (
-            profiles.describe_clusters(its_stats, sizes, strengths, words)
-            for its_stats, (sizes, strengths) in zip(stats, totals, strict=True)
+            profiles.describe_clusters(
+                own, sizes, strengths, words, by_language(centres, embedded.languages)
+            )
+            for own, (sizes, strengths), centres in zip(stats, totals, choices, strict=True)
         )
         others = [table.select(["name", "size"]).to_pylist() for table in alternatives]
         embedded.metrics["alternatives"] = others
@@ -71,14 +77,14 @@ class ClusterModel(EmbeddingModel):
         place = partial(ClusterPlacement.of, centres=choices[0])
         return embedded.fitted(new_model, place, clusters, overlap, stats[0].typical)
 
-    def place(self, pages: pa.Table) -> ClusterPlacement:
-        return ClusterPlacement.of(self.embed(pages), self.centres)
+    def find_groups(self, cleaned: pa.Table) -> ClusterPlacement:
+        return ClusterPlacement.of(positions_of(cleaned, self.space), self.centres)
 
     def detail_rows(self) -> Callable[[Any], tuple[np.ndarray, pa.Table]]:
         return partial(ClusterPlacement.embeddings, centres=self.centres)
 
-    def evaluate(self, pages: Pages, placements: Shards[Any]) -> dict[str, Any]:
-        metrics, by_label = count_by_label(pages, placements, len(self.groups))
+    def evaluate(self, pages: Pages, placed: Shards[tuple[pa.Table, Any]]) -> dict[str, Any]:
+        metrics, by_label = count_by_label(pages, placed, len(self.groups))
         metrics["clusters"] = len(self.groups)
         return metrics if by_label is None else metrics | score_clusters(by_label)
 
@@ -94,7 +100,7 @@ def _find_centres(
     old = embedded.groups_in(previous.model, sample) if previous.model else None
     start = old if previous.warm_start else None
     n_previous = None if start is None else len(np.unique(start[start != UNASSIGNED]))
-    k = settings.k or steady_count(kmeans.estimate_k(sample.points), n_previous)
+    k = settings.k or steady_count(_estimate_k(sample.points, embedded.languages), n_previous)
     fit = partial(kmeans.fit_kmeans, embedded.usable, embedded.n_usable, sample, k, seed, start)
     choices = [centres := previous.checkpoints.remember("centres", fit)]
     for other in () if settings.k else (k // 2, 2 * k):
@@ -105,6 +111,15 @@ def _find_centres(
         return choices, None
     new = one_hot(kmeans.assign(sample.points, centres).cluster, len(centres))
     return choices, Overlap.of(one_hot(old, len(previous.model.groups)), new)
+
+
+def _estimate_k(points: Any, languages: list[str]) -> float:
+    """Estimate k. Languages that are kept apart each add their own subjects, if large enough."""
+    if not languages:
+        return kmeans.estimate_k(points)
+    apart = (points[shares > 0] for shares in by_language(points, languages).values())
+    limit = MIN_CLUSTER_SHARE * len(points)
+    return sum(min(kmeans.estimate_k(own), max(len(own) / limit, 1)) for own in apart if len(own))
 
 
 def _stats(

@@ -17,14 +17,16 @@ from mvlib.engine.blocks import Rows
 from mvlib.engine.keys import hash_strings
 from mvlib.engine.shards import call_shared
 from mvlib.errors import MvlibError
+from mvlib.features.multilingual import AnySpace, JoinedSpace, SeparateSpaces, fit_any_space
 from mvlib.features.page_map import map_table
-from mvlib.features.space import Space, fit_space, fit_views, sized_for_k
+from mvlib.features.space import fit_views, sized_for_k
 from mvlib.features.views import TagView
 from mvlib.kcca.views import MAIN
-from mvlib.models.base import Fitted, PageModel, Placement
+from mvlib.models.base import Fitted, PageModel, Placement, fit_familiarity
 from mvlib.models.history import sample_members
 from mvlib.models.matching import Overlap, Previous
 from mvlib.preprocess.chain import Corpus
+from mvlib.preprocess.statuses import is_kept
 from mvlib.settings.cluster import ClusterModelSettings
 from mvlib.sources.columns import PAGE_COLUMNS, ColumnRoles
 from mvlib.sources.pages import Pages
@@ -38,11 +40,11 @@ MAX_LABELS = 2000
 
 @dataclass(frozen=True)
 class EmbeddingModel(PageModel):
-    space: Space
+    space: AnySpace
 
     def embed(self, pages: pa.Table) -> Positions:
         """Preprocess a table of pages, and return their positions."""
-        return self.space(self.preprocessor(pages))
+        return positions_of(self.preprocessor(pages), self.space)
 
 
 class EmbeddedCorpus:
@@ -58,22 +60,31 @@ class EmbeddedCorpus:
         settings = sized_for_k(settings, settings.k or 1)
         self._corpus, self._previous, self._seed = corpus, previous, settings.seed
         remember = previous.checkpoints.remember
-        self.pages, n_copies, counts = corpus.training(settings.learns_from)
+        self._training = training = corpus.training(settings.learns_from, settings.only_languages)
+        self.pages, counts = training.pages, training.counts
         start = previous.model.space if previous.warm_start else None
         views = remember("views", partial(fit_views, self.pages, settings))
-        fitted = remember("space", partial(fit_space, self.pages, views, settings, start))
-        self.space = replace(fitted.space, with_words=with_words)
+        fitted = remember(
+            "space", partial(fit_any_space, self.pages, views, settings, start, with_words)
+        )
+        self.space: AnySpace = fitted.space
+        # If the languages have separate spaces: their names, for the positions' last coordinates.
+        self.languages = (
+            fitted.space.languages.names if isinstance(self.space, SeparateSpaces) else []
+        )
         self.text, self.tags = views.text.without_tags(), views.tags
         self.metrics = counts | {
             "tagged_pages": corpus.pages.n_tagged,
             "held_out_correlations": fitted.held_out_correlations,
             "unused_views": fitted.unused_views,
             "unrelated_tags": fitted.unrelated_tags,
+            "languages_kept_apart": isinstance(self.space, SeparateSpaces),
+            "languages_joined_by_tags": isinstance(self.space, JoinedSpace),
         }
 
-        positions = self.pages.map(call_shared, self.space)
+        self.positions = training.cleaned.map(positions_of, self.space)
+        positions = training.only_learnt(self.positions)
         self.training = self.pages.zip(positions)
-        self.positions = corpus.cleaned.map(call_shared, self.space) if n_copies else positions
         self.usable = positions.map(Positions.usable)
         self.n_usable = self.usable.sum(len)
 
@@ -102,11 +113,14 @@ class EmbeddedCorpus:
     ) -> Fitted:
         """Place every page, match ids, and give `new_model` the fields that all kinds have."""
         del self.usable  # frees a copy of the positions
-        corpus, placements = self._corpus, self.positions.map(call_shared, place)
-        members = partial(sample_members, corpus.cleaned, placements, len(groups), routes)
+        training, placements = self._training, self.positions.map(call_shared, place)
+        members = partial(sample_members, training.cleaned, placements, len(groups), routes)
         matched = self._previous.match(groups, overlap, members)
-        roles, groups = roles_for(self.space, corpus.pages.roles), matched.groups(groups)
-        model = new_model(self.metrics, roles, corpus.preprocessor, groups, self.space)
+        roles, groups = roles_for(self.space, self._corpus.pages.roles), matched.groups(groups)
+        placed = training.cleaned.zip(placements)
+        familiarity = fit_familiarity(placed, training, self.text.terms, len(groups))
+        shared = self.metrics, roles, training.preprocessor, groups, familiarity
+        model = new_model(*shared, self.space)
 
         def locate(rows: Positions) -> tuple[Any, np.ndarray]:
             return rows.points, place(rows).group
@@ -115,10 +129,16 @@ class EmbeddedCorpus:
             page_map = map_table(self.training, locate, self.n_usable, self._seed)
             return {"map": matched.with_ids(page_map)}
 
-        return Fitted(model, placements, matched.history, matched.examples(typical), report_tables)
+        return Fitted(model, placed, matched.history, matched.examples(typical), report_tables)
 
 
-def roles_for(space: Space, roles: ColumnRoles) -> ColumnRoles:
+def positions_of(cleaned: pa.Table, space: AnySpace) -> Positions:
+    """Embed preprocessed pages. One that was set aside is unusable, whatever its tags."""
+    positions = space(cleaned)
+    return replace(positions, is_usable=positions.is_usable & is_kept(cleaned))
+
+
+def roles_for(space: AnySpace, roles: ColumnRoles) -> ColumnRoles:
     """Add what the views need of new pages: the main one's column, and any others that exist."""
     columns = [view.column for view in space.views.values() if view.column not in PAGE_COLUMNS]
     required = tuple(column for column in columns if column == space.views[MAIN].column)
@@ -131,13 +151,13 @@ def roles_for(space: Space, roles: ColumnRoles) -> ColumnRoles:
 
 
 def count_by_label(
-    pages: Pages, placements: Shards[Any], n_groups: int
+    pages: Pages, placed: Shards[tuple[pa.Table, Any]], n_groups: int
 ) -> tuple[dict[str, Any], np.ndarray | None]:
     """Return the counts of pages, and the table of groups by labels if the pages have labels."""
     found = most_frequent(pages.shards, lambda block: [count_strings(block["label"])], MAX_LABELS)
     n_labels = found.n_distinct if 1 < found.n_distinct <= MAX_LABELS else 0
     labels = found.table["word"].combine_chunks()[:n_labels]
-    n_unassigned, table = pages.shards.zip(placements).sum(_contingency, n_groups, labels)
+    n_unassigned, table = placed.sum(_contingency, n_groups, labels)
     return {"pages": pages.n_pages, "unassigned_pages": n_unassigned}, table if labels else None
 
 
@@ -147,7 +167,7 @@ def _groups_in(pages: pa.Table, model: PageModel, wanted: np.ndarray) -> tuple[A
     for name in {*model.roles.required, *model.roles.optional} - set(pages.column_names):
         pages = pages.append_column(name, pa.nulls(len(pages)))  # a view that was dropped
     try:
-        return keys[is_wanted], model.place(pages).group
+        return keys[is_wanted], model.find_groups(pages).group
     except MvlibError:  # a view holds something else by now, such as longer vectors
         return keys[is_wanted], np.full(len(pages), UNASSIGNED)
 

@@ -17,7 +17,7 @@ from mvlib.engine.sums import add
 from mvlib.errors import MvlibError
 from mvlib.features.page_map import map_table
 from mvlib.models import facet_tables
-from mvlib.models.base import Fitted, PageModel
+from mvlib.models.base import Fitted, PageModel, fit_familiarity
 from mvlib.models.history import sample_members
 from mvlib.models.matching import FIRST_FIT, Matched, Overlap, Previous, steady_count
 from mvlib.models.registry import FACETS
@@ -33,6 +33,7 @@ from mvlib.sources.cells import conform
 from mvlib.sources.columns import ColumnRoles
 from mvlib.sources.counts import CountBlock
 from mvlib.sources.pages import Pages
+from mvlib.text.language import LANGUAGE
 from mvlib.text.terms import Terms, count_matrix, fit_terms
 from mvlib.utils.matrices import one_hot
 from mvlib.utils.packing import stored
@@ -57,7 +58,8 @@ class FacetModel(PageModel):
         labels: Sequence[str] = (),
     ) -> Fitted:
         """Fit to a corpus. Supervised facets are those of `labels`, or the commonest first."""
-        pages, of, training = corpus.pages, corpus.pages.of, corpus.training(settings.learns_from)
+        pages, of = corpus.pages, corpus.pages.of
+        training = corpus.training(settings.learns_from, settings.only_languages)
         if settings.supervised and pages.counts:
             raise MvlibError("--supervised needs pages with labels, and counts have none.")
         labels = (labels or label_names(pages.shards)) if settings.supervised else []
@@ -67,10 +69,10 @@ class FacetModel(PageModel):
 
         # Copies and held-out items count towards a facet's size, but copies are no examples.
         placements = own = items.map(facet_tables.FacetPlacement.of, topics)
-        if training.n_copies:
-            placements = corpus.cleaned.map(_place, terms, topics)
-        placed = training.pages.zip(own)
-        top = placed.sum(facet_tables.leading_members, MEMBERS_PER_FACET[of])
+        if training.n_pages < pages.n_pages:
+            placements = training.cleaned.map(_place, terms, topics)
+        placed, learnt = training.cleaned.zip(placements), training.pages.zip(own)
+        top = learnt.sum(facet_tables.leading_members, MEMBERS_PER_FACET[of])
         members = top.by_group(topics.n_facets)
         columns = profiles.describe_terms(topics, terms.names, fit.frequencies)
         columns |= profiles.measure_facets(fit, items)
@@ -83,24 +85,27 @@ class FacetModel(PageModel):
         if labels:
             matched = _match_labels(facets, previous)
         else:
-            sample = partial(sample_members, corpus.cleaned, placements, len(facets))
+            sample = partial(sample_members, training.cleaned, placements, len(facets))
             matched = previous.match(facets, overlap, sample)
         metrics = training.counts | _fit_metrics(fit) | _facet_metrics(facets)
         if settings.holdout:
             held_out = items, topics, _held_out(settings), settings.seed
             metrics["held_out_perplexity"] = measures.held_out_perplexity(*held_out)
-        shared = settings.model_dump() | {"of": of}, metrics, pages.roles, corpus.preprocessor
-        model = cls(*shared, matched.groups(facets), topics, terms, bool(pages.counts))
+        shared = settings.model_dump() | {"of": of}, metrics, pages.roles, training.preprocessor
+        familiarity = (
+            None if pages.counts else fit_familiarity(placed, training, terms, len(facets))
+        )
+        model = cls(*shared, matched.groups(facets), familiarity, topics, terms, bool(pages.counts))
 
         def report_tables() -> dict[str, pa.Table]:
             if of == "words":
-                return {"words": facet_tables.frequent_words(placed, matched.ids)}
-            page_map = map_table(placed, _locate, pages.n_pages - training.n_copies, settings.seed)
+                return {"words": facet_tables.frequent_words(learnt, matched.ids)}
+            page_map = map_table(learnt, _locate, training.n_pages, settings.seed)
             counts = (fit.frequencies * fit.summary.n_tokens).round()
             words = facet_tables.frequent_terms(topics, terms.names, counts, model.groups)
             return {"words": words, "map": matched.with_ids(page_map)}
 
-        return Fitted(model, placements, matched.history, matched.examples(top), report_tables)
+        return Fitted(model, placed, matched.history, matched.examples(top), report_tables)
 
     @classmethod
     def fit_matrix(
@@ -121,7 +126,7 @@ class FacetModel(PageModel):
         columns["name"] = labels or columns["name"]
         facets = conform(pa.table(columns), profiles.FACET_SCHEMA)
         shared = settings.model_dump(), _fit_metrics(fit), ColumnRoles(), Preprocessor(), facets
-        return cls(*shared, fit.model, Terms.of_columns(terms) if terms else None, True)
+        return cls(*shared, None, fit.model, Terms.of_columns(terms) if terms else None, True)
 
     @property
     def known_terms(self) -> Terms:
@@ -134,27 +139,30 @@ class FacetModel(PageModel):
 
     def count(self, pages: pa.Table) -> Items:
         """Preprocess a table of pages, and count the model's terms in them."""
-        if self.settings.of == "words":
+        return self._count_cleaned(self.preprocessor(pages))
+
+    def _count_cleaned(self, cleaned: pa.Table) -> Items:
+        if self.parameters.get("of") == "words":
             raise MvlibError("The model gives facets to words, not to texts. Use `mvlib apply`.")
-        return _count(self.preprocessor(pages), self.known_terms)
+        return _count(cleaned, self.known_terms)
 
-    def place(self, pages: pa.Table) -> facet_tables.FacetPlacement:
-        return facet_tables.FacetPlacement.of(self.count(pages), self.topics)
+    def find_groups(self, cleaned: pa.Table) -> facet_tables.FacetPlacement:
+        return facet_tables.FacetPlacement.of(self._count_cleaned(cleaned), self.topics)
 
-    def place_all(self, pages: Pages) -> Shards[Any]:
+    def place_all(self, pages: Pages) -> tuple[Shards[tuple[pa.Table, Any]], dict[str, Any]]:
         if not pages.counts:
             return super().place_all(pages)
         columns = self.known_terms.numbers_of(pages.counts.terms)
         renumbering = count_matrix(columns, np.arange(len(columns) + 1), len(self.known_terms))
         items = pages.counts.shards.map(_given_counts, renumbering)
-        return items.map(facet_tables.FacetPlacement.of, self.topics)
+        return pages.shards.zip(items.map(facet_tables.FacetPlacement.of, self.topics)), {}
 
-    def evaluate(self, pages: Pages, placements: Shards[Any]) -> dict[str, Any]:
-        n_empty = placements.sum(lambda placement: int((placement.group == UNASSIGNED).sum()))
+    def evaluate(self, pages: Pages, placed: Shards[tuple[pa.Table, Any]]) -> dict[str, Any]:
+        n_empty = placed.sum(lambda block: int((block[1].group == UNASSIGNED).sum()))
         metrics = {"of": pages.of, "items": pages.n_pages, "items_without_facets": n_empty}
         if self.settings.supervised and not pages.counts:
             names = self.groups["name"].to_pylist()
-            n_right, n_labelled = pages.shards.zip(placements).sum(_score_top_labels, names)
+            n_right, n_labelled = placed.sum(_score_top_labels, names)
             if n_labelled:
                 metrics["top_label_accuracy"] = n_right / n_labelled
         return metrics | {"facets": len(self.groups)}
@@ -180,7 +188,8 @@ def count_terms(
 
 def _count(pages: pa.Table, terms: Terms, labels: Sequence[str] = ()) -> Items:
     marks = label_matrix(pages, labels) if labels else None
-    return Items(hash_strings(pages["id"]), as_counts(terms.count(pages["text"])), marks)
+    counts = terms.count(pages["text"], pages[LANGUAGE])
+    return Items(hash_strings(pages["id"]), as_counts(counts), marks)
 
 
 def _given_counts(block: CountBlock, renumbering: sparse.csr_array | None) -> Items:

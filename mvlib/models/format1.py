@@ -25,12 +25,14 @@ from mvlib.mpca.kernels import Sweeps
 from mvlib.mpca.profiles import FACET_SCHEMA, describe_terms
 from mvlib.preprocess.boilerplate import Boilerplate
 from mvlib.preprocess.chain import Preprocessor
+from mvlib.preprocess.languages import Languages
 from mvlib.results.folder import METRICS, read_manifest
 from mvlib.sources.cells import conform
 from mvlib.sources.columns import FIT_SETTINGS, ColumnRoles
 from mvlib.storage import Location
 from mvlib.taxonomy.nodes import NODE_SCHEMA
 from mvlib.taxonomy.tree import ROOT
+from mvlib.text.language import ENGLISH
 from mvlib.text.terms import Terms
 from mvlib.utils.packing import Packed, construct
 
@@ -116,29 +118,35 @@ def _clusters_or_tree(old: Old, settings: dict, metrics: dict, groups: Any) -> M
     views = dict(zip(names, _convert(old.space.views, names), strict=True))
     space = Space(views, _convert(old.space.embedding, names), old.space.with_words)
     roles = roles_for(space, _roles(settings))
-    shared = metrics, roles, Preprocessor((_convert(old.space.site_lines, names),))
+    shared = metrics, roles, _preprocessor(old.space.site_lines)
     ids = _ids(old)
     if old.old_class == "ClusterModel":
         groups = groups or conform(pa.table({"cluster": ids, "name": old.names}), CLUSTER_SCHEMA)
-        return ClusterModel(_known(CLUSTERS, settings), *shared, groups, space, old.centres)
+        return ClusterModel(_known(CLUSTERS, settings), *shared, groups, None, space, old.centres)
     tree = _convert(old.tree, names)
     parents = pa.array(ids[tree.parents], mask=tree.parents == ROOT)
     nodes = pa.table({"node": ids, "parent": parents, "depth": tree.depths, "name": old.names})
     parameters = _known(TAXONOMY, settings) | {"leaves_per_page": old.leaves_per_page}
-    return TaxonomyModel(parameters, *shared, groups or conform(nodes, NODE_SCHEMA), space, tree)
+    groups = groups or conform(nodes, NODE_SCHEMA)
+    return TaxonomyModel(parameters, *shared, groups, None, space, tree)
 
 
 def _facets(old: Old, settings: dict, metrics: dict, groups: Any, takes_counts: bool) -> Model:
     topics = _convert(old.model, [])
     groups = groups or conform(pa.table({"facet": _ids(old), "name": old.names}), FACET_SCHEMA)
-    shared = _roles(settings), Preprocessor((_convert(old.site_lines, []),)), groups
-    terms = old.spellings and Terms(old.spellings)
+    shared = _roles(settings), _preprocessor(old.site_lines), groups, None
+    terms = old.spellings and Terms.of_words(old.spellings["word"], old.spellings["term"])
     return FacetModel(_known(FACETS, settings), metrics, *shared, topics, terms, takes_counts)
 
 
 def _kcca(old: Old, settings: dict[str, Any], correlations: Any, widths: list[int]) -> Model:
     cca = _convert(old, list(named_views(old.directions)))
     return KccaModel(_known(KERNEL_CCA, settings), {}, cca, correlations, named_views(widths))
+
+
+def _preprocessor(site_lines: Old) -> Preprocessor:
+    """Treat text as the model's own fit did. Only the pages' languages are new."""
+    return Preprocessor((_convert(site_lines, []), Languages((ENGLISH,), {})))
 
 
 def _ids(old: Old) -> np.ndarray:
@@ -167,6 +175,9 @@ def _convert(old: Any, views: list[str]) -> Any:
                 fields[key] = dict(zip(views, fields[key], strict=False))
         case "Featuriser":
             fields["sides"] = dict(zip(views[1:], fields["sides"], strict=False))
+        case "TextView":
+            words = fields["vocabulary"]
+            fields["vocabulary"] = Terms.of_words(words["word"], words["term"]).vocabulary
         case "Model":
             fields["sweeps"] = Sweeps(*fields["sweeps"])
     return construct(RENAMED.get(name, name), fields)

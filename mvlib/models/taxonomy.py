@@ -11,7 +11,7 @@ from mvlib.clustering.positions import UNASSIGNED, Positions
 from mvlib.clustering.profiles import ClusterStats, Count, cluster_stats, weighted_occurrences
 from mvlib.engine import Shards
 from mvlib.models.base import Fitted, WeightedPlacement
-from mvlib.models.embedded import EmbeddedCorpus, EmbeddingModel, count_by_label
+from mvlib.models.embedded import EmbeddedCorpus, EmbeddingModel, count_by_label, positions_of
 from mvlib.models.matching import FIRST_FIT, Overlap, Previous
 from mvlib.models.registry import TAXONOMY
 from mvlib.preprocess.chain import Corpus
@@ -68,23 +68,25 @@ class TaxonomyModel(EmbeddingModel):
         tree, overlap = _grow(embedded, settings, previous)
 
         text, tags = embedded.text, embedded.tags
-        phrases = Phrases.fit(embedded.pages, text.vocabulary)
+        phrases = Phrases.fit(embedded.pages, text.terms)
         counters = {"terms": text.count, "phrases": phrases.count, "tags": tags.count}
         stats = embedded.training.sum(_stats, tree, counters)
         sizes = embedded.positions.sum(_sizes, tree)
-        nodes = describe_nodes(tree, stats, sizes, ColumnNames(text.names, phrases, tags.names))
+        words = ColumnNames(text.names, phrases, tags.names)
+        nodes = describe_nodes(tree, stats, sizes, words, embedded.languages)
         new_model = partial(cls, settings.model_dump(), tree=tree)
         place = partial(TreePlacement.of, tree=tree, leaves_per_page=settings.leaves_per_page)
         return embedded.fitted(new_model, place, nodes, overlap, stats.typical, tree.routes)
 
-    def place(self, pages: pa.Table) -> TreePlacement:
-        return TreePlacement.of(self.embed(pages), self.tree, self.parameters["leaves_per_page"])
+    def find_groups(self, cleaned: pa.Table) -> TreePlacement:
+        positions = positions_of(cleaned, self.space)
+        return TreePlacement.of(positions, self.tree, self.parameters["leaves_per_page"])
 
-    def evaluate(self, pages: Pages, placements: Shards[Any]) -> dict[str, Any]:
+    def evaluate(self, pages: Pages, placed: Shards[tuple[pa.Table, Any]]) -> dict[str, Any]:
         tree = self.tree
-        metrics, by_label = count_by_label(pages, placements, len(tree))
+        metrics, by_label = count_by_label(pages, placed, len(tree))
         n_assigned = pages.n_pages - metrics["unassigned_pages"]
-        n_memberships = placements.sum(lambda placement: placement.weights.nnz)
+        n_memberships = placed.sum(lambda block: block[1].weights.nnz)
         metrics |= {"nodes": len(tree), "leaves": len(tree.leaves)}
         metrics["leaves_per_page"] = n_memberships / max(n_assigned, 1)
         if by_label is not None:
@@ -104,7 +106,7 @@ def _grow(
     old = earlier.tree.routes(embedded.groups_in(earlier, sample)) if earlier else None
     start = old if previous.warm_start else None
     grow = partial(fit_tree, embedded.usable, embedded.n_usable, sample, settings, settings.seed)
-    tree = previous.checkpoints.remember("tree", partial(grow, start))
+    tree = previous.checkpoints.remember("tree", partial(grow, len(embedded.languages), start))
     if old is None:
         return tree, None
     new = one_hot(tree.routes(tree.descend(sample)), len(tree))

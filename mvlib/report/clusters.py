@@ -57,7 +57,9 @@ def describe_fit(
 
 def describe_placed(report: Report, metrics: Metrics) -> None:
     report.title = f"{metrics['pages']:,} pages placed in {metrics['clusters']:,} clusters"
-    report.facts[parts.UNASSIGNED_TITLE] = metrics["unassigned_pages"]
+    report.facts |= parts.unplaced_facts(
+        parts.UNASSIGNED_TITLE, metrics["unassigned_pages"], metrics
+    )
 
 
 def _card(cluster: dict[str, Any], snippet_of: dict[str, str]) -> Card:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from mvlib.report.content import Card, Cards, Item, Plot, Report, Table
-from mvlib.report.parts import Metrics, Tables, page_map, preprocessing_facts
+from mvlib.report.parts import Metrics, Tables, page_map, preprocessing_facts, unplaced_facts
 from mvlib.settings.facets import FacetSettings
 
 Row = dict[str, Any]
@@ -54,8 +54,7 @@ def describe_fit(report: Report, tables: Tables, metrics: Metrics, settings: Fac
 
 def describe_placed(report: Report, metrics: Metrics) -> None:
     report.title = f"{metrics['items']:,} {metrics['of']} placed among {metrics['facets']:,} facets"
-    if n_empty := metrics["items_without_facets"]:
-        report.facts["Without usable words"] = n_empty
+    report.facts |= _unplaced(metrics)
     if "top_label_accuracy" in metrics:
         report.facts["Top label among the true ones"] = f"{metrics['top_label_accuracy']:.1%}"
 
@@ -71,9 +70,13 @@ def _facts(metrics: Metrics) -> dict[str, str | int | float]:
         "Held-out perplexity": metrics.get("held_out_perplexity"),
         "Dead facets": metrics["dead_facets"],
         "Duplicate facets": metrics["duplicate_facets"],
-        "Without usable words": metrics["items_without_facets"],
     }
-    return facts | {name: n for name, n in if_any.items() if n} | preprocessing_facts(metrics)
+    facts |= {name: n for name, n in if_any.items() if n}
+    return facts | _unplaced(metrics) | preprocessing_facts(metrics)
+
+
+def _unplaced(metrics: Metrics) -> dict[str, int]:
+    return unplaced_facts("Without usable words", metrics["items_without_facets"], metrics)
 
 
 def _warnings(settings: FacetSettings, metrics: Metrics) -> list[str]:

@@ -7,25 +7,73 @@ import pyarrow as pa
 
 from mvlib.report.content import Card, Item, PageMap, Plot, Region, Report, Table
 from mvlib.sources.read_stats import CONFLICT, HARMLESS_REASONS, LOSSES
+from mvlib.utils.languages import NAMES
 
 Tables = Mapping[str, pa.Table]  # those of a result, by name
 Metrics = dict[str, Any]
 
-PREPROCESSING_TITLES = {"site_lines": "Site lines ignored", "copies": "Copies left out of the fit"}
+PREPROCESSING_TITLES = {
+    "pages_with_markup": "Pages cleaned of markup or links",
+    "pages_with_boilerplate": "Pages cleaned of boilerplate",
+    "site_lines": "Site lines ignored",
+    "notices": "Notices of many sites ignored",
+    "pages_with_foreign_passages": "Pages cleaned of passages in another language",
+    "error_pages": "Error pages set aside",
+    "pages_in_other_languages": "Other languages set aside",
+    "copies": "Copies left out of the fit",
+}
 UNASSIGNED_TITLE = "Without usable words or tags"
+LANGUAGES_SHOWN = 6
+# A model's own kind of page is unfamiliar up to 5% of the time.
+MANY_UNFAMILIAR = 0.2
 
 
-def preprocessing_facts(metrics: Metrics) -> dict[str, int]:
-    return {title: metrics[n] for n, title in PREPROCESSING_TITLES.items() if metrics.get(n)}
+def preprocessing_facts(metrics: Metrics) -> dict[str, Any]:
+    counts = {title: metrics[n] for n, title in PREPROCESSING_TITLES.items() if metrics.get(n)}
+    return describe_languages(metrics) | counts
+
+
+def describe_languages(metrics: Metrics) -> dict[str, str]:
+    """Return a fact such as `German 61%, English 39%, 2 more`, unless the input was counts."""
+    counts = metrics.get("languages", {})
+    shares = {NAMES[code]: n / sum(counts.values()) for code, n in counts.items()}
+    shown = [f"{name} {share:.0%}" for name, share in shares.items() if share > 0.005]
+    shown = shown[:LANGUAGES_SHOWN]
+    if n_more := len(shares) - len(shown):
+        shown.append(f"{n_more} more")
+    return {"Languages": ", ".join(shown)} if shown else {}
+
+
+def unplaced_facts(title: str, n_unplaced: int, metrics: Metrics) -> dict[str, int]:
+    """Count the pages that have no group although they were not set aside, if there are any."""
+    n_unplaced -= metrics.get("set_aside_pages", 0)
+    return {title: n_unplaced} if n_unplaced else {}
+
+
+def describe_new_pages(report: Report, metrics: Metrics) -> None:
+    """Say what `apply` found in the pages, and how many are unlike those of the fit."""
+    report.facts |= preprocessing_facts(metrics | {"copies": 0})
+    if metrics.get("copies"):
+        report.facts["Copies"] = metrics["copies"]
+    if (share := metrics.get("unfamiliar_share")) is not None:
+        report.facts["Unfamiliar"] = f"{metrics['unfamiliar_pages']:,} ({share:.1%})"
+        if share > MANY_UNFAMILIAR:
+            report.warnings.append(
+                f"{share:.0%} of the pages are unlike those that the model was fitted to, and have "
+                "the status `unfamiliar`. Fit a model to them, or to both."
+            )
 
 
 def describe_views(report: Report, metrics: Metrics) -> None:
     """Say what a fit of clusters or a tree had to go by, and what it left aside."""
     n_tagged = metrics["tagged_pages"]
     report.facts["Tagged"] = f"{n_tagged / metrics['pages']:.0%}"
-    if metrics["unassigned_pages"]:
-        report.facts[UNASSIGNED_TITLE] = metrics["unassigned_pages"]
+    report.facts |= unplaced_facts(UNASSIGNED_TITLE, metrics["unassigned_pages"], metrics)
     report.facts |= preprocessing_facts(metrics)
+    if metrics.get("languages_kept_apart"):
+        report.facts["Subjects"] = "found in each language, as no shared tags tie them together"
+    if metrics.get("languages_joined_by_tags"):
+        report.facts["Subjects"] = "span the languages, which share their tags"
     report.warnings += [
         f"Too few pages share anything in {view!r}, so the model does not use it."
         for view in metrics["unused_views"]

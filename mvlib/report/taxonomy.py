@@ -9,6 +9,7 @@ from mvlib.report.parts import Metrics, Tables
 from mvlib.settings.taxonomy import TaxonomySettings
 
 PHRASES_SHOWN = 6
+SUBJECTS_SHOWN = 2
 
 
 def describe_fit(
@@ -19,9 +20,9 @@ def describe_fit(
     report.title = f"A taxonomy of {metrics['pages']:,} pages"
     report.facts |= shape_of(nodes) | {"Leaves per page": metrics["leaves_per_page"]}
     parts.describe_views(report, metrics)
-    if settings.k and len(top) < settings.k:
+    if settings.k and len(top) < settings.k and not metrics.get("languages_kept_apart"):
         report.warnings.append(f"Too few pages differ to make {settings.k:,} subjects.")
-    report.highlights = [f"{node['size']:>9,}  {node['name']}" for node in top]
+    report.highlights = [_highlight(node, nodes, metrics) for node in top]
 
     subjects = outline(nodes, parts.snippets_by_id(tables["examples"]))
     top_cards: dict[Any, Card] = {}  # for each node, that of its top-level ancestor
@@ -39,7 +40,9 @@ def describe_fit(
 
 def describe_placed(report: Report, metrics: Metrics) -> None:
     report.title = f"{metrics['pages']:,} pages placed in {metrics['leaves']:,} leaves"
-    report.facts[parts.UNASSIGNED_TITLE] = metrics["unassigned_pages"]
+    report.facts |= parts.unplaced_facts(
+        parts.UNASSIGNED_TITLE, metrics["unassigned_pages"], metrics
+    )
 
 
 def shape_of(nodes: list[dict[str, Any]]) -> dict[str, int]:
@@ -56,3 +59,10 @@ def outline(nodes: list[dict[str, Any]], snippet_of: Mapping[str, str]) -> Outli
         branches.append(Branch(node["depth"], node["size"] or 0, card))
     note = "Open a subject to see what is in it. Each page is counted once, under its best leaf."
     return Outline("Subjects", branches, note)
+
+
+def _highlight(node: dict[str, Any], nodes: list[dict[str, Any]], metrics: Metrics) -> str:
+    """Show a top-level node on one line. A language comes with its largest subjects."""
+    below = [other["name"] for other in nodes if other["parent"] == node["node"]]
+    subjects = "; ".join(below[:SUBJECTS_SHOWN]) if metrics.get("languages_kept_apart") else ""
+    return f"{node['size']:>9,}  {node['name']}" + (subjects and f": {subjects}")

@@ -18,7 +18,9 @@ from mvlib.settings.text import BigramSettings
 from mvlib.sources.columns import kept_columns
 from mvlib.sources.pages import Pages
 from mvlib.sources.parse_cache import ParseCache
+from mvlib.sources.records import URL
 from mvlib.storage import Location
+from mvlib.text.language import LANGUAGE
 from mvlib.utils.caches import fingerprint
 
 
@@ -33,8 +35,8 @@ class StageRunner:
 
     def ingest(self, job: Job, parsed: ParseCache) -> None:
         config, is_fit = self._config, bool(self._config.stages.keys() - {"bigrams", "word_facets"})
-        self._pages = read_pages(job, config.source, config.columns, is_fit=is_fit, parsed=parsed)
-        ingest.write(job, self._pages)
+        pages = read_pages(job, config.source, config.columns, is_fit=is_fit, parsed=parsed)
+        self._pages = ingest.write(job, pages)
         job.metrics |= {
             "files_parsed": parsed.n_parsed,
             "files_reused": parsed.n_reused,
@@ -59,7 +61,7 @@ class StageRunner:
             return ["text"]
         scored = [] if stage == "page_facets" else ["label"]
         learnt = self._config.model_settings(stage).learns_from
-        return ["id", "text", *learnt, *scored, *kept_columns(self._config.source)]
+        return ["id", "text", URL, LANGUAGE, *learnt, *scored, *kept_columns(self._config.source)]
 
     def _counted(self, job: Job, words: BigramSettings) -> bigrams.Counted:
         if words not in self._bigrams:
@@ -68,7 +70,9 @@ class StageRunner:
 
     def _load(self, job: Job) -> Pages:
         if self._pages is None:
-            self._pages = ingest.load(job, self._ingested(), self._config.source)
+            self._pages = ingest.load(
+                job, self._ingested(), self._config.source, self._config.columns
+            )
         return self._pages
 
 

@@ -9,24 +9,10 @@ from pydantic import field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
 from mvlib.settings.base import Settings, setting
+from mvlib.utils.languages import NAMES, code_of
 
 # Such an entry among the stop words is a file of them.
 LOOKS_LIKE_A_PATH = re.compile(r"/|\.(txt|csv|tsv)$", re.IGNORECASE)
-LANGUAGE_CODES = {
-    "da": "danish",
-    "de": "german",
-    "en": "english",
-    "es": "spanish",
-    "fr": "french",
-    "it": "italian",
-    "nl": "dutch",
-    "no": "norwegian",
-    "pt": "portuguese",
-    "ru": "russian",
-    "sv": "swedish",
-    "tr": "turkish",
-}
-
 
 Alphabet = Literal["unicode", "ascii"]
 
@@ -48,8 +34,11 @@ class TermSettings(Settings):
     )
     language: str = setting(
         "auto",
-        help="Language of stop words and stems, such as german or de; none keeps every word.",
+        help="Treat all pages as one language, such as german or de; none keeps every word.",
         metavar="NAME",
+    )
+    only_languages: list[str] = setting(
+        [], help="Set aside pages in any other language than these.", metavar="NAME"
     )
     stop_words: list[str] = setting(
         [], help="Further words to ignore, or files of them.", metavar="WORD"
@@ -57,13 +46,15 @@ class TermSettings(Settings):
 
     @field_validator("language")
     @classmethod
-    def _has_a_stemmer(cls, name: str) -> str:
-        name = name.lower()
-        name = LANGUAGE_CODES.get(name, name)
-        choices = ["auto", "none", *Stemmer.algorithms()]
-        if name not in choices:
-            raise PydanticCustomError("language", f"one of {', '.join(choices)}")
-        return name
+    def _is_a_language(cls, name: str) -> str:
+        if name.lower() in ("auto", "none", *Stemmer.algorithms()):
+            return name.lower()
+        return NAMES[_known_code(name)].lower()
+
+    @field_validator("only_languages")
+    @classmethod
+    def _as_codes(cls, lists: list[str]) -> list[str]:
+        return sorted({_known_code(name) for names in lists for name in names.split(",")})
 
     @model_validator(mode="before")
     @classmethod
@@ -78,6 +69,12 @@ class TermSettings(Settings):
         text = unicodedata.normalize("NFC", "\n".join(texts)).lower().replace("’", "'")
         words = set(re.findall(r"[^\s,;\"]+", re.sub("#.*", "", text)))
         return values | {"stop_words": sorted(w for w in words if not LOOKS_LIKE_A_PATH.search(w))}
+
+
+def _known_code(language: str) -> str:
+    if not (code := code_of(language)):
+        raise PydanticCustomError("language", "a language's name or code, such as german or de")
+    return code
 
 
 def _read(path: str) -> str:

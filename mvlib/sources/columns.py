@@ -41,6 +41,7 @@ BIBLIOGRAPHIC_TAGS = _names("author_keywords index_keywords manual_tags")
 TAGS = (*_names("tags keywords hashtags tag_list"), *SINGLE_TAG, *BIBLIOGRAPHIC_TAGS)
 LABEL = _names("label category class topic")
 LABELS = _names("labels categories")
+LANGUAGE_CODE = _names("language lang language_code")
 USER = _names("user user_id userid username user_name")
 COUNT = _names("count tag_count n freq frequency users")
 CRAWLED = _names("warc_date crawl_date crawled_at fetched_at fetch_time")
@@ -125,7 +126,7 @@ class Columns:
     ) -> "Columns":
         text = cls.of_text(settings)
         roles = {"id": ID, "tags": TAGS, "label": LABEL + LABELS}
-        roles |= {"url": URL, "user": USER, "captured": CRAWLED}
+        roles |= {"url": URL, "language": LANGUAGE_CODE, "user": USER, "captured": CRAWLED}
         if settings.id_column:
             roles["captured"] += DATED
         given = {"id": settings.id_column, "tags": settings.tags_column}

@@ -37,13 +37,14 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True)
 class Pages:
-    """Blocks of pages, with id, text, tags, label, labels, then kept and requested columns."""
+    """Blocks of pages, with the columns of PAGE_SCHEMA, then kept and requested columns."""
 
     shards: Shards[pa.Table]
     n_pages: int
     n_tagged: int = 0
     roles: ColumnRoles = field(default_factory=ColumnRoles)
     kept: list[str] = field(default_factory=list)
+    requested: tuple[str, ...] = ()  # the columns of further views
     origin: Origin | None = None
     counts: Counts | None = None  # if the input held counts; its items then have only ids
 
@@ -107,7 +108,9 @@ def finish_pages(
         merge = partial(_merge_sorted, schema)
         shards = blocks.regroup(_finish_and_scatter, merge, n_blocks, schema, separator, n_blocks)
     roles = ColumnRoles.of(settings, separator)
-    return Pages(shards, totals.n_pages, totals.n_tagged, roles, kept_columns(settings))
+    return Pages(
+        shards, totals.n_pages, totals.n_tagged, roles, kept_columns(settings), columns.requested
+    )
 
 
 def finish_rows(block: RecordBlock, columns: Columns) -> pa.Table:

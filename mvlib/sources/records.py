@@ -36,7 +36,9 @@ from mvlib.sources.columns import (
 )
 from mvlib.sources.read_stats import ReadStats
 from mvlib.sources.tag_cells import TAG_LIST, exploded, extended, parse_tags, split_cell, tag_lists
+from mvlib.text.language import LANGUAGE
 from mvlib.utils.arrow import map_distinct
+from mvlib.utils.languages import code_of
 
 INTERNAL = "mvlib:"
 # Every batch that a reader yields has these, beside the file's own columns.
@@ -46,8 +48,10 @@ MADE_UP_ID = "mvlib:id"
 # Set by formats that have no columns of their own, so that --text-column does not apply to them.
 DOCUMENT = "mvlib:text"
 DOCUMENT_ID = "mvlib:url"
+# Pages have this and LANGUAGE beside the columns that users name, so the two cannot clash.
+URL = "mvlib:link"
 # Records carry these until duplicates are dropped and tags are joined.
-URL, USER, CAPTURED, SPACED = "mvlib:link", "mvlib:user", "mvlib:captured", "mvlib:spaced"
+USER, CAPTURED, SPACED = "mvlib:user", "mvlib:captured", "mvlib:spaced"
 IS_DOCUMENT = "mvlib:document"
 JOINED_TAGS = "mvlib:tags"
 FOLDER = "folder"  # a column that documents have on request: the name of their file's folder
@@ -57,7 +61,9 @@ WRAPPED_TEXT = "rendered", "text", "content", "body", "value", "$t"
 NO_ID = r"^(NULL|\\N|NaN|#?N/A|\d[.,]\d{1,5}E\+\d\d)$"
 
 PAGE_TYPES = pa.string(), pa.large_string(), TAG_LIST, pa.string(), TAG_LIST
-PAGE_SCHEMA = pa.schema(zip(PAGE_COLUMNS, PAGE_TYPES, strict=True))
+PAGE_SCHEMA = pa.schema(
+    [*zip(PAGE_COLUMNS, PAGE_TYPES, strict=True), (URL, pa.string()), (LANGUAGE, pa.string())]
+)
 
 
 def text_slots(batch: pa.RecordBatch, columns: Columns) -> tuple[Names, ...]:
@@ -138,6 +144,8 @@ def records_of(
     records |= tags_of(batch, columns, separator, stats)
     records |= _labels_of(batch, columns.roles["label"])
     records[URL] = first_name(batch, (*columns.roles["url"], DOCUMENT_ID))
+    languages = first_name(batch, (*columns.roles["language"], LANGUAGE))
+    records[LANGUAGE] = map_distinct(code_of, languages, pa.string())
     for name, role in (USER, "user"), (CAPTURED, "captured"):
         records[name] = first_name(batch, columns.roles[role])
     records |= {SOURCE: batch[SOURCE], POSITION: batch[POSITION], IS_DOCUMENT: is_document(batch)}

@@ -42,14 +42,19 @@ def fit_tree(
     sample: Positions,
     settings: TaxonomySettings,
     seed: int,
+    n_languages: int = 0,
     previous: np.ndarray | None = None,
 ) -> Tree:
-    """Fit a tree. `previous` has the sample's `Tree.routes` in an old one, to keep its shape."""
-    routes = np.full((len(sample), settings.depth), -1)
+    """Fit a tree. `previous` has the sample's `Tree.routes` in an old one, to keep its shape.
+
+    If the positions end with the coordinates of `n_languages`, those form a level of their own.
+    """
+    levels = fit_levels(sample.points, settings.depth, n_languages)
+    routes = np.full((len(sample), len(levels)), -1)
     if previous is not None:
-        routes[:, : previous.shape[1]] = previous[:, : settings.depth]
+        routes[:, : previous.shape[1]] = previous[:, : len(levels)]
     leaf_size = len(sample) / count_leaves(settings, n_rows)
-    tree = _Grower(settings, leaf_size, seed, routes).grow(sample)
+    tree = _Grower(settings, leaf_size, seed, routes).grow(sample, levels)
     for _ in progress.steps(range(PASSES if len(sample) < n_rows else 0)):
         sums, sizes = positions.sum(_node_sums, tree)
         unvisited = scale_rows(tree.centres, (sizes == 0).astype(float))  # these do not move
@@ -68,8 +73,7 @@ class _Grower:
         self._parents: list[int] = []
         self._centres: list[sparse.csr_array] = []
 
-    def grow(self, sample: Positions) -> Tree:
-        levels = fit_levels(sample.points, self._settings.depth)
+    def grow(self, sample: Positions, levels: tuple[LevelWeights, ...]) -> Tree:
         self._branch(ROOT, sample, np.arange(len(sample)), levels)
         return Tree(np.array(self._parents, np.int32), stack(self._centres), levels)
 
@@ -78,15 +82,20 @@ class _Grower:
     ) -> None:
         """Add the subtree below `parent`. `indices` are the rows' numbers in the sample."""
         features, is_top = levels[0](rows), parent == ROOT
-        old = self._old_groups(indices, self._settings.depth - len(levels))
-        if is_top:
+        old = self._old_groups(indices, self._routes.shape[1] - len(levels))
+        are_languages, are_broad = (len(levels) == self._settings.depth + n for n in (1, 0))
+        if are_languages:
+            groups = np.unique(features.coordinates.argmax(axis=1), return_inverse=True)[1]
+        elif are_broad:
             groups = self._broad_groups(rows, old)
         else:
             groups = self._narrow_groups(rows, features, len(levels) == 1, old)
         sizes = np.bincount(groups[groups >= 0])
         centres = _means(features.group_sums(groups, len(sizes)), sizes)
         # Dropping a centre only adds to the others, so every child that is left has its minimum.
-        least = 1 if is_top and self._settings.k else MIN_CHILD * self._leaf_size
+        least = (
+            1 if are_languages or (are_broad and self._settings.k) else MIN_CHILD * self._leaf_size
+        )
         sizes = np.bincount(features.nearest(centres))
         n_large = np.count_nonzero(sizes >= least)
         if not is_top and n_large < 2:
@@ -109,11 +118,11 @@ class _Grower:
         return numbers[np.searchsorted(nodes, everywhere[indices])]
 
     def _broad_groups(self, rows: Positions, old: np.ndarray) -> np.ndarray:
-        """Cluster the top level. Unless k is given, choose the k with the best mean strength."""
+        """Cluster the broadest subjects. Unless k is given, take that of the best mean strength."""
         points, n_old = rows.points, old.max() + 1
         if self._settings.k:
             return self._group(rows, points, self._settings.k, old).cluster
-        most = min(round(len(rows) / self._leaf_size), MAX_TOP_NODES)
+        most = min(max(round(len(rows) / self._leaf_size), 1), MAX_TOP_NODES)
         guess = round(kmeans.estimate_k(points))
         tried = {min(math.ceil(factor * guess), most) for factor in TOP_FACTORS} | {n_old}
         choices = {k: self._group(rows, points, k, old) for k in sorted(tried - {0})}

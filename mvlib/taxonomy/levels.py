@@ -77,11 +77,15 @@ class LevelWeights:
         return LevelFeatures(unit_rows(points * self.scales), words.astype(float))
 
 
-def fit_levels(points: np.ndarray, n_levels: int) -> tuple[LevelWeights, ...]:
-    spreads = points.std(axis=0, dtype=float)
+def fit_levels(points: np.ndarray, n_levels: int, n_languages: int = 0) -> tuple[LevelWeights, ...]:
+    """Weigh the levels of subjects. If the last coordinates are languages, those come first."""
+    is_language = np.arange(points.shape[1]) >= points.shape[1] - n_languages
+    spreads = points.std(axis=0, dtype=float) * ~is_language
     spreads = (spreads / (spreads.max() or 1) + MIN_SPREAD).astype(np.float32)
     levels = (LEVELS[min(level, len(LEVELS) - 1)] for level in range(n_levels))
-    return tuple(LevelWeights(spreads**-whitening, weight) for whitening, weight in levels)
+    subjects = (LevelWeights(spreads**-power * ~is_language, weight) for power, weight in levels)
+    languages = [LevelWeights(is_language.astype(np.float32), 0)] if n_languages else []
+    return (*languages, *subjects)
 
 
 @vectorised

@@ -1,6 +1,7 @@
 """Descriptions of nodes: their names, terms, phrases, tags and typical pages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
@@ -34,16 +35,24 @@ class ColumnNames(NamedTuple):
 
 
 def describe_nodes(
-    tree: Tree, stats: ClusterStats, sizes: np.ndarray, words: ColumnNames
+    tree: Tree,
+    stats: ClusterStats,
+    sizes: np.ndarray,
+    words: ColumnNames,
+    languages: Sequence[str] = (),
 ) -> pa.Table:
-    """Make the table `nodes`. `stats` and `sizes` are by node, and empty but for the leaves."""
+    """Make the table `nodes`. `stats` and `sizes` are by node, and empty but for the leaves.
+
+    If the top level is `languages`, it is named for them, and each is a corpus to the nodes below.
+    """
     typical = stats.typical_ids(len(tree))
-    overall = {name: usage.shares(tree.leaves) for name, usage in stats.usages.items()}
+    overall = cache(lambda name, top: stats.usages[name].shares(tree.leaves_below(top)))
     nodes: dict[int, dict[str, Any]] = {}
     for parent, children in tree.families():
         # A name must set a node apart from its siblings, yet make sense when read alone.
+        corpus = tree.paths[parent][0] if languages and parent != ROOT else ROOT
         backgrounds = {
-            name: np.sqrt(usage.shares(tree.leaves_below(parent)) * overall[name])
+            name: np.sqrt(usage.shares(tree.leaves_below(parent)) * overall(name, corpus))
             for name, usage in stats.usages.items()
         }
         above = [] if parent == ROOT else [nodes[node]["name"] for node in tree.paths[parent]]
@@ -51,6 +60,9 @@ def describe_nodes(
         below = list(map(tree.leaves_below, children))
         markers = [_Markers(stats.usages, leaves, backgrounds, words) for leaves in below]
         names = distinct_names([list(found.naming_words(ancestor_words)) for found in markers])
+        if languages and parent == ROOT:
+            own = tree.centres[children][:, : len(tree.levels[0].scales)].toarray()
+            names = [languages[number] for number in own[:, -len(languages) :].argmax(axis=1)]
         for node, name, leaves, found in zip(children, names, below, markers, strict=True):
             largest_first = leaves[np.argsort(-sizes[leaves], kind="stable")]
             in_turn = chain(*zip_longest(*(typical[leaf] for leaf in largest_first)))

@@ -1,7 +1,6 @@
 """Strong bigrams of terms, such as "mail client", which say more in a name than either word."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +9,10 @@ from scipy import sparse
 
 from mvlib.engine import Shards
 from mvlib.text.bigrams import Bigrams, bigrams_of
-from mvlib.text.lexicon import ABSENT, Lexicon
-from mvlib.text.scanner import scan
-from mvlib.text.terms import count_matrix
+from mvlib.text.language import LANGUAGE
+from mvlib.text.lexicon import ABSENT
+from mvlib.text.segmentation import as_written
+from mvlib.text.terms import Terms, count_matrix
 from mvlib.utils.ranking import TopK
 
 MAX_BIGRAMS = 100_000
@@ -25,13 +25,14 @@ MIN_LIFT = 5
 class Phrases:
     """A vocabulary of pairs of terms, in which "board game" and "board games" are one phrase."""
 
-    vocabulary: pa.Table  # (word, term)
+    terms: Terms
     codes: np.ndarray  # first term << 32 | second term, sorted
     names: list[str]  # each one's commonest spelling
 
     @classmethod
-    def fit(cls, pages: Shards[pa.Table], vocabulary: pa.Table) -> "Phrases":
-        words, term_of = vocabulary["word"].combine_chunks(), vocabulary["term"].to_numpy()
+    def fit(cls, pages: Shards[pa.Table], terms: Terms) -> "Phrases":
+        words = terms.vocabulary["word"].unique()
+        term_of = terms.numbers_of(words)
         counted = bigrams_of(pages, lambda block: [block["text"]], words)
         frequent, as_first, as_second = counted.sum(_summarise, term_of)
         bigrams = Bigrams(frequent.rows["id"].to_numpy(), frequent.rows["score"].to_numpy())
@@ -43,29 +44,23 @@ class Phrases:
         strong = (counts >= np.maximum(MIN_LIFT * by_chance, MIN_OCCURRENCES)) & (first != second)
         spelled = bigrams.take(commonest[strong]).table(words.cast(pa.string()))
         names = pc.binary_join_element_wise(spelled["first"], spelled["second"], " ")
-        return cls(vocabulary, codes[strong], names.to_pylist())
+        return cls(terms, codes[strong], list(map(as_written, names.to_pylist())))
 
     def terms_of(self, phrase: int) -> tuple[int, int]:
         return divmod(int(self.codes[phrase]), 2**32)
 
     def count(self, pages: pa.Table) -> sparse.csr_array:
         """Count each phrase in each page, (n_pages, n_phrases)."""
-        term_of = np.append(self.vocabulary["term"].to_numpy(), ABSENT).astype(np.int64)
         known = np.append(self.codes, np.iinfo(np.int64).max)  # so that every search ends on one
         chunks = [sparse.csr_array((0, len(self.codes)), dtype=np.float32)]
-        for tokens in scan(pages["text"]):
-            terms = term_of[self._lexicon.find(tokens.spans)]
-            codes = np.roll(terms, 1) << 32 | terms  # negative if either is absent
+        for tokens, terms in self.terms.scan(pages["text"], pages[LANGUAGE]):
+            codes = np.roll(terms, 1).astype(np.int64) << 32 | terms  # negative if either is absent
             pairs = np.flatnonzero(tokens.joined & (codes >= 0))
             places = np.searchsorted(known, codes[pairs])
             phrases = np.where(known[places] == codes[pairs], places, ABSENT)
             starts = np.searchsorted(pairs, tokens.text_starts)
             chunks.append(count_matrix(phrases, starts, len(self.codes)))
         return sparse.vstack(chunks, format="csr")
-
-    @cached_property
-    def _lexicon(self) -> Lexicon:
-        return Lexicon(self.vocabulary["word"])
 
 
 def _summarise(bigrams: Bigrams, term_of: np.ndarray) -> tuple[TopK, np.ndarray, np.ndarray]:

@@ -1,66 +1,68 @@
-"""Stop words and stems in the corpus's main language, found on the driver once per word."""
+"""Stop words and stems by language, found on the driver once per word."""
 
 import re
-from collections.abc import Sequence
-from functools import lru_cache
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import Stemmer
+import stopwordsiso
 
-from mvlib.progress import log
-from mvlib.settings.text import LANGUAGE_CODES, TermSettings
+from mvlib.utils.languages import NAMES, code_of
 
-# Stop words are 30 to 50% of prose in their own language, and up to 15% in a related one.
-MIN_STOP_SHARE = 0.18
-MIN_STOP_WORDS = 4  # a corpus about dogs is not Danish for that
+# The column of pages that holds their languages' codes.
+LANGUAGE = "mvlib:language"
+ENGLISH = "en"
 # A word with a number attached, as in python3 or take02, counts as the word.
 NUMBERED_WORD = re.compile("[0-9]*([^0-9]{3,})[0-9]*")
 
 
-def stems_of(
-    words: Sequence[str], counts: Sequence[int], settings: TermSettings
-) -> list[str | None]:
-    """Return each word's stem, or None for a stop word.
+def stems_of(words: Sequence[str], language: str, ignored: Sequence[str] = ()) -> list[str | None]:
+    """Return each word's stem, or None for a stop word or an `ignored` one.
 
-    `words` are a corpus's most frequent, in order, and `counts` their occurrences.
+    `language` is a code, the name of a language or stemmer, or "none".
     """
-    language = settings.language
-    if language == "auto":
-        language = main_language(words, counts)
-        _announce(language)
-    # Few words come twice, so the stemmer's cache would only cost time.
-    stem = list if language == "none" else Stemmer.Stemmer(language, 0).stemWords
-    stop_words = stop_words_of(language)
+    stem, stop_words = _stemmer(language), stop_words_in(language)
     # By stem, so that ignoring "product" also ignores "products".
-    ignored = set(stem(_without_numbers(settings.stop_words)))
+    ignored_stems = set(stem(_without_numbers(ignored)))
     words = _without_numbers(words)
     return [
-        None if root in ignored or _is_stop_word(word, stop_words) else root
+        None if root in ignored_stems or _is_stop_word(word, stop_words) else root
         for word, root in zip(words, stem(words), strict=True)
     ]
 
 
-def main_language(words: Sequence[str], counts: Sequence[int]) -> str:
-    """Return the language whose stop words cover most text, or English if none cover much."""
-    count_of = dict(zip(words, counts, strict=True))
-    covered = {"english": 0}
-    for language in LANGUAGE_CODES.values():
-        met = [count_of[word] for word in stop_words_of(language) if word in count_of]
-        covered[language] = sum(met) if len(met) >= MIN_STOP_WORDS else 0
-    best = max(covered, key=covered.__getitem__)
-    return best if covered[best] > MIN_STOP_SHARE * sum(counts) else "english"
+def stop_words_in(language: str) -> frozenset[str]:
+    """Return the words to ignore in a language's pages. English turns up in all of them."""
+    code = code_of(language)
+    return function_words(code) | function_words(ENGLISH) if code else frozenset()
 
 
-def stop_words_of(language: str) -> frozenset[str]:
-    """Return a language's function words, as in Snowball and NLTK; none if it has no list."""
-    from bm25s import stopwords
+@cache
+def function_words(code: str) -> frozenset[str]:
+    """Return NLTK's stop words for a language, else the broader Stopwords ISO list, else none."""
+    from bm25s import stopwords  # slow to import
 
-    name = "EN_PLUS" if language == "english" else language.upper()
-    return frozenset(getattr(stopwords, f"STOPWORDS_{name}", ()))
+    name = "EN_PLUS" if code == ENGLISH else NAMES[code].upper()
+    return frozenset(getattr(stopwords, f"STOPWORDS_{name}", None) or stopwordsiso.stopwords(code))
 
 
-@lru_cache(maxsize=1)  # one command may fit many vocabularies
-def _announce(language: str) -> None:
-    log.info("Taking stop words and stems from %s", language.title())
+def count_languages(pages: pa.Table) -> Counter[str]:
+    counted = pc.value_counts(pages[LANGUAGE].drop_null())
+    return Counter(dict(zip(*(column.to_pylist() for column in counted.flatten()), strict=True)))
+
+
+def by_frequency(counts: Counter[str]) -> dict[str, int]:
+    """Sort languages by their pages, and ties by code, so that partitions decide nothing."""
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+
+
+def _stemmer(language: str) -> Callable[[list[str]], list[str]]:
+    name = NAMES.get(language, language).lower()
+    # Few words come twice, so the stemmer's cache would only cost time.
+    return Stemmer.Stemmer(name, 0).stemWords if name in Stemmer.algorithms() else list
 
 
 def _without_numbers(words: Sequence[str]) -> list[str]:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mvlib.text.segmentation import WORD_BREAK
+
 WORDS_PER_NAME = 3
 SNIPPET_CHARACTERS = 90
 
@@ -27,6 +29,7 @@ def distinct_names(candidates: Sequence[Sequence[str]]) -> list[str]:
 def snippets(texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Return each text's first words, on one line."""
     start = pc.utf8_slice_codeunits(texts, 0, 10 * SNIPPET_CHARACTERS).cast(pa.string())
+    start = pc.replace_substring(start, WORD_BREAK, "")
     lines = pc.replace_substring_regex(pc.utf8_trim_whitespace(start), r"\s*\n\s*", " · ")
     # A lone space is left unmatched: every match is slow, as is any pattern with a group.
     line = pc.replace_substring_regex(lines, r"\s{2,}|[\t\f\r]", " ")

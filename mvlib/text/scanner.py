@@ -31,6 +31,9 @@ class Tokens(NamedTuple):
     joined: np.ndarray  # (n_tokens,) whether a token makes a bigram with the one before it
     text_starts: np.ndarray  # (n_texts + 1,) each text's first token
 
+    def count_by_text(self, is_counted: np.ndarray) -> np.ndarray:
+        return np.diff(np.flatnonzero(is_counted).searchsorted(self.text_starts))
+
 
 def scan(texts: pa.Array | pa.ChunkedArray) -> Iterator[Tokens]:
     """Tokenise the texts, a few at a time and in order."""

@@ -1,9 +1,10 @@
-"""Pages as counts of terms: stems of the corpus's words, without its stop words."""
+"""Pages as counts of terms: stems of their words, without stop words, each in its language."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +13,11 @@ from scipy import sparse
 
 from mvlib.engine import Shards
 from mvlib.settings.text import TermSettings
-from mvlib.text.language import stems_of
-from mvlib.text.lexicon import ABSENT, Lexicon
-from mvlib.text.scanner import scan
+from mvlib.text.language import ENGLISH, LANGUAGE, by_frequency, count_languages, stems_of
+from mvlib.text.lexicon import ABSENT, Lexicon, Spans
+from mvlib.text.scanner import Tokens, scan
 from mvlib.text.unicode import FOREIGN_DIGIT
-from mvlib.text.vocabulary import count_vocabulary
+from mvlib.text.vocabulary import count_words, most_frequent
 from mvlib.utils.matrices import stack
 from mvlib.utils.packing import stored
 
@@ -27,19 +28,30 @@ SPELLINGS_PER_TERM = 4
 # A term that occurs once cannot relate two pages.
 MIN_OCCURRENCES = 2
 
+# A language has words of its own in the vocabulary from this many pages, or this share of fewer.
+MIN_PAGES, MIN_SHARE = 10, 0.05
+# Stands for the main language, whose words also serve for those that have none.
+DEFAULT = ""
+
 _TEXT_COLUMN = itemgetter("text")
 
 
 @stored
 class Terms:
-    """A mapping from words to terms, which are the columns of a matrix of counts."""
+    """A mapping from each language's words to terms, the columns of a matrix of counts."""
 
-    vocabulary: pa.Table  # (word, term), most frequent word first
+    vocabulary: pa.Table  # (word, term, language), most frequent word first
 
     @classmethod
     def of_columns(cls, words: Sequence[str]) -> "Terms":
         """Make each word a term of its own, for a matrix of counts with these columns."""
-        return cls(pa.table({"word": pa.array(words, pa.string()), "term": np.arange(len(words))}))
+        return cls.of_words(pa.array(words, pa.string()), np.arange(len(words)))
+
+    @classmethod
+    def of_words(cls, words: pa.Array | pa.ChunkedArray, terms: Any) -> "Terms":
+        """Give each word its term in every language."""
+        languages = pa.repeat(DEFAULT, len(words))
+        return cls(pa.table({"word": words, "term": terms, "language": languages}))
 
     def __len__(self) -> int:
         return len(self._commonest)
@@ -49,14 +61,22 @@ class Terms:
         """Each term's commonest spelling."""
         return self.vocabulary["word"].take(self._commonest).to_pylist()
 
-    def count(self, texts: pa.Array | pa.ChunkedArray) -> sparse.csr_array:
+    def count(self, texts: Any, languages: Any = None) -> sparse.csr_array:
         """Count the terms of each text, as float32 (n_texts, n_terms)."""
-        lexicon, numbers = self._lookup
         chunks = [
-            count_matrix(numbers[lexicon.find(tokens.spans)], tokens.text_starts, len(self))
-            for tokens in scan(texts)
+            count_matrix(terms, tokens.text_starts, len(self))
+            for tokens, terms in self.scan(texts, languages)
         ]
         return stack(chunks or [sparse.csr_array((0, len(self)), dtype=np.float32)])
+
+    def scan(self, texts: Any, languages: Any = None) -> Iterator[tuple[Tokens, np.ndarray]]:
+        """Yield the tokens of a few texts at a time, with each one's term or ABSENT."""
+        lexicon, codes, terms = self._lookup
+        rows, done = _index_among(codes, languages, len(texts)), 0
+        for tokens in scan(texts):
+            words, lengths = lexicon.find(tokens.spans), np.diff(tokens.text_starts)
+            own, done = rows[done : done + len(lengths)], done + len(lengths)
+            yield tokens, terms[np.repeat(own, lengths), words] if own.any() else terms[0][words]
 
     def numbers_of(self, words: list[str] | pa.Array) -> np.ndarray:
         """Return each word's term, or ABSENT."""
@@ -68,10 +88,17 @@ class Terms:
         return np.unique(self.vocabulary["term"].to_numpy(), return_index=True)[1]
 
     @cached_property
-    def _lookup(self) -> tuple[Lexicon, np.ndarray]:
-        """The distinct words and their terms. A final ABSENT makes ABSENT map to itself."""
-        lexicon = Lexicon(self.vocabulary["word"])
-        return lexicon, np.append(self.numbers_of(lexicon.strings()), ABSENT).astype(np.int32)
+    def _lookup(self) -> tuple[Lexicon, list[str], np.ndarray]:
+        """The distinct words, the languages, and the terms by (language, word).
+
+        A last column of ABSENT makes ABSENT map to itself.
+        """
+        words, terms, languages = self.vocabulary.select(["word", "term", "language"]).columns
+        lexicon, codes = Lexicon(), sorted({DEFAULT, *languages.unique().to_pylist()})
+        cells = _index_among(codes, languages, len(words)), lexicon.add(Spans.of(words))
+        table = np.full((len(codes), len(lexicon) + 1), ABSENT, np.int32)
+        table[cells] = terms
+        return lexicon, codes, table
 
 
 def fit_terms(
@@ -79,14 +106,27 @@ def fit_terms(
     settings: TermSettings,
     texts_of: Callable[[pa.Table], pa.ChunkedArray] = _TEXT_COLUMN,
 ) -> Terms:
-    """Find the most frequent terms of the pages; there may be none. Each word is stemmed once."""
-    size = SPELLINGS_PER_TERM * settings.max_terms
-    vocabulary = count_vocabulary(pages, lambda block: [texts_of(block)], size, TERM_WORDS).table
-    counts = vocabulary["count"].to_pylist()
-    stems = stems_of(vocabulary["word"].to_pylist(), counts, settings)
-    numbers = _number_stems(stems, counts, settings.max_terms)
-    kept = np.flatnonzero(numbers != ABSENT)
-    return Terms(pa.table({"word": vocabulary["word"].take(kept), "term": numbers[kept]}))
+    """Find the most frequent terms of the pages; there may be none. Each word is stemmed once.
+
+    Terms that are spelt alike in several languages, such as names, are one.
+    """
+    is_auto = settings.language == "auto"
+    weights = _language_weights(pages.sum(count_languages)) if is_auto else {settings.language: 1}
+    count = partial(_count_by_language, texts_of, weights)
+    found = most_frequent(pages, count, SPELLINGS_PER_TERM * settings.max_terms).table
+    numbers, words = pc.extract_regex(found["word"], r"(?P<language>\d+) (?P<word>.*)").flatten()
+    numbers, counts = numbers.cast(pa.int32()).to_numpy(), found["count"].to_numpy()
+
+    names = np.full(len(words), None)
+    for number, (language, weight) in enumerate(weights.items()):
+        rows = np.flatnonzero(numbers == number)
+        own = words.take(rows).to_pylist()
+        stems = stems_of(own, language, settings.stop_words)
+        names[rows] = _name_stems(own, stems, (counts[rows] // weight).tolist())
+    terms = _number_names(names.tolist(), counts.tolist(), settings.max_terms)
+    languages = pa.array([DEFAULT, *list(weights)[1:]]).take(numbers)
+    table = pa.table({"word": words, "term": terms, "language": languages})
+    return Terms(table.filter(terms != ABSENT))
 
 
 def count_matrix(columns: np.ndarray, row_starts: np.ndarray, n_columns: int) -> sparse.csr_array:
@@ -100,11 +140,55 @@ def count_matrix(columns: np.ndarray, row_starts: np.ndarray, n_columns: int) ->
     return counts
 
 
-def _number_stems(stems: Sequence[str | None], counts: Sequence[int], limit: int) -> np.ndarray:
+def _language_weights(n_pages: Counter[str]) -> dict[str, int]:
+    """Weigh the counts of each language with words of its own, the main one first.
+
+    By Zipf's law, a language's share of the vocabulary then follows the root of its pages.
+    """
+    least, most = min(MIN_PAGES, MIN_SHARE * n_pages.total()), max(n_pages.values(), default=0)
+    weights = {
+        code: round(16 * (most / n) ** 0.5)
+        for code, n in by_frequency(n_pages).items()
+        if n >= min(least, most)
+    }
+    return weights or {ENGLISH: 1}
+
+
+def _count_by_language(
+    texts_of: Callable[[pa.Table], Any], weights: dict[str, int], pages: pa.Table
+) -> Iterator[pa.Table]:
+    """Yield weighted counts of strings such as "2 haus": a language's number, and a word."""
+    texts, numbers = texts_of(pages), _index_among(list(weights), pages[LANGUAGE], len(pages))
+    for number, weight in enumerate(weights.values()):
+        own = texts if (is_own := numbers == number).all() else texts.filter(is_own)
+        for table in count_words([own], TERM_WORDS):
+            words = pc.binary_replace_slice(table["word"], 0, 0, f"{number} ")
+            yield pa.table({"word": words, "count": pc.multiply(table["count"], weight)})
+
+
+def _index_among(codes: list[str], languages: Any, n_rows: int) -> np.ndarray:
+    """Return the place of each row's language among `codes`, or 0 if it is not there."""
+    if languages is None or len(codes) == 1:
+        return np.zeros(n_rows, np.int32)
+    return pc.index_in(languages, pa.array(codes)).fill_null(0).to_numpy()
+
+
+def _name_stems(words: list[str], stems: list[str | None], counts: list[int]) -> list[str | None]:
+    """Replace each stem by its first spelling, or by None if it is too rare."""
+    totals = _totals(stems, counts)
+    first = dict(zip(stems[::-1], words[::-1], strict=True))
+    return [first[stem] if totals[stem] >= MIN_OCCURRENCES else None for stem in stems]
+
+
+def _number_names(names: list[str | None], counts: list[int], limit: int) -> np.ndarray:
+    frequent = _totals(names, counts).most_common(limit)
+    numbers = {name: number for number, (name, _) in enumerate(frequent)}
+    return np.array([numbers.get(name, ABSENT) for name in names], np.int32)
+
+
+def _totals(keys: list[str | None], counts: list[int]) -> Counter[str | None]:
     totals: Counter[str | None] = Counter()
-    for stem, count in zip(stems, counts, strict=True):
-        totals[stem] += count
+    for key, count in zip(keys, counts, strict=True):
+        totals[key] += count
     del totals[None]
-    frequent = (stem for stem, total in totals.most_common(limit) if total >= MIN_OCCURRENCES)
-    numbers = {stem: number for number, stem in enumerate(frequent)}
-    return np.array([numbers.get(stem, ABSENT) for stem in stems], np.int32)
+    return totals

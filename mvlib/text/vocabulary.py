@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,7 +74,7 @@ class StringCounter:
 
 def count_vocabulary(blocks: Shards[Any], read: Read, size: int, pattern: str) -> Vocabulary:
     """Count the `size` most frequent tokens that match `pattern`."""
-    return most_frequent(blocks, partial(_count_words, read, pattern), size)
+    return most_frequent(blocks, lambda block: count_words(read(block), pattern), size)
 
 
 def most_frequent(
@@ -91,6 +92,17 @@ def most_frequent(
 
     groups = blocks.regroup(split, partial(top_words, size), n_groups, count)
     return Vocabulary.of(groups.sum(lambda group: group))
+
+
+def count_words(texts: Iterable[pa.Array], pattern: str) -> Iterator[pa.Table]:
+    """Count the tokens that match `pattern` into (word, count) tables of bounded size."""
+    counter = StringCounter()
+    for tokens in chain.from_iterable(map(scan, texts)):
+        counter.add(tokens.spans)
+        if len(counter) > MAX_DISTINCT_TOKENS:
+            yield counter.matching(pattern)
+            counter = StringCounter()
+    yield counter.matching(pattern)
 
 
 def count_strings(strings: pa.Array | pa.ChunkedArray) -> pa.Table:
@@ -116,16 +128,6 @@ def top_words(size: int, pieces: list[pa.Table]) -> TopWords:
     words, counts = counter.table().columns
     rows = pa.table({"group": np.zeros(len(words), np.int8), "score": counts, "id": words})
     return TopK(rows, size), int(counts.to_numpy().sum()), len(words)
-
-
-def _count_words(read: Read, pattern: str, block: Any) -> Iterator[pa.Table]:
-    counter = StringCounter()
-    for tokens in tokens_of(read, block):
-        counter.add(tokens.spans)
-        if len(counter) > MAX_DISTINCT_TOKENS:
-            yield counter.matching(pattern)
-            counter = StringCounter()
-    yield counter.matching(pattern)
 
 
 @compiled

@@ -17,6 +17,7 @@ from mvlib.sources.formats.context import Damage, ReadContext, Row
 from mvlib.sources.read_stats import OVERSIZED, UNDECODABLE
 from mvlib.sources.records import DOCUMENT, DOCUMENT_ID
 from mvlib.sources.streams import BUFFER_BYTES
+from mvlib.text.language import LANGUAGE
 
 MAX_HEADER_BYTES = 2**16
 MAX_BLOCK_BYTES = html.MAX_PAGE_BYTES + MAX_HEADER_BYTES
@@ -26,6 +27,7 @@ LINE_ENDS = (b"\r\n", b"\n")
 WITH_CONTENT = (WarcRecordType.response, WarcRecordType.resource, WarcRecordType.conversion)
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 UNKNOWN_TYPES = ("", "application/octet-stream", "binary/octet-stream")
+HEADER_COLUMNS = {"warc_date": "WARC-Date", LANGUAGE: "WARC-Identified-Content-Language"}
 NOT_TEXT = "neither HTML nor text"
 # Crawlers' logs and screenshots, and what sites say to crawlers.
 ABOUT_THE_CRAWL = re.compile(r"^(metadata|urn|dns):|/robots\.txt$")
@@ -57,8 +59,8 @@ def read_records(
         except (OSError, ValueError) as fault:
             context.reject(number, UNDECODABLE, f"{url}, {fault}")
         else:
-            captured = record.headers.get("WARC-Date")
-            yield Row(number, {DOCUMENT_ID: url, DOCUMENT: text, "warc_date": captured}, len(text))
+            cells = {name: record.headers.get(header) for name, header in HEADER_COLUMNS.items()}
+            yield Row(number, {DOCUMENT_ID: url, DOCUMENT: text} | cells, len(text))
 
 
 def _frames(stream: io.BufferedReader, numbers: Iterator[int]) -> Iterator[tuple[int, bytes]]:
