@@ -97,7 +97,7 @@ def test_a_text_that_differs_in_another_view_is_no_copy(values):
 
 
 def test_the_model_keeps_only_the_most_repeated_lines(monkeypatch):
-    monkeypatch.setattr(boilerplate, "MAX_SITE_LINES", 2)  # one is the count of the site's pages
+    monkeypatch.setattr(boilerplate, "MAX_LINES", 2)  # one is the count of the site's pages
     small = site("b.org", 4, "Menu\n{}")
     assert distinct(site("a.org", 9, "Menu\n{}") | small) == site("a.org", 9, "{}") | small
 
@@ -146,4 +146,4 @@ def test_copies_that_a_small_corpus_keeps_are_not_counted_as_left_out(monkeypatc
     monkeypatch.setattr(chain, "FEW_PAGES", 50)
     pages = pages_from_table(pd.DataFrame({"text": 3 * WORDS[:20]}))
     found = chain.Corpus(pages).training([])
-    assert (found.pages.sum(len), found.n_copies) == (40, 20)
+    assert (found.pages.sum(len), found.counts["copies"]) == (40, 20)

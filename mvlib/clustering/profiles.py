@@ -18,6 +18,7 @@ MARKERS_KEPT = 12
 TYPICAL_PAGES = 5
 # A word in a page's first line, which is mostly its title, counts 1; one further down, this much.
 BODY_WEIGHT = 0.55
+CHARACTER_WEIGHT = 0.25  # a lone Chinese character says little in a name
 MIN_NAMED_SHARE = 0.05  # of a cluster, for a language to be in its name
 PLAIN_WORDS = re.compile(r"[^:=/@]{1,30}")
 
@@ -128,7 +129,9 @@ def naming_scores(
     scores = {
         tag: tagged_share * score for tag, score in tags.items() if PLAIN_WORDS.fullmatch(tag)
     }
-    return scores | {term: score + scores.get(term, 0) for term, score in terms.items()}
+    for term, score in terms.items():
+        scores[term] = scores.get(term, 0) + score * (CHARACTER_WEIGHT if len(term) == 1 else 1)
+    return scores
 
 
 def _usage(weights: sparse.csr_array, clusters: np.ndarray, n_clusters: int) -> Usage:

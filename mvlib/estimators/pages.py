@@ -15,7 +15,9 @@ from mvlib.engine.blocks import stack_rows
 from mvlib.estimators.base import Estimator
 from mvlib.models.base import Fitted
 from mvlib.preprocess.chain import Corpus
+from mvlib.progress import log
 from mvlib.report.content import Report, Table
+from mvlib.report.parts import MANY_UNFAMILIAR
 from mvlib.settings.base import flags_spelt_as
 from mvlib.settings.cluster import ViewSettings
 from mvlib.settings.sources import PageSettings
@@ -41,7 +43,18 @@ class PageEstimator(Estimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the id of each row's best group, as `mvlib apply` writes it; -1 if it has none."""
-        return self._place(X).ids(self.model_.groups)
+        placement = self._place(X)
+        if (n_unfamiliar := placement.is_unfamiliar.sum()) > MANY_UNFAMILIAR * len(placement):
+            message = "%d of %d pages are unlike those of the fit; `assign` marks them."
+            log.info(message, n_unfamiliar, len(placement))
+        return placement.ids(self.model_.groups)
+
+    def assign(self, X: Any) -> Any:
+        """Return a DataFrame of each row's group, status and language, as `apply` writes them.
+
+        The status is `unfamiliar` for a page that is unlike those of the fit.
+        """
+        return self._by_chunks(X, "transform", pa.concat_tables).to_pandas()
 
     def _fit_pages(
         self, X: Any, settings: Any, label_lists: pa.Array | None = None, **options: Any
@@ -63,7 +76,7 @@ class PageEstimator(Estimator):
     def _place(self, X: Any) -> Any:
         return self._by_chunks(X, "place")
 
-    def _by_chunks(self, X: Any, method: str) -> Any:
+    def _by_chunks(self, X: Any, method: str, join: Any = stack_rows) -> Any:
         """Call a method of the model on the rows of X as pages, on several threads."""
         check_is_fitted(self)
         roles = self.model_.roles
@@ -71,7 +84,7 @@ class PageEstimator(Estimator):
         with self._errors_naming_parameters():
             pages = page_table(as_batch(X, columns), source, columns)
         blocks = self._engine().distribute([pages[chunk] for chunk in chunks(len(pages))])
-        return stack_rows(blocks.collect(getattr(self.model_, method)))
+        return join(blocks.collect(getattr(self.model_, method)))
 
     def _summary(self) -> Report:
         kind, groups = self._kind, self.model_.groups.to_pylist()

@@ -25,6 +25,8 @@ from mvlib.utils.matrices import Matrix, present, unit_rows
 from mvlib.utils.packing import stored
 
 MAX_TAGS = 20_000
+# A lone Chinese character is often a fragment of a word that ICU's dictionary lacks.
+CHARACTER_WEIGHT = 0.75
 # Before its name, the preprocessed copy of a further column of text. The original may be kept.
 CLEANED = "mvlib:cleaned:"
 
@@ -175,7 +177,9 @@ def with_idf(counts: Shards[Views], views: Mapping[str, PageView]) -> dict[str, 
     """Return the views with TF-IDF weights, fitted to their `counts` in one pass."""
     frequencies = counts.sum(_document_frequencies)
     return {
-        name: view if isinstance(view, VectorView) else replace(view, idf=_idf(*frequencies[name]))
+        name: view
+        if isinstance(view, VectorView)
+        else replace(view, idf=_idf(view, *frequencies[name]))
         for name, view in views.items()
     }
 
@@ -219,8 +223,11 @@ def _document_frequencies(counts: Views) -> dict[str, tuple[int, np.ndarray]]:
     }
 
 
-def _idf(n_pages: int, frequencies: np.ndarray) -> np.ndarray:
-    return (1 + np.log((1 + n_pages) / (1 + frequencies))).astype(np.float32)
+def _idf(view: TextView | TagView, n_pages: int, frequencies: np.ndarray) -> np.ndarray:
+    idf = 1 + np.log((1 + n_pages) / (1 + frequencies))
+    if isinstance(view, TextView):
+        idf *= [CHARACTER_WEIGHT if len(term) == 1 else 1 for term in view.names]
+    return idf.astype(np.float32)
 
 
 def _weigh(counts: Any, idf: np.ndarray | None) -> Matrix:

@@ -35,5 +35,4 @@ class ClustererModel(_ClusterParams, FittedStage):
         return self.model.groups.to_pandas()
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        clusters = self._assignments(dataset, self.model, "cluster int")["cluster"]
-        return dataset.withColumn(self.getOrDefault("predictionCol"), clusters)
+        return self._with_assignments(dataset, self.model, predictionCol="cluster int")

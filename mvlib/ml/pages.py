@@ -62,6 +62,8 @@ class PageStage(Stage):
 @params(
     textCol=(None, f"The pages' text. {FOUND}"),
     tagsCol=(None, f"Tags, as arrays or separated in a string; null if untagged. {FOUND}"),
+    statusCol=(None, "If set, gets ok, unfamiliar, or why a page has no group."),
+    languageCol=(None, "If set, gets each page's language."),
 )
 class TaggedPageStage(PageStage):
     def _named_columns(self, frame: DataFrame) -> dict[str, Any]:
@@ -70,10 +72,15 @@ class TaggedPageStage(PageStage):
         named = {"text_column": text, "tags_column": tags, "label_column": labels}
         return super()._named_columns(frame) | named
 
-    def _assignments(self, frame: DataFrame, model: PageModel, schema: str) -> Column:
-        """Return a struct of the columns of the model's assignments that `schema` names."""
-        names = [field.split()[0] for field in schema.split(",")]
-        return self._computed(frame, model, schema, partial(_selected, names))
+    def _with_assignments(self, frame: DataFrame, model: PageModel, **fields: str) -> DataFrame:
+        """Add columns of the model's assignments. `fields` has a name and type for each Param."""
+        fields |= {"statusCol": "status string", "languageCol": "language string"}
+        wanted = {
+            name: field for param, field in fields.items() if (name := self.getOrDefault(param))
+        }
+        names = [field.split()[0] for field in wanted.values()]
+        found = self._computed(frame, model, ", ".join(wanted.values()), partial(_selected, names))
+        return frame.withColumns({own: found[n] for own, n in zip(wanted, names, strict=True)})
 
 
 def _picked(frame: DataFrame, columns: Columns) -> dict[str, Column]:

@@ -36,6 +36,5 @@ class TaxonomyModel(_TaxonomyParams, FittedStage):
         return self.model.groups.to_pandas().astype({"parent": "Int32"})
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        leaf = self._assignments(dataset, self.model, "node int, path string")
-        names = self.getOrDefault("predictionCol"), self.getOrDefault("pathCol")
-        return dataset.withColumns(dict(zip(names, (leaf["node"], leaf["path"]), strict=True)))
+        fields = {"predictionCol": "node int", "pathCol": "path string"}
+        return self._with_assignments(dataset, self.model, **fields)

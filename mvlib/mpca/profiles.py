@@ -14,6 +14,8 @@ from mvlib.mpca.model import TopicModel
 from mvlib.text.naming import distinct_names
 
 TERMS_PER_FACET = 10
+# A facet supports a term that is no rarer in it than elsewhere, and has this share of its best's Ω.
+MIN_TERM_SHARE = 0.01
 # A word that ranks far below a facet's best member would only blur its name.
 MIN_NAMING_SCORE = 0.25
 FACET_SCHEMA = pa.schema(
@@ -29,7 +31,13 @@ def describe_terms(
 ) -> dict[str, Any]:
     """Return the columns of the table `facets` that follow from Ω, with facets named by terms."""
     ranked = measures.top_terms(model.omega, TERMS_PER_FACET, frequencies)
-    top = [[terms[term] for term in row] for row in ranked]
+    chances = model.omega[ranked, np.arange(model.n_facets)[:, None]]
+    is_supported = chances >= MIN_TERM_SHARE * chances.max(axis=1, keepdims=True)
+    if frequencies is not None:
+        is_supported[:, 1:] &= (chances >= frequencies[ranked])[:, 1:]
+    top = [
+        [terms[term] for term in row[kept]] for row, kept in zip(ranked, is_supported, strict=True)
+    ]
     return {"facet": np.arange(model.n_facets), "name": distinct_names(top), "terms": top}
 
 

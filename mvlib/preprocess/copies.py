@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from mvlib.engine import Shards
 from mvlib.engine.keys import group_rows, hash_integers, hash_strings
-from mvlib.preprocess.shingles import EMPTY, N_HASHES, signatures
+from mvlib.preprocess.shingles import N_HASHES, signatures
 from mvlib.preprocess.templates import Template, template_of
 from mvlib.text.lexicon import ABSENT
 from mvlib.utils.arrow import is_list, is_string, one_chunk
@@ -23,6 +23,7 @@ from mvlib.utils.ranking import ranks_among_equals
 COPY_OF = "mvlib:copy of"  # a column with the original's id; null for an original
 SHINGLE_WORDS = 3
 MIN_SIMILARITY = 0.7  # Jaccard's, of two pages' shingles
+MIN_WORDS = 15  # one word can change the sense of a shorter text, so its copies must have them all
 # Pages with a similarity of 0.8 share a band with a chance of 96%, and at 0.9 of 99.8%.
 N_BANDS, BAND_WIDTH = 6, 4
 # A page is compared with this many of its bucket's first originals.
@@ -67,23 +68,26 @@ def _into_buckets(
 ) -> Iterator[tuple[int, pa.Table]]:
     """Yield an entry for each band of each page that has words."""
     number, pages = numbered
-    hashes = signatures(pages["text"], SHINGLE_WORDS)
+    hashes, n_words = signatures(pages["text"], SHINGLE_WORDS)
     template = template_of(pages["text"], templates)
     hashes[template != ABSENT] = template[template != ABSENT, None]
-    rows = np.flatnonzero(hashes[:, 0] != EMPTY)
+    rows = np.flatnonzero(n_words)
     hashes, ids = hashes[rows], one_chunk(pages["id"].take(rows))
 
     # A last band spans all hashes, so that equal texts meet however crowded the others are.
     bands = [hashes[:, band * BAND_WIDTH :][:, :BAND_WIDTH] for band in range(n_bands)]
     keys = hash_integers(np.arange(N_HASHES))
     sums = np.column_stack([band @ keys[: band.shape[1]] for band in (*bands, hashes)])
-    buckets = hash_integers(sums + _content_keys(pages, columns)[rows, None]).ravel()
+    is_entered = np.ones(sums.shape, bool)
+    is_entered[n_words[rows] < MIN_WORDS, :-1] = False
+    buckets = hash_integers(sums + _content_keys(pages, columns)[rows, None])[is_entered]
+    owners = np.nonzero(is_entered)[0]
 
     bits = (hashes >> 4).astype(np.uint8)  # the highest bits of a minimum are mostly zeros
     sketches = bits[:, ::2] << 4 | bits[:, 1::2] & 15
     sketches = pa.Array.from_buffers(_SKETCH, len(rows), [None, pa.py_buffer(sketches)])
     for group, entries in group_rows(buckets, n_groups):
-        own = entries // (n_bands + 1)
+        own = owners[entries]
         cells = ids.take(own), np.full(len(own), number), buckets[entries], sketches.take(own)
         yield group, pa.table(list(cells), schema=_ENTRIES)
 

@@ -41,9 +41,9 @@ _BESIDE = " [|–—·»-] "
 TITLE = (
     rf"(?i)^\s*(?:[^\n]{{1,40}}{_BESIDE})?{_ERROR}(?:[.!…)]*[ \r]*(?:\n|$)|[.!…]+ |[.!]*{_BESIDE})"
 )
-# Off the web, such a title may head a support ticket. A server adds stock phrases, or nothing.
+# Off the web, such a title may head a support ticket. A server adds its status, or stock phrases.
 STOCK_TEXT = (
-    r"(?i)^[^\n]{0,60}\s*[^\n]{0,20}$|you (?:requested|(?:are|were) looking for)"
+    r"(?is)^.{0,30}(?:\b[45]\d\d\b|page not found).{0,40}$|you (?:requested|(?:are|were) looking)"
     r"|requested (?:url|page|resource)|on this server|does not exist|have permission to"
     r"|try again later|home ?page|enable (?:javascript|cookies)|nginx/|cloudflare"
 )

@@ -31,7 +31,8 @@ PLAIN_ENGLISH_BYTES, PLAIN_ENGLISH_WORDS = 22, 4
 MIN_PASSAGE_BYTES = 100  # of a page, once foreign passages are gone
 
 # CLD2 refuses control characters and noncharacters.
-_REFUSED = r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\x{fdd0}-\x{fdef}\x{fffe}\x{ffff}\x{1fffe}\x{1ffff}\x{2fffe}-\x{10ffff}]"
+_CONTROLS = r"\x00-\x08\x0b\x0e-\x1f\x7f-\x9f"
+_REFUSED = rf"[{_CONTROLS}\x{{fdd0}}-\x{{fdef}}\x{{fffe}}\x{{ffff}}\x{{1fffe}}-\x{{10ffff}}]"
 _code_of = cache(code_of)
 
 

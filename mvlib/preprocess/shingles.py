@@ -11,7 +11,6 @@ from mvlib.utils.instructions import load_word
 from mvlib.utils.jit import compiled, inlined
 
 N_HASHES = 64
-EMPTY = np.uint32(2**32 - 1)  # fills the signature of a text without words
 
 _MULTIPLIERS = hash_integers(np.arange(N_HASHES)).astype(np.uint32) | np.uint32(1)
 _GOLDEN, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
@@ -26,10 +25,16 @@ def shingles(texts: pa.ChunkedArray, width: int) -> Iterator[tuple[np.ndarray, n
         yield _shingles(*tokens.spans, tokens.text_starts, width), tokens.text_starts
 
 
-def signatures(texts: pa.ChunkedArray, width: int) -> np.ndarray:
-    """Return (n_texts, N_HASHES). Two rows agree in a column with their Jaccard similarity."""
-    chunks = [_min_hashes(*some, _MULTIPLIERS) for some in shingles(texts, width)]
-    return np.concatenate([np.zeros((0, N_HASHES), np.uint32), *chunks])
+def signatures(texts: pa.ChunkedArray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the signatures, (n_texts, N_HASHES), and each text's number of words.
+
+    The chance that two signatures agree in a column is the Jaccard similarity of the texts.
+    """
+    hashes, n_words = [np.zeros((0, N_HASHES), np.uint32)], [np.zeros(0, int)]
+    for some, starts in shingles(texts, width):
+        hashes.append(_min_hashes(some, starts, _MULTIPLIERS))
+        n_words.append(np.diff(starts))
+    return np.concatenate(hashes), np.concatenate(n_words)
 
 
 @inlined
@@ -62,7 +67,7 @@ def _min_hashes(hashes: np.ndarray, starts: np.ndarray, multipliers: np.ndarray)
     result = np.empty((len(starts) - 1, N_HASHES), np.uint32)
     least = np.empty(len(multipliers), np.uint32)
     for text in range(len(result)):
-        least[:] = EMPTY
+        least[:] = 2**32 - 1
         for shingle in hashes[starts[text] : starts[text + 1]]:
             for column in range(len(least)):
                 least[column] = min(least[column], np.uint32(shingle * multipliers[column]))
