@@ -78,6 +78,7 @@ def _into_buckets(
     bands = [hashes[:, band * BAND_WIDTH :][:, :BAND_WIDTH] for band in range(n_bands)]
     keys = hash_integers(np.arange(N_HASHES))
     sums = np.column_stack([band @ keys[: band.shape[1]] for band in (*bands, hashes)])
+    sums += keys[: n_bands + 1]  # so that no page meets itself
     is_entered = np.ones(sums.shape, bool)
     is_entered[n_words[rows] < MIN_WORDS, :-1] = False
     buckets = hash_integers(sums + _content_keys(pages, columns)[rows, None])[is_entered]
