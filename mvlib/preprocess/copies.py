@@ -136,9 +136,12 @@ def _with_originals(block: tuple[pa.Table, _Round]) -> pa.Table:
 
 
 def _content_keys(pages: pa.Table, columns: Sequence[str]) -> np.ndarray:
-    """Hash each row's cells in these columns, be they text, tags or vectors."""
+    """Hash each row's cells in these columns, be they text, tags or vectors.
+
+    New pages lack the column of a view that the fit found no use for.
+    """
     keys = np.zeros(len(pages), np.uint64)
-    for name in columns:
+    for name in filter(pages.column_names.__contains__, columns):
         keys = hash_integers(keys + _cell_keys(pages[name].combine_chunks()))
     return keys
 

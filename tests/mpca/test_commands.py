@@ -177,3 +177,12 @@ def test_a_loaded_model_of_counts_refuses_its_columns_in_another_order(mvlib, tm
     assert model.predict(table).tolist() in ([0] * 20 + [1] * 20, [1] * 20 + [0] * 20)
     with pytest.raises(ValueError, match="same order"):
         model.predict(table.iloc[:, ::-1])
+
+
+def test_a_word_facet_lists_only_the_followers_that_it_supports(mvlib, tmp_path):
+    counts = {("salt", "and"): 9960, ("pepper", "and"): 9960, ("salt", "paul"): 20}
+    counts |= {(first, second): 5000 for first in ("red", "blue") for second in ("car", "door")}
+    lines = (f"{first} {second}\t{count}\n" for (first, second), count in counts.items())
+    (file := tmp_path / "bigrams.txt").write_text("".join(lines))
+    followers = mvlib("facets", file, "-k", 2).table("facets").terms
+    assert sorted(map(sorted, followers)) == [["and"], ["car", "door"]]

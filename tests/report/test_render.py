@@ -80,5 +80,5 @@ def test_a_notebook_shows_a_fitted_models_names_as_text(model):
 def test_a_notebook_shows_facets_by_their_columns_names():
     counts = pd.DataFrame(9 * np.eye(2)[np.arange(20) % 2], columns=["cat", "dog"])
     shown = MPCA(2).fit(counts)._repr_html_()
-    assert "cat, dog" in shown
-    assert "dog, cat" in shown
+    assert "<td>cat</td>" in shown
+    assert "<td>dog</td>" in shown

@@ -18,8 +18,10 @@ from mvlib.sources.formats import FORMATS
 from mvlib.sources.listing import InputFile, find_files
 from mvlib.sources.patterns import split_pattern
 from mvlib.sources.reader import Reader
+from mvlib.sources.records import URL
 from mvlib.sources.splits import unpacked_bytes
 from mvlib.storage import Location
+from mvlib.text.language import LANGUAGE
 from tests.blocks import page_table, pages_from_table
 from tests.sources.jobs import job_on
 
@@ -170,7 +172,7 @@ def test_input_without_pages_is_an_error(refusal, write):
 
 def test_a_table_in_memory_keeps_its_rows_and_requested_columns():
     table = pa.table({"Body": ["b", None], "labels": [["x", "y"], []], "v": [[1.0], [2.0]]})
-    assert page_table(table, columns=["v"]).to_pydict() == {
+    assert page_table(table, columns=["v"]).drop_columns([URL, LANGUAGE]).to_pydict() == {
         "id": ["0", "1"],
         "text": ["b", ""],
         "tags": [None, None],

@@ -200,14 +200,14 @@ def test_an_array_streams_across_chunks(ingest, write, monkeypatch):
 def test_usual_columns_are_found_in_any_case(ingest, write):
     file = write("a.csv", 'URL,Title,Content,Keywords,Category\nu,Head,Body,"X, y z",news\n')
     expected = {"text": "Head\nBody", "tags": ["x", "y z"], "label": "news", "labels": ["news"]}
-    assert ingest(file).pages == {"u": {"id": "u"} | expected}
+    assert ingest(file).pages == {"u": {"id": "u", "url": "u", "language": "en"} | expected}
 
 
 def test_flags_name_other_columns(ingest, write):
     row = {"id": 1, "meta": {"key": "k"}, "q": "Why?", "a": "So.", "about": ["X"], "kind": 3}
     flags = "--id-column meta.key --text-column q a --tags-column about --label-column kind"
     (page,) = ingest(write("a.jsonl", json.dumps(row)), *flags.split()).pages.values()
-    assert list(page.values()) == ["k", "Why?\nSo.", ["x"], "3", ["3"]]
+    assert list(page.values()) == ["k", "Why?\nSo.", ["x"], "3", ["3"], None, "en"]
 
 
 @pytest.mark.parametrize("flag", ["--text-column", "--id-column", "--tags-column", "--keep"])

@@ -33,7 +33,7 @@ def test_a_phrase_joins_its_spellings_and_never_spans_a_break():
     filler = [" ".join(rng.choice(WORDS[:10], 30)) for _ in range(40)]
     texts = pd.DataFrame({"text": ["board games"] * 3 + ["Board game"] * 2 + filler})
     shards = pages_from_table(texts).shards
-    phrases = Phrases.fit(shards, fit_terms(shards, TermSettings()).vocabulary)
+    phrases = Phrases.fit(shards, fit_terms(shards, TermSettings()))
     assert phrases.names == ["board games"]
     new = ["a board-game, board games", "board. Game", "board", "game board", ""]
     counts = phrases.count(page_table(pd.DataFrame({"text": new})))

@@ -139,8 +139,7 @@ def test_a_million_word_vocabulary_keeps_its_last_words_apart():
 
 def test_terms_are_stems_without_stop_words_named_by_their_commonest_spelling():
     texts = ["The players played the games", "games and a game of mp3 MP3 in 1999 1999 once"]
-    pages = ThreadEngine().distribute([pa.table({"text": texts})])
-    terms = fit_terms(pages, TermSettings())
+    terms = fit_terms(pages_from_table(texts).shards, TermSettings())
     assert terms.names == ["games", "mp3"]
     counts = terms.count(pa.array(["Game, games!", None, "unknown mp3", ""]))
     assert counts.toarray().tolist() == [[2, 0], [0, 0], [0, 1], [0, 0]]

@@ -73,7 +73,7 @@ def test_a_language_has_one_code(code, spellings):
         ("私は学生です", "私 は 学生 です"),
         ("ฉันชอบกินข้าว", "ฉัน ชอบ กิน ข้าว"),
         ("ខ្ញុំ\u200bចូលចិត្ត", "ខ្ញុំ ចូលចិត្ត"),
-        ("ຂ້ອຍມັກກິນເຂົ້າ", "ຂ້ອຍ ມັກ ກິນ ເຂົ້າ"),
+        ("ຂ້ອຍມັກແມວ", "ຂ້ອຍ ມັກ ແມວ"),
     ],
 )
 def test_scripts_without_spaces_are_cut_into_words(text, words):

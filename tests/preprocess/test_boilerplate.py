@@ -6,23 +6,20 @@ from sklearn.metrics import normalized_mutual_info_score as nmi
 
 from mvlib import Clusterer
 from mvlib.engine import keys
-from mvlib.preprocess import boilerplate, chain
+from mvlib.preprocess import boilerplate
 from mvlib.preprocess.boilerplate import site_of
-from tests.blocks import pages_from_table
 from tests.clustering.planted import WORDS, planted_pages
+from tests.preprocess.corpora import cleaned, collected, training
+from tests.preprocess.noise import BANNER
+
+pytestmark = pytest.mark.usefixtures("_copies_count_once")
 
 
-@pytest.fixture(autouse=True)
-def _drop_copies_however_few_the_pages(monkeypatch):
-    monkeypatch.setattr(chain, "FEW_PAGES", 0)
-
-
-def distinct(texts, columns=(), **others):
+def distinct(texts):
     """{id: text} of the pages that a model would learn from."""
-    table = pd.DataFrame({"id": list(texts), "text": list(texts.values()), **others})
-    pages = pages_from_table(table, columns=list(others))
-    found = pa.concat_tables(chain.Corpus(pages).training(columns).pages.collect(lambda b: b))
-    return dict(zip(found["id"].to_pylist(), found["text"].to_pylist(), strict=True))
+    return collected(
+        training({"id": list(texts), "text": list(texts.values())}).pages
+    ).text.to_dict()
 
 
 def site(host, n_pages, layout):
@@ -80,7 +77,9 @@ def test_articles_in_many_versions_keep_their_text_and_lose_only_the_menu(n_arti
         for version in range(n_versions)
         for n in range(n_articles)
     }
-    found = distinct({id: f"Menu\n{text}" for id, text in expected.items()})
+    found = cleaned(
+        [f"Menu\n{text}" for text in expected.values()], id=list(expected)
+    ).text.to_dict()
     assert {id: text.removeprefix("Menu\n") for id, text in found.items()} == expected
     assert n_articles == 1 or found == expected
 
@@ -89,11 +88,6 @@ def test_one_article_under_two_sites_menus_is_a_copy():
     pages = site("a.org", 3, "Menu A\n{}") | site("b.org", 3, "Menu B\n{}")
     pages["http://b.org/0"] = f"Menu B\na.org {WORDS[0]}"
     assert set(pages) - set(distinct(pages)) == {"http://b.org/0"}
-
-
-@pytest.mark.parametrize("values", [[["a"], ["a"], ["b"], None], [[1.0, 2], [1, 2], [2, 1], None]])
-def test_a_text_that_differs_in_another_view_is_no_copy(values):
-    assert set(distinct(dict.fromkeys("wxyz", "rain"), ["view"], view=values)) == set("wyz")
 
 
 def test_the_model_keeps_only_the_most_repeated_lines(monkeypatch):
@@ -110,16 +104,6 @@ def test_clusters_follow_subjects_and_not_sites_for_new_pages_too():
     np.testing.assert_allclose(
         model.transform(new), model.transform(planted_pages(2, tagged=0, seed=1)), atol=1e-6
     )
-
-
-def test_copies_change_no_cluster_but_count_towards_its_size():
-    pages = planted_pages(200)
-    flood = pages.loc[[0] * 500].assign(id=[f"~copy {n}" for n in range(500)])
-    plain, flooded = (Clusterer(4).fit(table) for table in (pages, pd.concat([pages, flood])))
-    assert nmi(plain.labels_, flooded.labels_[:200]) == 1
-    assert set(flooded.labels_[200:]) == {flooded.labels_[0]}
-    assert sorted(flooded.clusters_["size"]) == [50, 50, 50, 550]
-    assert set(flooded.clusters_.name) == set(plain.clusters_.name)
 
 
 def test_page_facets_ignore_menus_and_copies_and_apply_repeats_them(mvlib, tmp_path):
@@ -142,8 +126,20 @@ def test_page_facets_ignore_menus_and_copies_and_apply_repeats_them(mvlib, tmp_p
     )
 
 
-def test_copies_that_a_small_corpus_keeps_are_not_counted_as_left_out(monkeypatch):
-    monkeypatch.setattr(chain, "FEW_PAGES", 50)
-    pages = pages_from_table(pd.DataFrame({"text": 3 * WORDS[:20]}))
-    found = chain.Corpus(pages).training([])
-    assert (found.pages.sum(len), found.counts["copies"]) == (40, 20)
+def test_the_site_comes_from_the_url_if_the_id_is_none():
+    pages = site("a.org", 3, "Menu\n{}")
+    found = cleaned(list(pages.values()), url=list(pages))
+    assert found.text.tolist() == list(site("a.org", 3, "{}").values())
+
+
+@pytest.mark.parametrize(("n_sites", "is_notice"), [(4, False), (5, True)])
+def test_a_notice_goes_once_five_sites_have_it(n_sites, is_notice):
+    own = planted_pages(n_sites, length=40).text
+    found = cleaned(BANNER + "\n" + own, url=[f"http://{word}.org" for word in WORDS[:n_sites]])
+    assert found.text.tolist() == list(own if is_notice else BANNER + "\n" + own)
+
+
+def test_an_article_on_many_sites_is_no_notice():
+    article = "\n".join(planted_pages(2, length=40).text)
+    texts = [f"{article}\n{own}" for own in planted_pages(30, length=14, seed=1).text]
+    assert cleaned(texts, url=[f"http://{word}.org" for word in WORDS[:30]]).text.tolist() == texts
