@@ -16,7 +16,7 @@ from mvlib.models.base import Fitted, PageModel, Placement, with_findings
 from mvlib.models.files import MODEL, model_file, serialise
 from mvlib.models.matching import FIRST_FIT, Previous
 from mvlib.models.registry import Kind
-from mvlib.preprocess.chain import Corpus
+from mvlib.preprocess.corpus import Corpus
 from mvlib.settings.base import Settings
 from mvlib.settings.facets import ItemSettings
 from mvlib.settings.sources import ExportSettings, PageSettings

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from mvlib.engine.blocks import stack_rows
 from mvlib.estimators.base import Estimator
 from mvlib.models.base import Fitted
-from mvlib.preprocess.chain import Corpus
+from mvlib.preprocess.corpus import Corpus
 from mvlib.progress import log
 from mvlib.report.content import Report, Table
 from mvlib.report.parts import MANY_UNFAMILIAR
@@ -44,7 +44,7 @@ class PageEstimator(Estimator):
     def predict(self, X: Any) -> np.ndarray:
         """Return the id of each row's best group, as `mvlib apply` writes it; -1 if it has none."""
         placement = self._place(X)
-        if (n_unfamiliar := placement.is_unfamiliar.sum()) > MANY_UNFAMILIAR * len(placement):
+        if (n_unfamiliar := placement.is_unlike_fit.sum()) > MANY_UNFAMILIAR * len(placement):
             message = "%d of %d pages are unlike those of the fit; `assign` marks them."
             log.info(message, n_unfamiliar, len(placement))
         return placement.ids(self.model_.groups)

@@ -43,6 +43,8 @@ OTHERS = "Other languages"
 # Tags tie a language to the rest if this share of its pages have a tag that the rest use too.
 MIN_TYING_SHARE = 0.2
 TIED_SHARE = 0.9  # of all pages must be in such languages
+# A scheduled run keeps the last one's choices until a share is this many times past its limit.
+HYSTERESIS = 2
 # The length of a page's language coordinate, against 1 for its subject: k-means splits it first.
 LANGUAGE_WEIGHT = 3
 
@@ -54,13 +56,19 @@ class LanguageGroups:
     codes: tuple[str, ...]
 
     @classmethod
-    def of(cls, n_pages: Counter[str]) -> "LanguageGroups | None":
+    def of(cls, n_pages: Counter[str], previous: Any = None) -> "LanguageGroups | None":
         """Group the languages that have these numbers of pages; None unless they are mixed."""
         total, counts = n_pages.total(), by_frequency(n_pages)
-        _, *others = counts.values()
-        is_mixed = sum(others) >= OTHERS_SHARE * total or sum(others[:1]) >= SECOND_SHARE * total
-        codes = [code for code, n in counts.items() if n >= max(MIN_PAGES, MIN_SHARE * total)]
-        if is_mixed and codes and sum(others) >= MIN_PAGES:
+        earlier = getattr(previous, "languages", None)
+        others = np.array([*counts.values(), 0][1:]) / total * _favour(previous, bool(earlier))
+        is_mixed = others.sum() >= OTHERS_SHARE or others[0] >= SECOND_SHARE
+        codes = [
+            code
+            for code, n in counts.items()
+            if n * (HYSTERESIS if earlier and code in earlier.codes else 1)
+            >= max(MIN_PAGES, MIN_SHARE * total)
+        ]
+        if is_mixed and codes and total - counts[codes[0]] >= MIN_PAGES:
             return cls(tuple(codes[:MAX_LANGUAGES]))
         return None
 
@@ -139,8 +147,9 @@ def fit_any_space(
     """Fit the kind of space that suits the pages' languages. Vectors and sparse rows need none."""
     n_pages = pages.sum(count_languages)
     is_of_words = settings.language == "auto" and settings.has_kernel and not settings.vectors
-    languages = LanguageGroups.of(n_pages) if is_of_words else None
-    if languages and not _are_tied(pages, languages, views, settings.seed):
+    languages = LanguageGroups.of(n_pages, previous) if is_of_words else None
+    least = MIN_TYING_SHARE / _favour(previous, isinstance(previous, JoinedSpace))
+    if languages and not _are_tied(pages, languages, views, least, settings.seed):
         return _fit_separately(pages, languages, n_pages, settings, previous, with_words)
     start = previous.space if isinstance(previous, JoinedSpace) else previous
     fitted = fit_space(
@@ -151,6 +160,11 @@ def fit_any_space(
     sums, sizes = pages.sum(_sum_positions, fitted.space, languages)
     means = (sums * reciprocal(sizes)[:, None]).astype(np.float32)
     return replace(fitted, space=JoinedSpace(languages, fitted.space, means))
+
+
+def _favour(previous: AnySpace | None, was_so: bool) -> float:
+    """Return the factor by which a previous fit tips a share towards its own finding."""
+    return 1 if previous is None else HYSTERESIS if was_so else 1 / HYSTERESIS
 
 
 def _fit_separately(
@@ -187,9 +201,13 @@ def _fit_separately(
 
 
 def _are_tied(
-    pages: Shards[pa.Table], languages: LanguageGroups, views: AvailableViews, seed: int
+    pages: Shards[pa.Table],
+    languages: LanguageGroups,
+    views: AvailableViews,
+    least: float,
+    seed: int,
 ) -> bool:
-    """Return whether enough pages of nearly every language have tags that another one uses."""
+    """Return whether in nearly every language, a share `least` has tags that another one uses."""
     if not len(views.tags.tags):
         return False
     tags = views.tags.ignoring(unrelated_tags(pages, views.text.without_tags(), views.tags, seed))
@@ -198,7 +216,7 @@ def _are_tied(
         tags,
     )
     n_tying, sizes = pages.sum(_count_tying, languages, tags, uses.sum(axis=0) > uses)
-    return sizes @ (n_tying >= MIN_TYING_SHARE * sizes) >= TIED_SHARE * sizes.sum()
+    return sizes @ (n_tying >= least * sizes) >= TIED_SHARE * sizes.sum()
 
 
 def _count_tying(

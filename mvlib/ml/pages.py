@@ -14,7 +14,7 @@ from pyspark.sql.types import ArrayType
 from mvlib.engine.frames import KEY, computed_column, quoted, shard_frame, type_of
 from mvlib.ml.base import Stage, params
 from mvlib.models.base import PageModel
-from mvlib.preprocess.chain import Corpus
+from mvlib.preprocess.corpus import Corpus
 from mvlib.settings.base import flags_spelt_as
 from mvlib.settings.sources import PageSettings
 from mvlib.sources.columns import Columns

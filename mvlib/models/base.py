@@ -20,8 +20,9 @@ from mvlib.features.familiarity import SAMPLE_PAGES, Familiarity
 from mvlib.models.history import History
 from mvlib.models.matching import FIRST_FIT, Previous
 from mvlib.models.registry import Kind
-from mvlib.preprocess.chain import LEARNT, Corpus, Preprocessor, Training, with_copies
+from mvlib.preprocess.chain import Preprocessor
 from mvlib.preprocess.copies import COPY_OF
+from mvlib.preprocess.corpus import LEARNT, Corpus, Training, with_copies
 from mvlib.preprocess.statuses import reasons_of
 from mvlib.sources.columns import ColumnRoles
 from mvlib.sources.pages import Pages
@@ -57,9 +58,9 @@ class Placement(Rows, ABC):
     familiarity: np.ndarray | None = field(default=None, kw_only=True)
 
     @property
-    def is_unfamiliar(self) -> np.ndarray:
-        is_low = False if self.familiarity is None else self.familiarity < 1
-        return is_low & (self.group != UNASSIGNED)
+    def is_unlike_fit(self) -> np.ndarray:
+        """Whether each page is unfamiliar, or else has words of which the model knows none."""
+        return np.zeros(len(self), bool) if self.familiarity is None else self.familiarity < 1
 
     @abstractmethod
     def assignments(self, groups: pa.Table) -> pa.Table:
@@ -75,7 +76,7 @@ class Placement(Rows, ABC):
 
     def statuses(self, unplaced: str = "no usable words or tags") -> pa.Array:
         return pc.if_else(
-            self.group == UNASSIGNED, unplaced, pc.if_else(self.is_unfamiliar, "unfamiliar", "ok")
+            self.group == UNASSIGNED, unplaced, pc.if_else(self.is_unlike_fit, "unfamiliar", "ok")
         )
 
     def of_group(self, values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
@@ -155,9 +156,10 @@ class PageModel(Model, ABC):
         cleaned, counts = with_copies(cleaned, pages.n_pages, self.settings.learns_from)
         placements = cleaned.map(call_shared, self.place_cleaned)
         if self.familiarity:
-            n_unfamiliar = placements.sum(lambda placement: int(placement.is_unfamiliar.sum()))
+            n_unfamiliar, n_unknown = placements.sum(_count_unlike_fit)
             counts["unfamiliar_pages"] = n_unfamiliar
             counts["unfamiliar_share"] = n_unfamiliar / pages.n_pages
+            counts["unknown_share"] = n_unknown / pages.n_pages
         return cleaned.zip(placements), counts
 
     def detail_rows(self) -> Callable[[Any], tuple[np.ndarray, pa.Table]]:
@@ -190,6 +192,12 @@ def with_findings(results: pa.Table, cleaned: pa.Table) -> pa.Table:
         if column in cleaned.column_names:
             results = results.append_column(name, cleaned[column])
     return results
+
+
+def _count_unlike_fit(placement: Placement) -> tuple[int, int]:
+    """Count such pages that have a group, and those that have none."""
+    is_placed = placement.group[placement.is_unlike_fit] != UNASSIGNED
+    return int(is_placed.sum()), int((~is_placed).sum())
 
 
 def _sample_counts(block: tuple[pa.Table, Placement], blank: Familiarity, share: float) -> Any:

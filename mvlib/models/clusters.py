@@ -18,7 +18,7 @@ from mvlib.models.base import Fitted, Placement
 from mvlib.models.embedded import EmbeddedCorpus, EmbeddingModel, count_by_label, positions_of
 from mvlib.models.matching import FIRST_FIT, Overlap, Previous, steady_count
 from mvlib.models.registry import CLUSTERS
-from mvlib.preprocess.chain import Corpus
+from mvlib.preprocess.corpus import Corpus
 from mvlib.settings.cluster import ClusterModelSettings
 from mvlib.sources.pages import Pages
 from mvlib.utils.matrices import group_sums, one_hot

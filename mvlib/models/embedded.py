@@ -25,7 +25,7 @@ from mvlib.kcca.views import MAIN
 from mvlib.models.base import Fitted, PageModel, Placement, fit_familiarity
 from mvlib.models.history import sample_members
 from mvlib.models.matching import Overlap, Previous
-from mvlib.preprocess.chain import Corpus
+from mvlib.preprocess.corpus import Corpus
 from mvlib.preprocess.statuses import is_kept
 from mvlib.settings.cluster import ClusterModelSettings
 from mvlib.sources.columns import PAGE_COLUMNS, ColumnRoles

@@ -26,7 +26,8 @@ from mvlib.mpca import measures, profiles
 from mvlib.mpca.estep import MEMBER_WEIGHT, Subset, infer
 from mvlib.mpca.items import Items, as_counts, label_matrix, label_names
 from mvlib.mpca.model import TopicModel
-from mvlib.preprocess.chain import Corpus, Preprocessor, Training
+from mvlib.preprocess.chain import Preprocessor
+from mvlib.preprocess.corpus import Corpus, Training
 from mvlib.settings.facets import FacetModelSettings
 from mvlib.settings.text import TermSettings
 from mvlib.sources.cells import conform

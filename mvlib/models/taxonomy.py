@@ -14,7 +14,7 @@ from mvlib.models.base import Fitted, WeightedPlacement
 from mvlib.models.embedded import EmbeddedCorpus, EmbeddingModel, count_by_label, positions_of
 from mvlib.models.matching import FIRST_FIT, Overlap, Previous
 from mvlib.models.registry import TAXONOMY
-from mvlib.preprocess.chain import Corpus
+from mvlib.preprocess.corpus import Corpus
 from mvlib.settings.cluster import ClusterModelSettings
 from mvlib.settings.taxonomy import TaxonomyModelSettings
 from mvlib.sources.pages import Pages

@@ -77,10 +77,8 @@ class Boilerplate:
         keys = _site_keys(hashes, hash_strings(sites_of(pages))[rows])
         is_notice, texts = indices_in(hashes, self.notices) >= 0, pages["text"]
         for repeated, enough_bytes in ((self.site_wide, ENOUGH_BYTES), (self.keys, np.inf)):
-            own = np.flatnonzero((indices_in(keys, repeated) < 0) & ~is_notice)
-            starts = np.searchsorted(rows[own], np.arange(len(pages) + 1))
-            newline = pa.scalar("\n", pa.large_string())
-            left = pc.binary_join(pa.LargeListArray.from_arrays(starts, lines.take(own)), newline)
+            is_own = (indices_in(keys, repeated) < 0) & ~is_notice
+            left = join_lines(lines, rows, is_own, len(pages))
             before, after = (pc.binary_length(each).to_numpy() for each in (texts, left))
             is_enough = after >= np.minimum(ENOUGH_SHARE * before, enough_bytes)
             texts = pc.if_else(
@@ -102,10 +100,22 @@ def site_of(addresses: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.coalesce(pc.replace_substring_regex(hosts, r"^www\.", ""), files)
 
 
-def _lines(texts: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-    """Return every line, the row that it is from, and its hash."""
+def split_lines(texts: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    """Return every line, and the row that it is from."""
     split = pc.split_pattern(one_chunk(texts), "\n")
-    lines, rows = split.flatten(), split.value_parent_indices().to_numpy()
+    return split.flatten(), split.value_parent_indices().to_numpy()
+
+
+def join_lines(lines: pa.Array, rows: np.ndarray, is_kept: np.ndarray, n_texts: int) -> pa.Array:
+    """Undo `split_lines`, with only some of the lines."""
+    starts = np.searchsorted(rows[is_kept], np.arange(n_texts + 1))
+    lists = pa.LargeListArray.from_arrays(starts, lines.filter(is_kept))
+    return pc.binary_join(lists, pa.scalar("\n", pa.large_string()))
+
+
+def _lines(texts: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+    """Return the `split_lines`, and their hashes."""
+    lines, rows = split_lines(texts)
     return lines, rows, hash_strings(pc.utf8_trim_whitespace(lines))
 
 

@@ -23,7 +23,7 @@ _ERRORS = "|".join(
         "service (?:temporarily )?unavailable|nothing found",
         "error establishing a database connection",
         "just a moment|attention required|are you a (?:robot|human)|checking your browser.*",
-        "(?:please |you need to )?enable (?:javascript|js|cookies).*",
+        "(?:please |you need to )?enable (?:javascript|js|cookies)(?: (?:to|and) .*)?",
         "javascript is (?:required|disabled|not available)",
         r"(?:this |the )?(?:domain|website|\S+\.[a-z]+) (?:is|may be) (?:for sale|parked)",
         "(?:this )?account (?:has been )?suspended",
@@ -38,13 +38,18 @@ _ERRORS = "|".join(
 _ERROR = rf"(?:(?:oops|sorry)[!,.]* )?(?:{_STATUS}\W*(?:{_ERRORS})?|(?:{_ERRORS})(?:\W*{_STATUS})?)"
 # The error is all of the first line or a sentence of it, or stands beside a short site name.
 _BESIDE = " [|–—·»-] "
-TITLE = (
-    rf"(?i)^\s*(?:[^\n]{{1,40}}{_BESIDE})?{_ERROR}(?:[.!…)]*[ \r]*(?:\n|$)|[.!…]+ |[.!]*{_BESIDE})"
+_END = rf"(?:[.!…)]*1?[ \r]*(?:\n|$)|[.!…]+ |[.!]*{_BESIDE})"
+TITLE = rf"(?i)^\s*(?:[^\n]{{1,40}}{_BESIDE})?{_ERROR}{_END}"
+# On the web, these words in such a title leave no doubt. "Forbidden" may be a band.
+PLAIN_TITLE = (
+    r"(?i)^[^\n]*(?:found|error|404|for sale|parked|suspended|construction|a moment|attention"
+    "|gefunden|trouv|encontrada|trovata|gevonden|znaleziono|найдена|页面|ページ)"
 )
-# Off the web, such a title may head a support ticket. A server adds its status, or stock phrases.
+# Elsewhere the title may head a support ticket. A server adds its status, or stock phrases.
 STOCK_TEXT = (
-    r"(?is)^.{0,30}(?:\b[45]\d\d\b|page not found).{0,40}$|you (?:requested|(?:are|were) looking)"
-    r"|requested (?:url|page|resource)|on this server|does not exist|have permission to"
+    r"(?is)^.{0,30}(?:\b40[34]\b|\b[45]\d\d [a-z]|error:? [45]\d\d|page not found).{0,40}$"
+    r"|you (?:requested|(?:are|were) looking)|requested (?:url|page|resource)"
+    r"|on this server|does not exist|have permission to"
     r"|try again later|home ?page|enable (?:javascript|cookies)|nginx/|cloudflare"
 )
 
@@ -60,5 +65,6 @@ class ErrorPages:
         rows = rows[rows_matching(pages["text"].take(rows), TITLE)]
         suspects = pages.take(rows)
         is_stock = pc.match_substring_regex(suspects["text"], STOCK_TEXT)
-        is_error = pc.or_(sites_of(suspects).is_valid(), is_stock)
+        is_plain = pc.match_substring_regex(suspects["text"], PLAIN_TITLE)
+        is_error = pc.or_(pc.and_(sites_of(suspects).is_valid(), is_plain), is_stock)
         return set_aside(pages, rows[np.flatnonzero(is_error)], ERROR_PAGE)

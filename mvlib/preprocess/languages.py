@@ -1,5 +1,6 @@
 """Each page's language: as the input gives it, or else by CLD2, its site and its corpus."""
 
+import re
 from collections import Counter, defaultdict
 from functools import cache
 from typing import ClassVar, NamedTuple
@@ -25,6 +26,7 @@ OPENING_CHARACTERS = 2000
 MIN_STOP_WORDS, MIN_SCORE, MIN_BYTES = 2, 700, 40
 # A language is the corpus's, and may be taken on weak evidence, with this share of clear pages.
 MIN_SHARE, MIN_PAGES = 0.02, 2
+MIN_DISAGREEMENTS = 5  # and more than there are agreements, for a column to be ignored
 SITE_SHARE = 0.8  # of a site's clear pages, for the site to have a language
 # English prose has a stop word every 10 to 18 bytes. Other text hardly ever has so many of them.
 PLAIN_ENGLISH_BYTES, PLAIN_ENGLISH_WORDS = 22, 4
@@ -33,6 +35,7 @@ MIN_PASSAGE_BYTES = 100  # of a page, once foreign passages are gone
 # CLD2 refuses control characters and noncharacters.
 _CONTROLS = r"\x00-\x08\x0b\x0e-\x1f\x7f-\x9f"
 _REFUSED = rf"[{_CONTROLS}\x{{fdd0}}-\x{{fdef}}\x{{fffe}}\x{{ffff}}\x{{1fffe}}-\x{{10ffff}}]"
+LATIN_LETTER = re.compile("[A-Za-z]")
 _code_of = cache(code_of)
 
 
@@ -47,14 +50,19 @@ class Languages:
 
     common: tuple[str, ...]  # the main one first
     by_site: dict[str, str]  # for those with one language, unless it is the corpus's only one
+    is_column_trusted: bool = True  # a column called `language` may hold ts, sh and pl for code
 
     @classmethod
     def fit(cls, sample: pa.Table) -> "Languages":
-        languages = _evident(sample).to_pylist()
-        rows = np.flatnonzero([not language for language in languages])
+        detected = _plain_english(sample["text"]).to_pylist()
+        rows = np.flatnonzero([not language for language in detected])
         for row, text in zip(rows, _openings(sample["text"].take(rows)), strict=True):
             guess = _guess(text)
-            languages[row] = guess.language if guess.is_clear else None
+            detected[row] = guess.language if guess.is_clear else None
+        pairs = list(zip(sample[LANGUAGE].to_pylist(), detected, strict=True))
+        agreements = Counter(given == found for given, found in pairs if given and found)
+        is_trusted = agreements[False] < max(agreements[True], MIN_DISAGREEMENTS)
+        languages = [given or found for given, found in pairs] if is_trusted else detected
         counts = Counter(filter(None, languages))
         least = max(MIN_PAGES, MIN_SHARE * len(sample))
         common = [code for code, n in by_frequency(counts).items() if n >= least] or [ENGLISH]
@@ -69,10 +77,12 @@ class Languages:
             for code, n in found.items()
             if n >= SITE_SHARE * found.total() and [code] != common
         }
-        return cls(tuple(common), by_site)
+        return cls(tuple(common), by_site, is_trusted)
 
     def __call__(self, pages: pa.Table) -> pa.Table:
-        languages = _evident(pages)
+        languages = pages[LANGUAGE] if self.is_column_trusted else pa.nulls(len(pages), pa.string())
+        if self.common == (ENGLISH,) and languages.null_count:
+            languages = pc.coalesce(languages, _plain_english(pages["text"]))
         rows = np.flatnonzero(languages.is_null())
         rest = pages.take(rows)
         found = map(self._decide, _openings(rest["text"]), sites_of(rest).to_pylist())
@@ -82,10 +92,15 @@ class Languages:
 
     def _decide(self, text: str, site: str) -> str:
         expected = self.by_site.get(site) or (self.common[0] if len(self.common) == 1 else "")
-        language, is_clear = _guess(text, expected)
-        if language and (is_clear or (language in self.common and not expected)):
+        (language, is_clear), words = _guess(text, expected), set(text.lower().split())
+        evidence = {code: _count_stop_words(words, code) for code in self.common}
+        likeliest = max(evidence, key=evidence.__getitem__)
+        if not language or evidence[likeliest] > evidence.get(language, np.inf) + MIN_STOP_WORDS:
+            return likeliest if evidence[likeliest] else expected or likeliest
+        is_other_script = _is_latin(expected or likeliest) and not LATIN_LETTER.search(text)
+        if is_clear or is_other_script or (language in evidence and not expected):
             return language
-        return expected or max(self.common, key=lambda code: _count_stop_words(text, code))
+        return expected or likeliest
 
 
 @stored
@@ -130,18 +145,15 @@ class OnlyLanguages:
         return set_aside(pages, np.flatnonzero(~is_wanted & is_kept(pages)), OTHER_LANGUAGE)
 
 
-def _evident(pages: pa.Table) -> pa.ChunkedArray:
-    """Return the languages that need no detector: given ones, and plain English. Else null."""
-    given = pages[LANGUAGE]
-    if not given.null_count:
-        return given
-    n_stop_words = []
-    for tokens in scan(pages["text"]):
-        is_stop_word = _english_words().find(tokens.spans) != ABSENT
-        n_stop_words.append(tokens.count_by_text(is_stop_word))
-    sizes = pc.binary_length(pages["text"]).to_numpy()
-    least = np.maximum(sizes / PLAIN_ENGLISH_BYTES, PLAIN_ENGLISH_WORDS)
-    return pc.coalesce(given, pc.if_else(np.concatenate(n_stop_words) >= least, ENGLISH, None))
+def _plain_english(texts: pa.ChunkedArray) -> pa.Array:
+    """Return "en" where stop words plainly show it, and else null. This spares the detector."""
+    counts = [np.zeros(0, int)]
+    for tokens in scan(texts):
+        counts.append(tokens.count_by_text(_english_words().find(tokens.spans) != ABSENT))
+    least = np.maximum(
+        pc.binary_length(texts).to_numpy() / PLAIN_ENGLISH_BYTES, PLAIN_ENGLISH_WORDS
+    )
+    return pc.if_else(np.concatenate(counts) >= least, ENGLISH, None)
 
 
 @cache
@@ -165,10 +177,17 @@ def _guess(text: str, expected: str = "") -> Guess:
     if not (language := _code_of(code)) or not is_reliable:
         return Guess(language, False)
     is_typical = score >= MIN_SCORE and n_bytes >= MIN_BYTES
-    return Guess(language, is_typical or _count_stop_words(text, language) >= MIN_STOP_WORDS)
+    n_stop_words = _count_stop_words(set(text.lower().split()), language)
+    return Guess(language, is_typical or n_stop_words >= MIN_STOP_WORDS)
 
 
-def _count_stop_words(text: str, language: str) -> int:
-    """Count a language's distinct stop words in a text, apart from those that English has too."""
-    found = function_words(language).intersection(text.lower().split())
+def _count_stop_words(words: set[str], language: str) -> int:
+    """Count a language's stop words among these, apart from those that English has too."""
+    found = function_words(language) & words
     return len(found if language == ENGLISH else found - function_words(ENGLISH))
+
+
+@cache
+def _is_latin(language: str) -> bool:
+    words = function_words(language)
+    return 2 * sum(bool(LATIN_LETTER.search(word)) for word in words) > len(words)

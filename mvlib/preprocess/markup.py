@@ -14,18 +14,22 @@ from mvlib.utils.arrow import is_string, rows_matching, with_column, with_rewrit
 from mvlib.utils.packing import stored
 
 # A lone <div> is a text about HTML. Markup closes a tag, breaks a line or gives an attribute.
-_ELEMENTS = "[abipsu]|h[1-6]|div|span|font|em|strong|code|pre|[ou]l|li|t[dr]|table|blockquote|html"
-_TAG = rf"</(?:{_ELEMENTS}|o:p)>|<[bh]r ?/?>|<(?:{_ELEMENTS}|img)\s+[\w-]+=[^<>]*>|<!-- wp:"
+_TAG = r"</[a-z][\w:]*>|<[bh]r ?/?>|<[a-z][a-z0-9]*\s+[\w-]+=[^<>]*>|<!-- wp:"
+OPENING, CLOSING = re.compile(r"<([A-Za-z][\w:]*)([^<>]*>)?"), re.compile(r"</([\w:]+)")
+NEVER_CLOSED = {"br", "hr", "p", "li", "td", "tr"}
+# Left open, these would hide the rest of the text.
+HIDING = {"script", "style", "title", "textarea", "noscript", "iframe", "select", "svg", "template"}
 _ENTITY = r"&(?:[a-z][a-z0-9]{1,8}|#[0-9]{1,7}|#x[0-9a-f]{1,6});"
 TAG, ENTITY = (re.compile(pattern, re.IGNORECASE) for pattern in (_TAG, _ENTITY))
 WHOLE_PAGE = re.compile(r"<!doctype html|<html[\s>]", re.IGNORECASE)
 
 # An address ends with ASCII, since Chinese goes on without a space.
 _PATH = r"[!#-&*-;=?-Z_a-z~]*"
-LINK = rf"\b(?:(?:https?|ftp)://|www\.[a-z0-9]|(?:[a-z0-9-]+\.)+(?:com?|org|net|ly|be|me)/){_PATH}"
+_DOMAINS = "com?|org|edu|gov|info|io|ly|be|me|gl|uk|de|fr|es|it|nl|pl|br|ru|jp|cn"  # not ASP.NET/C#
+LINK = rf"\b(?:(?:https?|ftp)://|www\.[a-z0-9]|(?:[a-z0-9-]+\.)+(?:{_DOMAINS})/){_PATH}"
 # WordPress's shortcodes, and BBCode.
-_CODES = "[biu]|url|img|quote|code|color|size|list|caption|gallery|embed|(?:vc|et_pb)_\\w+"
-SHORTCODE = rf"\[/?(?:{_CODES})(?:[= ][^\[\]]*)?\]"
+_CODES = r"url|img|quote|code|color|size|list|caption|gallery|embed|(?:vc|et_pb)_\w+"
+SHORTCODE = rf"\[/?(?:{_CODES})(?:(?: \w+)?=[^\[\]]*)?\]"
 _MISSING = "abstract|description|summary|title|subject|text|content"
 _NOTHING = rf"no (?:{_MISSING})(?: (?:is )?(?:available|provided|given|found))?|n/a|null|nan"
 PLACEHOLDER = rf"\[(?:removed|deleted)[a-z ]{{0,20}}\]|(?m:^[\[(<]?(?:{_NOTHING})\.?[\])>]?\s*$)"
@@ -61,5 +65,19 @@ class Markup:
         with suppress(Oversized):
             if start := WHOLE_PAGE.search(text):
                 return text[: start.start()] + text_of(text[start.start() :], self.all_text)
-            return text_of(f"<pre>{text}", all_text=True)  # lines are titles, and boilerplate
+            return text_of(f"<pre>{_escape_mentions(text)}", all_text=True)  # lines matter
         return text
+
+
+def _escape_mentions(text: str) -> str:
+    """Escape what only looks like a tag, such as a<b or a mention of <script>."""
+    closed = NEVER_CLOSED.union(map(str.lower, CLOSING.findall(text)))
+
+    def escape(opening: re.Match[str]) -> str:
+        name, rest = opening[1].lower(), opening[2]
+        is_tag = rest and (
+            name in closed or (name not in HIDING and rest[0].isspace() and "=" in rest)
+        )
+        return opening[0] if is_tag else "&lt;" + opening[0][1:]
+
+    return OPENING.sub(escape, text)

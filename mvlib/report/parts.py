@@ -15,6 +15,7 @@ Metrics = dict[str, Any]
 PREPROCESSING_TITLES = {
     "pages_with_markup": "Pages cleaned of markup or links",
     "pages_with_boilerplate": "Pages cleaned of boilerplate",
+    "pages_with_stock_lines": "Pages cleaned of stock lines",
     "site_lines": "Site lines ignored",
     "notices": "Notices of many sites ignored",
     "pages_with_foreign_passages": "Pages cleaned of passages in another language",
@@ -57,10 +58,10 @@ def describe_new_pages(report: Report, metrics: Metrics) -> None:
         report.facts["Copies"] = metrics["copies"]
     if (share := metrics.get("unfamiliar_share")) is not None:
         report.facts["Unfamiliar"] = f"{metrics['unfamiliar_pages']:,} ({share:.1%})"
-        if share > MANY_UNFAMILIAR:
+        if share + metrics["unknown_share"] > MANY_UNFAMILIAR:
             report.warnings.append(
-                f"{share:.0%} of the pages are unlike those that the model was fitted to, and have "
-                "the status `unfamiliar`. Fit a model to them, or to both."
+                f"{share + metrics['unknown_share']:.0%} of the pages are unlike those of the fit: "
+                "they are `unfamiliar`, or have no word that it knows. Fit a model to them too."
             )
 
 

@@ -12,7 +12,7 @@ from mvlib.commands.job import Job
 from mvlib.engine import Shards
 from mvlib.models.base import Fitted
 from mvlib.models.matching import Previous
-from mvlib.preprocess.chain import Corpus
+from mvlib.preprocess.corpus import Corpus
 from mvlib.schedule.config import MODEL_STAGES, RunConfig
 from mvlib.settings.text import BigramSettings
 from mvlib.sources.columns import kept_columns

@@ -15,7 +15,7 @@ from mvlib.engine import ThreadEngine, keys
 from mvlib.engine.spark import SparkEngine
 from mvlib.experiments import comparison
 from mvlib.models.clusters import ClusterModel
-from mvlib.preprocess.chain import Corpus
+from mvlib.preprocess.corpus import Corpus
 from mvlib.settings.cluster import ClusterModelSettings
 from tests.blocks import pages_from_table
 from tests.clustering.planted import planted_pages

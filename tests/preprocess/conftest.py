@@ -1,9 +1,9 @@
 import pytest
 
-from mvlib.preprocess import chain
+from mvlib.preprocess import corpus
 
 
 @pytest.fixture
 def _copies_count_once(monkeypatch):
     """However few the pages."""
-    monkeypatch.setattr(chain, "FEW_PAGES", 0)
+    monkeypatch.setattr(corpus, "FEW_PAGES", 0)

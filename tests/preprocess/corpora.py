@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mvlib.preprocess.chain import Corpus
+from mvlib.preprocess.corpus import Corpus
 from tests.blocks import pages_from_table
 
 SUBJECTS = "cooking", "sport", "music"

@@ -27,7 +27,7 @@ WRAPPERS = [
 ]
 ERRORS = [
     "404 Not Found\nThe requested URL /{0}/{1} was not found on this server.",
-    "Page not found - {0} Blog\nSorry, we could not find {1}. Try searching, or go to the homepage.",
+    "Page not found - {0} Blog\nSorry, we cannot find {1}. Go to the homepage.",
     "403 Forbidden\nYou don't have permission to access /{1} on this server.",
     "Just a moment...\nEnable JavaScript and cookies to continue to {0}. Ray ID: {1}",
 ]
@@ -35,8 +35,32 @@ SPAM = (
     "Buy cheap {} online in {} at the lowest price! Our licensed pharmacy ships {} overnight, with "
     "no prescription and a {} percent discount. Order today from {} and claim your free bonus pills."
 )
-DRUGS = ["viagra", "cialis", "levitra", "xanax", "valium", "tramadol", "ambien", "soma", "prozac", "zoloft"]
-PLACES = ["Boston", "Denver", "Leeds", "Perth", "Dallas", "Toronto", "Glasgow", "Miami", "Austin", "Dublin", "Sydney", "York"]
+DRUGS = [
+    "viagra",
+    "cialis",
+    "levitra",
+    "xanax",
+    "valium",
+    "tramadol",
+    "ambien",
+    "soma",
+    "prozac",
+    "zoloft",
+]
+PLACES = [
+    "Boston",
+    "Denver",
+    "Leeds",
+    "Perth",
+    "Dallas",
+    "Toronto",
+    "Glasgow",
+    "Miami",
+    "Austin",
+    "Dublin",
+    "Sydney",
+    "York",
+]
 
 
 def with_markup(pages):

@@ -142,4 +142,23 @@ def test_a_notice_goes_once_five_sites_have_it(n_sites, is_notice):
 def test_an_article_on_many_sites_is_no_notice():
     article = "\n".join(planted_pages(2, length=40).text)
     texts = [f"{article}\n{own}" for own in planted_pages(30, length=14, seed=1).text]
-    assert cleaned(texts, url=[f"http://{word}.org" for word in WORDS[:30]]).text.tolist() == texts
+    texts += planted_pages(1200, seed=2).text.tolist()
+    urls = [f"http://site{number}.org" for number in range(len(texts))]
+    assert cleaned(texts, url=urls).text.tolist() == texts
+
+
+def test_a_stock_line_goes_from_pages_with_no_site_however_short_they_are():
+    own = planted_pages(200, length=4).text
+    banners = [
+        f"site{n}.com and its {n} partners use cookies to analyse your visit" for n in range(70)
+    ]
+    texts = [*(own[:70] + "\n" + banners), *own[70:]]
+    assert cleaned(texts).text.tolist() == own.tolist()
+
+
+def test_the_fixed_line_of_spam_and_a_stock_of_sentences_stay():
+    body, own = " ".join(WORDS[200:260]), planted_pages(200).text.tolist()
+    spam = [f"Buy {first} {second}\n{body}" for first in WORDS[:8] for second in WORDS[:8]]
+    assert cleaned(own + spam).text.tolist() == own + spam
+    assembled = [f"{text}\n{own[n % 13]}" for n, text in enumerate(planted_pages(400, seed=1).text)]
+    assert cleaned(assembled).text.tolist() == assembled

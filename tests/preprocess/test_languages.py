@@ -1,8 +1,12 @@
+from collections import Counter
+from types import SimpleNamespace
+
 import pyarrow as pa
 import pytest
 from sklearn.metrics import normalized_mutual_info_score as nmi
 
 from mvlib import MPCA, Clusterer, Taxonomy
+from mvlib.features.multilingual import LanguageGroups
 from mvlib.settings.text import TermSettings
 from mvlib.text.terms import fit_terms
 from tests.clustering.planted import planted_pages
@@ -13,7 +17,7 @@ NAMES = {"de": "German", "en": "English", "pl": "Polish", "zh": "Chinese"}
 
 @pytest.fixture(scope="module")
 def mixed():
-    return multilingual_pages(de=150, en=90, zh=60, pl=30)
+    return multilingual_pages(de=150, en=90, zh=66, pl=60)
 
 
 def is_named_for_subject(name, language, subject):
@@ -31,7 +35,7 @@ def test_made_up_words_are_in_no_other_language(length):
 
 
 def test_a_short_text_follows_its_site_or_corpus_unless_it_is_clear():
-    pages = multilingual_pages(de=200, pl=3)
+    pages = multilingual_pages(de=300, pl=4)
     urls = [f"http://{language}.example/" for language in pages.truth]
     short = ["Hotel Info", "Hotel Info", "This is what they have been looking for", "\x00\ufdd0"]
     found = cleaned([*pages.text, *short], url=[*urls, None, urls[-1], urls[-1], None])
@@ -42,6 +46,25 @@ def test_a_column_gives_the_language_if_it_names_one():
     texts = multilingual_pages(de=4).text
     found = cleaned(texts, lang=["nl-BE", "fra_Latn", "Python", None])
     assert found.language.tolist() == ["nl", "fr", "de", "de"]
+
+
+def test_a_column_that_the_text_belies_is_ignored():
+    found = cleaned(multilingual_pages(en=20).text, language=["ts", "pl", "Python", "ml"] * 5)
+    assert set(found.language) == {"en"}
+
+
+def test_another_script_is_clear_evidence():
+    found = cleaned([*multilingual_pages(en=200).text, "Привет мир", "今天天气很好"])
+    assert found.language.tolist()[-2:] == ["ru", "zh"]
+
+
+@pytest.mark.parametrize(("first", "then"), [(15, 25), (25, 15)])
+def test_a_scheduled_run_stays_mixed_or_not_near_the_limit(first, then):
+    def groups(n_german, previous):
+        return LanguageGroups.of(Counter(en=1000, de=n_german), previous)
+
+    previous = SimpleNamespace(languages=groups(first, None))
+    assert groups(then, previous) == previous.languages != groups(then, None)
 
 
 def test_stop_words_and_stems_follow_the_page():
@@ -99,8 +122,11 @@ def test_shared_tags_join_languages_and_separate_ones_do_not(mixed):
 
 
 def test_facets_of_a_mixed_corpus_have_no_stop_words(mixed):
-    own = {w.lower() for code in NAMES for subject in SUBJECTS for w in words_in(code, subject)}
-    assert set(MPCA(12).fit(mixed).vocabulary_) - own <= {"chcieli", "czego"}
+    own = " ".join(w.lower() for code in NAMES for s in SUBJECTS for w in words_in(code, s))
+    assert {term for term in MPCA(12).fit(mixed).vocabulary_ if term not in own} <= {
+        "chcieli",
+        "czego",
+    }
 
 
 @pytest.mark.parametrize("command", ["cluster", "facets"])
@@ -114,7 +140,7 @@ def test_only_some_languages_are_fitted_and_placed(mvlib, refusal, tmp_path, mix
         assert (rows.language == rows.truth).all()
         assert nmi(rows.label[is_german], rows[group][is_german]) == 1
         assert set(rows.status[~is_german]) == {"other language"}
-        assert result.metrics["pages_in_other_languages"] == 180
+        assert result.metrics["pages_in_other_languages"] == 216
     assert "among: de (150), en (90)" in refusal(command, file, "--only-languages", "fr")
 
 

@@ -18,13 +18,15 @@ def plain(text):
         ("&lt;p&gt;Fish &amp;amp; chips&lt;/p&gt;", "Fish & chips"),
         ("Caf&eacute; &#8364;5 AT&T &copy", "Café €5 AT&T &copy"),
         ("<html><title>Fish</title><nav>Menu</nav><p>Chips</p></html>", "Fish Chips"),
-        ('[caption id="a" width="3"]Fish[/caption] [b]chips[/b]', "Fish chips"),
+        ('[caption id="a" width="3"]Fish[/caption] [url=x]chips[/url]', "Fish chips"),
         ("Fish https://t.co/a1?b=c&d=e www.example.org/x pic.twitter.com/Ab chips", "Fish chips"),
         ("[Fish](http://example.org/a_b) and chips", "[Fish]( ) and chips"),
         ("见http://example.cn/a音乐", "见 音乐"),
         ("Fish\n[No abstract available]", "Fish"),
         ("Fish\r\nN/A\r\n[deleted]", "Fish"),
         ("[removed]", ""),
+        ("Use <script> with <br> if a<b, then stop", "Use <script> with if a<b, then stop"),
+        ("<article>Fish</article> bbc.co.uk/news/a", "Fish"),
     ],
 )
 def test_only_the_words_of_a_cell_are_left(cell, words):
@@ -37,7 +39,7 @@ def test_only_the_words_of_a_cell_are_left(cell, words):
         "How do I centre a <div> after a <script> tag?",
         "if a<b and c>d, use List<String>",
         "The stain was removed, and no abstract available online says how.",
-        "ASP.NET and/or node.js, at amazon.com",
+        "[code review] of ASP.NET/C# and/or node.js, at amazon.com",
         "Why is x[i] null, and a[b] too?",
     ],
 )
@@ -58,12 +60,16 @@ def test_a_title_stays_on_its_own_line():
         ("Oops! That page can’t be found.\nMaybe try a search?", True, False),
         ("Beispiel GmbH – Seite nicht gefunden\nZurück zur Startseite", True, False),
         ("example.com is for sale\nMake an offer", True, False),
-        ("Access denied\nSince Monday I cannot open my payroll account.", True, False),
+        ("Access denied\nSince Monday I cannot open my payroll account.", False, False),
+        ("Error 404 (Not Found)!!1\nThe requested URL was not found on this server.", True, True),
+        ("Forbidden - Wikipedia\nForbidden is an American thrash metal band.", False, False),
+        ("Fiat - 500 | Used cars\nA small city car, in good condition.", False, False),
+        ("Enable cookies in Safari\nOpen the settings.", False, False),
         ("Why does Apache say 404 Not Found?\nIt does so on this server only.", False, False),
         ("Forbidden Planet\nA film of 1956", False, False),
         ("404 Not Found\n" + "This status has a long history. " * 30, False, False),
     ],
 )
 def test_a_short_page_whose_title_is_an_error_is_set_aside(text, on_a_site, in_a_table):
-    found = cleaned([text, text], url=["http://a.org/", None])
-    assert found["set aside"].notna().tolist() == [on_a_site, in_a_table]
+    found = cleaned([text, text, "Fish"], url=["http://a.org/", None, None])
+    assert found["set aside"].notna().tolist() == [on_a_site, in_a_table, False]

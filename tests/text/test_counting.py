@@ -13,6 +13,7 @@ from mvlib.settings.text import TermSettings
 from mvlib.text import bigrams, scanner, vocabulary
 from mvlib.text.lexicon import ABSENT, Lexicon, Spans
 from mvlib.text.terms import fit_terms
+from tests.blocks import pages_from_table
 from tests.text import reference
 
 
