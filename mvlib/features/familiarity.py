@@ -4,13 +4,17 @@ A group is a unigram model of its pages' terms, smoothed by that of the whole co
 score is the mean log-probability of its words, known or not, against that of the fit's pages.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from mvlib.engine import Shards
+from mvlib.engine.blocks import Rows, stack_rows
+from mvlib.engine.keys import draw, hash_strings
 from mvlib.text.language import LANGUAGE, stop_words_in
 from mvlib.text.lexicon import ABSENT, Lexicon
 from mvlib.text.terms import Terms, count_matrix
@@ -19,70 +23,96 @@ from mvlib.utils.packing import stored
 
 SAMPLE_PAGES = 20_000
 GROUP_WEIGHT = 0.7
-UNKNOWN_PAGES = 0.3  # the document frequency of a word that the fit has not seen twice
+UNKNOWN_PAGES = 0.3  # the document frequency of a word that the sample has not seen twice
 # A mean over n words varies as 1 / n does, and whole pages differ as if they had this many.
 PAGE_WORDS = 20
 # Familiarity is 1 down to the first quantile of the fit's own scores, and 0 from the second.
 QUANTILES = 0.03, 0.001
 # However alike the fit's pages are, one within this many nats a word of them is familiar.
 MIN_SURPRISE = 1.0
-_DIGIT = ord("9")
+_LAST_DIGIT = ord("9")
+
+
+@dataclass(frozen=True)
+class _Words(Rows):
+    """Pages as `Familiarity` reads them. Their keys are hashes of their texts."""
+
+    counts: sparse.csr_array  # of terms
+    n_words: np.ndarray  # known or not, but for stop words, numbers and single letters
+    groups: np.ndarray
 
 
 @stored
 class Familiarity:
     terms: Terms
-    stop_words: pa.Array  # of all the vocabulary's languages; they are not unknown words
-    frequencies: sparse.csr_array  # (n_groups, n_terms) sampled pages
-    mean: float = 0  # log-probability of a word
+    stop_words: pa.Array  # of all the corpus's languages
+    frequencies: sparse.csr_array  # (n_groups, n_terms) how many sampled pages have each
+    mean: float = 0  # log-probability of a word, over that of an unknown one
     limits: tuple[float, float] = (0, 0)  # the scores at which familiarity is 0 and 1
+    # The sampled pages of the fit that score low. Having been there, they are familiar.
+    outliers: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
 
     @classmethod
-    def blank(cls, terms: Terms, languages: list[str]) -> "Familiarity":
-        """Return a model that can `count` the words of a sample, for `fitted`."""
-        stop_words = sorted(set().union(*map(stop_words_in, languages)))
-        return cls(terms, pa.array(stop_words, pa.string()), sparse.csr_array((0, 0)))
+    def fit(
+        cls,
+        placed: Shards[tuple[pa.Table, Any]],
+        learnt: Shards[tuple[pa.Table, Any]],
+        n_learnt: int,
+        terms: Terms,
+        languages: dict[str, int],
+        n_groups: int,
+    ) -> "Familiarity | None":
+        """Fit to all pages with their placements, and to those of them that were learnt from.
 
-    def fitted(
-        self, counts: sparse.csr_array, n_words: np.ndarray, groups: np.ndarray, n_groups: int
-    ) -> "Familiarity":
-        frequencies = group_sums(counts.sign(), groups, n_groups).astype(np.float32)
-        model = replace(self, frequencies=frequencies)
-        means = model._means(counts, n_words, groups, n_own=1)
-        mean = float(np.average(means, weights=n_words))
-        high, low = np.quantile(_scores(means - mean, n_words), QUANTILES)
+        `languages` counts the former. Return None if no page has both words and a group.
+        """
+        stop_words = sorted(set().union(*map(stop_words_in, languages)))
+        model = cls(terms, pa.array(stop_words, pa.string()), sparse.csr_array((0, 0)))
+        sample = _sample(learnt, n_learnt, model)
+        if not len(sample):
+            return None
+        frequencies = group_sums(sample.counts.sign(), sample.groups, n_groups)
+        model = replace(model, frequencies=frequencies.astype(np.float32))
+        model = replace(model, mean=np.average(model._means(sample, 1), weights=sample.n_words))
+        high, low = np.quantile(model._scores(sample, 1), QUANTILES)
         shift = min(0, -MIN_SURPRISE * np.sqrt(PAGE_WORDS) - high)
-        return replace(model, mean=mean, limits=(low + shift - 1e-6, high + shift))
+        model = replace(model, limits=(low + shift - 1e-6, high + shift))
+        seen = _sample(placed, sum(languages.values()), model)
+        return replace(model, outliers=seen.keys[model._rate(seen) < 1])
 
     def __call__(self, pages: pa.Table, groups: np.ndarray) -> np.ndarray:
         """Return a number from 0 to 1 for each page, which is 1 unless the page is unfamiliar."""
-        counts, n_words = self.count(pages)
-        scores = _scores(self._means(counts, n_words, groups) - self.mean, n_words)
-        return np.where(n_words > 0, np.interp(scores, self.limits, (0, 1)), 1).astype(np.float32)
+        return self._rate(self._read(pages, groups))
 
-    def _means(
-        self, counts: sparse.csr_array, n_words: np.ndarray, groups: np.ndarray, n_own: int = 0
-    ) -> np.ndarray:
-        """Return each page's mean log-probability. A page of the sample leaves out its own uses."""
-        cells, overall, totals = counts.tocoo(), *self._totals
-        group = groups[cells.row]
+    def _rate(self, pages: _Words) -> np.ndarray:
+        rates = np.interp(self._scores(pages), self.limits, (0, 1)).astype(np.float32)
+        rates[(pages.n_words == 0) | np.isin(pages.keys, self.outliers)] = 1
+        return rates
+
+    def _scores(self, pages: _Words, n_own: int = 0) -> np.ndarray:
+        deviations = np.sqrt(1 / np.maximum(pages.n_words, 1) + 1 / PAGE_WORDS)
+        return (self._means(pages, n_own) - self.mean) / deviations
+
+    def _means(self, pages: _Words, n_own: int) -> np.ndarray:
+        """Return each page's mean log-probability. One of the sample leaves out its `n_own` use."""
+        cells, (overall, totals) = pages.counts.tocoo(), self._totals
+        groups = pages.groups[cells.row]
         in_corpus = overall[cells.col] - n_own
-        in_group = (self.frequencies[group, cells.col] if cells.nnz else cells.data) - n_own
-        chance = GROUP_WEIGHT * in_group * reciprocal(totals[group]) * overall.sum()
-        chance += (1 - GROUP_WEIGHT) * in_corpus
-        gains = np.log(np.where(in_corpus > 1, chance, UNKNOWN_PAGES) / UNKNOWN_PAGES)
-        return np.bincount(cells.row, cells.data * gains, len(groups)) / np.maximum(n_words, 1)
+        in_group = (self.frequencies[groups, cells.col] if cells.nnz else cells.data) - n_own
+        expected = GROUP_WEIGHT * in_group * reciprocal(totals[groups]) * totals.sum()
+        expected += (1 - GROUP_WEIGHT) * in_corpus
+        gains = np.log(np.where(in_corpus > 1, expected, UNKNOWN_PAGES) / UNKNOWN_PAGES)
+        return np.bincount(cells.row, cells.data * gains, len(pages)) / np.maximum(pages.n_words, 1)
 
-    def count(self, pages: pa.Table) -> tuple[sparse.csr_array, np.ndarray]:
-        """Count each page's terms, and its words: all but stop words, numbers and letters."""
+    def _read(self, pages: pa.Table, groups: np.ndarray) -> _Words:
         counts, n_words = [self.terms.count(pages["text"][:0])], [np.zeros(0, int)]
         for tokens, terms in self.terms.scan(pages["text"], pages[LANGUAGE]):
             data, starts, ends = tokens.spans
-            is_word = (data[starts] > _DIGIT) & (ends - starts > 1)
-            is_word = is_word & (self._stop_words.find(tokens.spans) == ABSENT) | (terms != ABSENT)
+            is_word = (data[starts] > _LAST_DIGIT) & (ends - starts > 1)
+            is_word &= self._stop_words.find(tokens.spans) == ABSENT
             counts.append(count_matrix(terms, tokens.text_starts, len(self.terms)))
-            n_words.append(tokens.count_by_text(is_word))
-        return stack(counts), stack(n_words)
+            n_words.append(tokens.count_by_text(is_word | (terms != ABSENT)))
+        return _Words(hash_strings(pages["text"]), stack(counts), stack(n_words), groups)
 
     @cached_property
     def _stop_words(self) -> Lexicon:
@@ -94,5 +124,14 @@ class Familiarity:
         return self.frequencies.sum(axis=0, dtype=float), row_sums(self.frequencies)
 
 
-def _scores(gaps: np.ndarray, n_words: np.ndarray) -> np.ndarray:
-    return gaps / np.sqrt(1 / np.maximum(n_words, 1) + 1 / PAGE_WORDS)
+def _sample(placed: Shards[tuple[pa.Table, Any]], n_pages: int, model: Familiarity) -> _Words:
+    """Read about SAMPLE_PAGES of the pages, less those without words or a group."""
+
+    def read(block: tuple[pa.Table, Any], model: Familiarity) -> _Words:
+        pages, placement = block
+        is_drawn = draw(placement.keys, 0, "familiarity") * n_pages < SAMPLE_PAGES
+        rows = np.flatnonzero(is_drawn & (placement.group >= 0))
+        return model._read(pages.take(rows), placement.group[rows])
+
+    sample = stack_rows(placed.collect(read, model))
+    return sample[np.flatnonzero(sample.n_words)]

@@ -14,22 +14,20 @@ from scipy import sparse
 from mvlib.clustering.positions import UNASSIGNED
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
-from mvlib.engine.keys import draw
 from mvlib.engine.shards import call_shared
-from mvlib.features.familiarity import SAMPLE_PAGES, Familiarity
+from mvlib.features.familiarity import Familiarity
 from mvlib.models.history import History
 from mvlib.models.matching import FIRST_FIT, Previous
 from mvlib.models.registry import Kind
 from mvlib.preprocess.chain import Preprocessor
 from mvlib.preprocess.copies import COPY_OF
-from mvlib.preprocess.corpus import LEARNT, Corpus, Training, with_copies
+from mvlib.preprocess.corpus import Corpus, Training, with_copies
 from mvlib.preprocess.statuses import reasons_of
 from mvlib.sources.columns import ColumnRoles
 from mvlib.sources.pages import Pages
 from mvlib.text.language import LANGUAGE
 from mvlib.text.terms import Terms
 from mvlib.utils.arrow import with_column
-from mvlib.utils.matrices import present, stack
 from mvlib.utils.ranking import ranked_cells
 
 
@@ -175,16 +173,6 @@ class PageModel(Model, ABC):
         return {}
 
 
-def fit_familiarity(
-    placed: Shards[tuple[pa.Table, Any]], training: Training, terms: Terms, n_groups: int
-) -> Familiarity | None:
-    """Learn what is familiar from a sample of the placed pages that the fit learnt from."""
-    blank = Familiarity.blank(terms, list(training.counts["languages"]))
-    drawn = placed.collect(_sample_counts, blank, SAMPLE_PAGES / training.n_pages)
-    counts, n_words, groups = map(stack, zip(*drawn, strict=True))
-    return blank.fitted(counts, n_words, groups, n_groups) if len(groups) else None
-
-
 def with_findings(results: pa.Table, cleaned: pa.Table) -> pa.Table:
     """Add to each page's results what preprocessing found: its status, language and original."""
     results = with_column(results, "status", pc.coalesce(reasons_of(cleaned), results["status"]))
@@ -200,10 +188,11 @@ def _count_unlike_fit(placement: Placement) -> tuple[int, int]:
     return int(is_placed.sum()), int((~is_placed).sum())
 
 
-def _sample_counts(block: tuple[pa.Table, Placement], blank: Familiarity, share: float) -> Any:
-    pages, placement = block
-    is_drawn = draw(placement.keys, 0, "familiarity") < share
-    rows = np.flatnonzero(is_drawn & np.asarray(pages[LEARNT]) & (placement.group != UNASSIGNED))
-    counts, n_words = blank.count(pages.take(rows))
-    kept = np.flatnonzero(present(counts))
-    return counts[kept], n_words[kept], placement.group[rows[kept]]
+def fit_familiarity(
+    training: Training, placements: Shards[Any], terms: Terms, n_groups: int
+) -> Familiarity | None:
+    """Learn what is familiar from the placements of all of a corpus's pages."""
+    placed = training.cleaned.zip(placements)
+    learnt = training.pages.zip(training.only_learnt(placements))
+    languages = training.counts["languages"]
+    return Familiarity.fit(placed, learnt, training.n_pages, terms, languages, n_groups)

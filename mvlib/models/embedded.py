@@ -118,7 +118,7 @@ class EmbeddedCorpus:
         matched = self._previous.match(groups, overlap, members)
         roles, groups = roles_for(self.space, self._corpus.pages.roles), matched.groups(groups)
         placed = training.cleaned.zip(placements)
-        familiarity = fit_familiarity(placed, training, self.text.terms, len(groups))
+        familiarity = fit_familiarity(training, placements, self.text.terms, len(groups))
         shared = self.metrics, roles, training.preprocessor, groups, familiarity
         model = new_model(*shared, self.space)
 

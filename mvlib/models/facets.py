@@ -94,7 +94,7 @@ class FacetModel(PageModel):
             metrics["held_out_perplexity"] = measures.held_out_perplexity(*held_out)
         shared = settings.model_dump() | {"of": of}, metrics, pages.roles, training.preprocessor
         familiarity = (
-            None if pages.counts else fit_familiarity(placed, training, terms, len(facets))
+            None if pages.counts else fit_familiarity(training, placements, terms, len(facets))
         )
         model = cls(*shared, matched.groups(facets), familiarity, topics, terms, bool(pages.counts))
 

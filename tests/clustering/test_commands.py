@@ -108,7 +108,7 @@ def test_partitions_and_row_order_do_not_change_the_clusters(spark, pages, parti
         shards = engine.distribute([blocks]).regroup(enumerate, pa.concat_tables, len(blocks))
         settings = ClusterModelSettings(k=4, n_landmarks=50)
         found = ClusterModel.fit(Corpus(replace(pages, shards=shards)), settings)
-        return found.model, np.concatenate(found.placements.collect(lambda p: p.group)).tolist()
+        return found.model, np.concatenate(found.placed.collect(lambda p: p[1].group)).tolist()
 
     expected, expected_clusters = fit(ThreadEngine(), pages)
     shuffled = pages.sample(frac=1, random_state=partitions)

@@ -15,8 +15,8 @@ from sklearn.metrics import normalized_mutual_info_score as nmi
 import mvlib as library
 from mvlib import MPCA, Clusterer, MvlibError, Taxonomy
 from tests.clustering.planted import planted_pages, words_of
+from tests.preprocess.test_boilerplate import on_three_sites
 from tests.schedule.site import Site
-from tests.test_preprocess import on_three_sites
 
 ESTIMATORS = [MPCA(4, facets_per_item=1), Clusterer(4), Taxonomy(4, depth=1)]
 

@@ -33,7 +33,7 @@ ERRORS = [
 ]
 SPAM = (
     "Buy cheap {} online in {} at the lowest price! Our licensed pharmacy ships {} overnight, with "
-    "no prescription and a {} percent discount. Order today from {} and claim your free bonus pills."
+    "no prescription and a {} percent discount. Order today from {} and claim free bonus pills."
 )
 DRUGS = [
     "viagra",

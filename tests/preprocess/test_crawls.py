@@ -122,3 +122,8 @@ def test_apply_gives_the_unfamiliar_share_and_a_strength_to_match(mvlib, tmp_pat
     assert f"({share:.1%})" in placed.summary
     strengths = rows.groupby("status").strength.median()
     assert strengths["unfamiliar"] < 0.1 < 0.7 < strengths["ok"]
+
+
+def test_the_fits_own_outliers_are_familiar(clean):
+    pages = pd.concat([clean, strangers()[:2]])
+    assert set(Clusterer(4).fit(pages).assign(pages).status) == {"ok"}

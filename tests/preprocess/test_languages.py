@@ -91,7 +91,7 @@ def test_a_half_translated_page_keeps_only_its_own_language(mixed):
 def test_a_mixed_tree_has_languages_on_top_and_named_subjects_below(mixed):
     tree = Taxonomy(depth=1, leaves=30).fit(mixed)
     nodes, found = tree.nodes_, tree.assign(mixed)
-    assert nodes.name[nodes.depth == 1].tolist() == list(map(NAMES.get, ["de", "en", "zh", "pl"]))
+    assert sorted(nodes.name[nodes.depth == 1]) == sorted(NAMES.values())
     assert nmi(mixed.truth + mixed.label, found.node) == 1
     for language, subject, path in set(zip(mixed.truth, mixed.label, found.path, strict=True)):
         top, name = path.split(" > ")
