@@ -17,8 +17,9 @@ from mvlib.engine.blocks import Rows, stack_rows
 from mvlib.engine.keys import draw, hash_strings
 from mvlib.text.language import LANGUAGE, stop_words_in
 from mvlib.text.lexicon import ABSENT, Lexicon
-from mvlib.text.terms import Terms, count_matrix
-from mvlib.utils.matrices import group_sums, reciprocal, row_sums, stack
+from mvlib.text.terms import Terms, occurrence_matrix
+from mvlib.utils.jit import compiled
+from mvlib.utils.matrices import Csr, group_sums, stack
 from mvlib.utils.packing import stored
 
 SAMPLE_PAGES = 20_000
@@ -71,6 +72,7 @@ class Familiarity:
         sample = _sample(learnt, n_learnt, model)
         if not len(sample):
             return None
+        sample.counts.sum_duplicates()
         frequencies = group_sums(sample.counts.sign(), sample.groups, n_groups)
         model = replace(model, frequencies=frequencies.astype(np.float32))
         model = replace(model, mean=np.average(model._means(sample, 1), weights=sample.n_words))
@@ -95,22 +97,22 @@ class Familiarity:
 
     def _means(self, pages: _Words, n_own: int) -> np.ndarray:
         """Return each page's mean log-probability. One of the sample leaves out its `n_own` use."""
-        cells, (overall, totals) = pages.counts.tocoo(), self._totals
-        groups = pages.groups[cells.row]
-        in_corpus = overall[cells.col] - n_own
-        in_group = (self.frequencies[groups, cells.col] if cells.nnz else cells.data) - n_own
-        expected = GROUP_WEIGHT * in_group * reciprocal(totals[groups]) * totals.sum()
-        expected += (1 - GROUP_WEIGHT) * in_corpus
-        gains = np.log(np.where(in_corpus > 1, expected, UNKNOWN_PAGES) / UNKNOWN_PAGES)
-        return np.bincount(cells.row, cells.data * gains, len(pages)) / np.maximum(pages.n_words, 1)
+        sums, rows = np.zeros(len(pages)), np.flatnonzero(pages.groups >= 0)
+        rows = rows[np.argsort(pages.groups[rows], kind="stable")]
+        model = Csr.of(self.frequencies), self._overall, n_own
+        _sum_gains(rows, pages.groups.astype(np.int32), Csr.of(pages.counts), *model, sums)
+        return sums / np.maximum(pages.n_words, 1)
 
     def _read(self, pages: pa.Table, groups: np.ndarray) -> _Words:
-        counts, n_words = [self.terms.count(pages["text"][:0])], [np.zeros(0, int)]
+        counts, n_words = (
+            [sparse.csr_array((0, len(self.terms)), dtype=np.float32)],
+            [np.zeros(0, int)],
+        )
         for tokens, terms in self.terms.scan(pages["text"], pages[LANGUAGE]):
             data, starts, ends = tokens.spans
             is_word = (data[starts] > _LAST_DIGIT) & (ends - starts > 1)
             is_word &= self._stop_words.find(tokens.spans) == ABSENT
-            counts.append(count_matrix(terms, tokens.text_starts, len(self.terms)))
+            counts.append(occurrence_matrix(terms, tokens.text_starts, len(self.terms)))
             n_words.append(tokens.count_by_text(is_word | (terms != ABSENT)))
         return _Words(hash_strings(pages["text"]), stack(counts), stack(n_words), groups)
 
@@ -119,9 +121,8 @@ class Familiarity:
         return Lexicon(self.stop_words)
 
     @cached_property
-    def _totals(self) -> tuple[np.ndarray, np.ndarray]:
-        """The frequencies summed by term, and by group."""
-        return self.frequencies.sum(axis=0, dtype=float), row_sums(self.frequencies)
+    def _overall(self) -> np.ndarray:
+        return self.frequencies.sum(axis=0, dtype=float)
 
 
 def _sample(placed: Shards[tuple[pa.Table, Any]], n_pages: int, model: Familiarity) -> _Words:
@@ -135,3 +136,30 @@ def _sample(placed: Shards[tuple[pa.Table, Any]], n_pages: int, model: Familiari
 
     sample = stack_rows(placed.collect(read, model))
     return sample[np.flatnonzero(sample.n_words)]
+
+
+@compiled
+def _sum_gains(
+    rows: np.ndarray,
+    groups: np.ndarray,
+    counts: Csr,
+    frequencies: Csr,
+    overall: np.ndarray,
+    n_own: int,
+    sums: np.ndarray,
+) -> None:
+    """Sum the log-probabilities of each page's terms, over an unknown one's. `rows` go by group."""
+    in_group, total, group, scale = np.zeros(len(overall)), overall.sum(), -1, 0.0
+    for row in rows:
+        if groups[row] != group:
+            group = groups[row]
+            cells = slice(frequencies.starts[group], frequencies.starts[group + 1])
+            in_group[:] = 0
+            in_group[frequencies.columns[cells]] = frequencies.values[cells]
+            scale = GROUP_WEIGHT * total / max(in_group.sum(), 1)
+        for cell in range(counts.starts[row], counts.starts[row + 1]):
+            term = counts.columns[cell]
+            in_corpus = overall[term] - n_own
+            if in_corpus > 1:
+                expected = scale * (in_group[term] - n_own) + (1 - GROUP_WEIGHT) * in_corpus
+                sums[row] += counts.values[cell] * np.log(expected / UNKNOWN_PAGES)

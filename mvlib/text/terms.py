@@ -131,13 +131,19 @@ def fit_terms(
 
 def count_matrix(columns: np.ndarray, row_starts: np.ndarray, n_columns: int) -> sparse.csr_array:
     """Count how often each row's run of `columns` names each column, leaving out ABSENT."""
+    counts = occurrence_matrix(columns, row_starts, n_columns)
+    counts.sum_duplicates()
+    return counts
+
+
+def occurrence_matrix(
+    columns: np.ndarray, row_starts: np.ndarray, n_columns: int
+) -> sparse.csr_array:
+    """Return the `count_matrix` with an unsorted entry of 1 for each use, which is quicker."""
     present = columns != ABSENT
     row_starts = np.append(0, np.cumsum(present))[row_starts].astype(np.int32)
     ones = np.ones(row_starts[-1], np.float32)
-    shape = len(row_starts) - 1, n_columns
-    counts = sparse.csr_array((ones, columns[present], row_starts), shape=shape)
-    counts.sum_duplicates()
-    return counts
+    return sparse.csr_array((ones, columns[present], row_starts), (len(row_starts) - 1, n_columns))
 
 
 def _language_weights(n_pages: Counter[str]) -> dict[str, int]:
