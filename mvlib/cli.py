@@ -112,6 +112,8 @@ def _add_argument(section: Any, setting: str, field: FieldInfo) -> None:
         options["metavar"] = declared["metavar"] or "N"
     if typing.get_origin(annotation) is list:
         options |= {"nargs": "+", "action": "extend"}
+    if declared["bare"]:
+        options |= {"nargs": "?", "const": declared["bare"]}
     if declared["positional"]:
         section.add_argument(setting, **options)
     else:

@@ -89,6 +89,14 @@ def fit_kmeans(
     return largest_first(runs[0], sample.points)
 
 
+def cluster(
+    sample: Points, k: int, seed: int, restarts: int = RESTARTS, previous: np.ndarray | None = None
+) -> Assignment:
+    """Assign the sample by the best of `best_of_restarts`, largest cluster first."""
+    best = best_of_restarts(sample, k, seed, restarts, previous)[0]
+    return assign(sample.points, largest_first(best, sample.points))
+
+
 def best_of_restarts(
     sample: Points, k: int, seed: int, restarts: int = RESTARTS, previous: np.ndarray | None = None
 ) -> list[Solution]:
@@ -119,26 +127,32 @@ def largest_first(run: Solution, points: Matrix) -> np.ndarray:
     np.minimum.at(firsts, assign(points, run.centres).cluster, np.arange(n_points))
     centres = run.centres[np.lexsort((firsts, -run.sizes))[: np.count_nonzero(run.sizes)]]
     exact = centres.astype(float)
-    are_duplicates = _offsets(exact, exact) + squared_norms(exact)[:, None] < RESOLUTION**2
+    are_duplicates = offsets(exact, exact) + squared_norms(exact)[:, None] < RESOLUTION**2
     return centres[~np.tril(are_duplicates, -1).any(axis=1)]
+
+
+def by_size(clusters: np.ndarray) -> np.ndarray:
+    """List the clusters that have rows, largest first. Ties go by their first rows."""
+    used, firsts, sizes = np.unique(clusters, return_index=True, return_counts=True)
+    return used[np.lexsort((firsts, -sizes))]
 
 
 def assign(points: Matrix, centres: np.ndarray) -> Assignment:
     def two_nearest(chunk: Matrix) -> np.ndarray:
-        squares = _offsets(chunk.astype(float), centres.astype(float))
+        squares = offsets(chunk.astype(float), centres.astype(float))
         squares += squared_norms(chunk)[:, None]
         squares = np.pad(squares, ((0, 0), (0, 1)), constant_values=np.inf)
         two = np.sqrt(np.maximum(np.partition(squares, 1, axis=1)[:, :2], 0))
         return np.column_stack([squares.argmin(axis=1), two])
 
-    cluster, nearest, following = by_chunks(two_nearest, points).T
-    return Assignment(cluster.astype(np.int32), nearest, 1 - nearest / np.maximum(following, 1e-12))
+    best, nearest, following = by_chunks(two_nearest, points).T
+    return Assignment(best.astype(np.int32), nearest, 1 - nearest / np.maximum(following, 1e-12))
 
 
 def assign_usable(positions: Positions, centres: np.ndarray) -> Assignment:
     """Assign pages as `assign` does, but leave those without a position UNASSIGNED."""
-    (cluster, distance, strength), usable = assign(positions.points, centres), positions.is_usable
-    return Assignment(np.where(usable, cluster, np.int32(UNASSIGNED)), distance, strength * usable)
+    (best, distance, strength), usable = assign(positions.points, centres), positions.is_usable
+    return Assignment(np.where(usable, best, np.int32(UNASSIGNED)), distance, strength * usable)
 
 
 def _warm_start(points: Matrix, groups: np.ndarray, candidates: np.ndarray) -> np.ndarray:
@@ -147,7 +161,7 @@ def _warm_start(points: Matrix, groups: np.ndarray, candidates: np.ndarray) -> n
     kept = np.argsort(-sizes, kind="stable")[: min(len(candidates), np.count_nonzero(sizes))]
     means = dense(group_sums(points, groups, len(sizes)))[kept] / sizes[kept, None]
     centres = list(means.astype(candidates.dtype))
-    nearest, to_candidates = _offsets(points, means).min(axis=1), _offsets(points, candidates)
+    nearest, to_candidates = offsets(points, means).min(axis=1), offsets(points, candidates)
     while len(centres) < len(candidates):
         best = np.minimum(to_candidates, nearest[:, None]).sum(axis=0).argmin()
         centres.append(candidates[best])
@@ -184,11 +198,11 @@ def _move(centres: np.ndarray, totals: CentreSums, spare_points: Matrix) -> np.n
     return moved
 
 
-def _offsets(points: Matrix, centres: np.ndarray) -> np.ndarray:
+def offsets(points: Matrix, centres: np.ndarray) -> np.ndarray:
     """Return squared distances, (n_points, n_centres), less each point's squared length."""
-    offsets = points @ (-2 * centres.T)
-    offsets += squared_norms(centres)
-    return offsets
+    squares = points @ (-2 * centres.T)
+    squares += squared_norms(centres)
+    return squares
 
 
 def _centre_sums(rows: Points, runs: np.ndarray) -> CentreSums:
@@ -196,9 +210,9 @@ def _centre_sums(rows: Points, runs: np.ndarray) -> CentreSums:
     points, (n_runs, k, _) = rows.points, runs.shape
     nearest, least = np.empty((len(rows), n_runs), np.int32), np.empty((len(rows), n_runs))
     for some in np.array_split(np.arange(n_runs), min(n_runs * k // CENTRES_AT_ONCE + 1, n_runs)):
-        offsets = _offsets(points, np.concatenate(runs[some])).reshape(len(rows), len(some), k)
-        nearest[:, some] = found = offsets.argmin(axis=2)
-        least[:, some] = np.take_along_axis(offsets, found[..., None], 2)[..., 0]
+        squares = offsets(points, np.concatenate(runs[some])).reshape(len(rows), len(some), k)
+        nearest[:, some] = found = squares.argmin(axis=2)
+        least[:, some] = np.take_along_axis(squares, found[..., None], 2)[..., 0]
     groups = (nearest + k * np.arange(n_runs, dtype=np.int32)).ravel()
     starts = n_runs * np.arange(len(rows) + 1, dtype=np.int32)
     cells = np.ones(len(groups), points.dtype), groups, starts

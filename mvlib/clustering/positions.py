@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from mvlib.engine.blocks import Rows
 
@@ -22,7 +21,8 @@ class Positions(Points):
     """A block of pages' positions in an embedding space."""
 
     is_usable: np.ndarray  # False where a page has no usable features
-    words: sparse.csr_array | None = None  # for a taxonomy: the main view's rows, of length 1
+    words: Any = None  # for a taxonomy: the pages' weighted terms, in sparse rows of length 1
+    counts: Any = None  # for a classifier: the sparse counts of those terms
 
     def usable(self) -> Self:
         return self[np.flatnonzero(self.is_usable)]

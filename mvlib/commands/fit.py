@@ -12,6 +12,7 @@ from mvlib.commands.inputs import read_pages
 from mvlib.commands.items import read_items, unused_vocabulary
 from mvlib.commands.job import Job
 from mvlib.engine import Shards, ThreadEngine
+from mvlib.features.encoders import check_encoder
 from mvlib.models.base import Fitted, PageModel, Placement, with_findings
 from mvlib.models.files import MODEL, model_file, serialise
 from mvlib.models.matching import FIRST_FIT, Previous
@@ -29,6 +30,7 @@ def run(job: Job, kind: Kind, source: PageSettings, *sections: Settings) -> None
     settings = kind.settings.merged(job.settings, *sections)
     export = ExportSettings.merged(*sections).export
     check_export(job, export, source.paths)
+    check_encoder(getattr(settings, "encoder", None))
     if isinstance(settings, ItemSettings):
         pages = read_items(job, source, settings.of, BigramSettings.merged(settings))
         job.report.warnings += unused_vocabulary(pages, settings)

@@ -48,6 +48,7 @@ class Estimator(BaseEstimator):
         attributes = {name: _storable(value) for name, value in vars(self).items()}
         model = attributes.pop("model_")
         attributes["random_state"] = model.settings.seed
+        attributes.pop("encoder", None)  # it may be an object; the settings have its name
         Location.of(path).write_bytes(serialise(model, attributes))
 
     @classmethod

@@ -67,4 +67,4 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TaggedPageEst
 
     @property
     def _n_features_out(self) -> int:
-        return self.model_.centres.shape[1]
+        return self.model_.partition.centres.shape[1]

@@ -110,6 +110,7 @@ class TaggedPageEstimator(ClusterMixin, PageEstimator):
     weighting: str = _VIEWS.weighting
     views: Sequence[str] = ()
     vectors: str | None = None
+    encoder: Any = None
     drop_tags: Sequence[str] = ()
 
     def _fit_and_label(self, X: Any) -> tuple[Fitted, Any]:

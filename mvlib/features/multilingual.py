@@ -1,7 +1,7 @@
 """Embedding spaces for a corpus in several languages.
 
 Pages in two languages share few words, so in one space, language hides all other differences. Each
-language therefore gets a space of its own, unless shared tags let kernel CCA relate their pages.
+language therefore gets a space of its own, unless shared tags or an encoder relate their pages.
 """
 
 import math
@@ -19,6 +19,7 @@ from mvlib import progress
 from mvlib.clustering.positions import UNASSIGNED, Positions
 from mvlib.engine import Shards
 from mvlib.engine.keys import hash_strings
+from mvlib.features.distillation import EncodedSample
 from mvlib.features.screening import unrelated_tags
 from mvlib.features.space import (
     AvailableViews,
@@ -101,24 +102,27 @@ class SeparateSpaces:
         groups, (n_coordinates, n_words) = self.languages(pages), self.shape
         points = np.zeros((len(pages), n_coordinates + len(self.languages)), np.float32)
         is_usable = np.zeros(len(pages), bool)
-        words = sparse.csr_array((len(pages), n_words), dtype=np.float32)
+        terms: dict[str, sparse.csr_array] = {}
         for group, name in enumerate(self.languages.names):
-            if name in self.spaces and len(rows := np.flatnonzero(groups == group)):
+            if name in self.spaces:
+                rows = np.flatnonzero(groups == group)
                 own = self.spaces[name](pages.take(rows))
                 points[rows, : own.points.shape[1]], is_usable[rows] = own.points, own.is_usable
                 points[rows, n_coordinates + group] = LANGUAGE_WEIGHT * own.is_usable
-                if own.words is not None:
-                    cells = own.words.tocoo()
-                    words += sparse.csr_array(
-                        (cells.data, (rows[cells.row], cells.col)), words.shape
-                    )
-        keys = hash_strings(pages["id"])
-        return Positions(keys, unit_rows(points), is_usable, words if n_words else None)
+                for field in "words", "counts":
+                    if (matrix := getattr(own, field)) is not None:
+                        placed = _in_rows(matrix, rows, (len(pages), n_words))
+                        terms[field] = terms[field] + placed if field in terms else placed
+        return Positions(hash_strings(pages["id"]), unit_rows(points), is_usable, **terms)
+
+    @property
+    def is_informed(self) -> bool:
+        return next(iter(self.spaces.values())).is_informed
 
 
 @stored
 class JoinedSpace:
-    """One space for languages that tags tie together, less the mean position of each."""
+    """One space for languages that tags or an encoder relate, less the mean position of each."""
 
     languages: LanguageGroups
     space: Space
@@ -127,6 +131,10 @@ class JoinedSpace:
     @property
     def views(self) -> dict[str, PageView]:
         return self.space.views
+
+    @property
+    def is_informed(self) -> bool:
+        return self.space.is_informed
 
     def __call__(self, pages: pa.Table) -> Positions:
         positions = self.space(pages)
@@ -143,17 +151,18 @@ def fit_any_space(
     settings: ClusterModelSettings,
     previous: AnySpace | None,
     with_words: bool,
+    encoded: EncodedSample | None,
 ) -> FittedSpace:
     """Fit the kind of space that suits the pages' languages. Vectors and sparse rows need none."""
     n_pages = pages.sum(count_languages)
     is_of_words = settings.language == "auto" and settings.has_kernel and not settings.vectors
     languages = LanguageGroups.of(n_pages, previous) if is_of_words else None
     least = MIN_TYING_SHARE / _favour(previous, isinstance(previous, JoinedSpace))
-    if languages and not _are_tied(pages, languages, views, least, settings.seed):
+    if languages and not encoded and not _are_tied(pages, languages, views, least, settings.seed):
         return _fit_separately(pages, languages, n_pages, settings, previous, with_words)
     start = previous.space if isinstance(previous, JoinedSpace) else previous
     fitted = fit_space(
-        pages, views, settings, start if isinstance(start, Space) else None, with_words
+        pages, views, settings, start if isinstance(start, Space) else None, with_words, encoded
     )
     if not languages:
         return fitted
@@ -193,7 +202,7 @@ def _fit_separately(
     spaces = {name: fitted.space for name, fitted in fits.items()}
     none = pages.collect(lambda block: block.take(np.zeros(0, int)))[0]
     widths = [
-        (own.points.shape[1], own.words.shape[1] if with_words else 0)
+        (own.points.shape[1], own.counts.shape[1] if settings.is_on_graph else 0)
         for own in (space(none) for space in spaces.values())
     ]
     shape = tuple(np.max(widths, axis=0).tolist())
@@ -226,6 +235,13 @@ def _count_tying(
     groups, cells = languages(pages), tags.count(pages).tocoo()
     tying = np.unique(cells.row[is_shared[groups[cells.row], cells.col]])
     return tuple(np.bincount(some, minlength=len(languages)) for some in (groups[tying], groups))
+
+
+def _in_rows(
+    matrix: sparse.csr_array, rows: np.ndarray, shape: tuple[int, int]
+) -> sparse.csr_array:
+    cells = matrix.tocoo()
+    return sparse.csr_array((cells.data, (rows[cells.row], cells.col)), shape)
 
 
 def _in_group(pages: pa.Table, languages: LanguageGroups, group: int) -> pa.Table:

@@ -11,6 +11,7 @@ from mvlib.engine import Shards
 from mvlib.engine.blocks import stack_rows
 from mvlib.engine.keys import draw, hash_strings
 from mvlib.errors import MvlibError
+from mvlib.features.distillation import EncodedSample, TermVectors, through
 from mvlib.features.embeddings import Concatenation, Embedding, SingleModel, fit_embedding
 from mvlib.features.screening import unrelated_tags
 from mvlib.features.views import (
@@ -57,22 +58,40 @@ class Space:
     views: dict[str, PageView]  # MAIN, then side views by column
     embedding: Embedding
     with_words: bool = False  # whether positions carry `words`
+    with_counts: bool = False  # and `counts`
+    text: TextView | None = None  # gives those, if the main view is of vectors
+    term_vectors: TermVectors | None = None  # turns the main view's terms into an encoder's vectors
 
     def __call__(self, pages: pa.Table) -> Positions:
-        rows = encode(pages, self.views)
-        points = self.embedding(rows)
+        counts = count_views(pages, self.views)
+        rows = weigh(counts, self.views)
+        points = self.embedding(through(self.term_vectors, rows))
         if not points.shape[1]:  # the pages that it was fitted to were all alike
             points = np.zeros((len(rows), 1), np.float32)
+        is_usable = present(rows.main) | (squared_norms(points) > 0)
+        if self.text:
+            counts = count_views(pages, {MAIN: self.text})
+            rows = weigh(counts, {MAIN: self.text})
         words = sparse.csr_array(Concatenation()(rows.main_only())) if self.with_words else None
-        return Positions(rows.keys, points, present(rows.main) | (squared_norms(points) > 0), words)
+        return Positions(
+            rows.keys, points, is_usable, words, counts.main if self.with_counts else None
+        )
 
-    def landmarks_for(self, view: PageView) -> Matrix | None:
+    @property
+    def is_informed(self) -> bool:
+        """Whether positions come from more than the pages' words."""
+        return len(self.views) > 1 or bool(self.text or self.term_vectors)
+
+    def landmarks_for(self, view: PageView, term_vectors: TermVectors | None) -> Matrix | None:
         """Return this space's landmarks in the columns of a later fit's view, or None."""
         if isinstance(self.embedding, SingleModel):
             for name, own in self.views.items():
                 landmarks = self.embedding.model.landmarks(name)
                 if (type(own), own.column) == (type(view), view.column) and landmarks is not None:
-                    return reindex(landmarks, own, view)
+                    earlier = self.term_vectors if name == MAIN else None
+                    if earlier and term_vectors:
+                        return landmarks if earlier.axes is term_vectors.axes else None
+                    return None if earlier or term_vectors else reindex(landmarks, own, view)
         return None
 
 
@@ -100,6 +119,7 @@ def fit_space(
     settings: ClusterModelSettings,
     previous: Space | None = None,
     with_words: bool = False,
+    encoded: EncodedSample | None = None,
 ) -> FittedSpace:
     """Fit the settings' method. The `previous` landmarks stay, as far as they suit the pages."""
     wanted, seed = _views_for(settings, available), settings.seed
@@ -107,7 +127,7 @@ def fit_space(
     if settings.weighting == "tfidf":
         wanted = with_idf(rows, wanted)
     unrelated = []
-    if settings.method == "kcca" and settings.kernel == "graph" and len(available.tags.tags):
+    if settings.is_on_graph and len(available.tags.tags):
         unrelated = unrelated_tags(pages, _without_tag_words(wanted[MAIN]), available.tags, seed)
     if unrelated:
         wanted |= {name: wanted[name].ignoring(unrelated) for name in (MAIN, "tags")}
@@ -126,17 +146,35 @@ def fit_space(
 
     sizes = {name: counts[name] for name in sides_of(views)}
     held_out = _HeldOut.of(sizes if settings.method == "kcca" else {}, seed)
-    rows = rows.map(_training_rows, views, held_out)
-    landmarks = {name: previous and previous.landmarks_for(view) for name, view in views.items()}
+    term_vectors = None
+    if encoded and isinstance(main := views[MAIN], TextView):
+        term_vectors = TermVectors.fit(
+            pages, main, encoded, previous.term_vectors if previous else None
+        )
+    rows = rows.map(_training_rows, views, held_out, term_vectors)
+    landmarks = {
+        name: previous and previous.landmarks_for(view, term_vectors if name == MAIN else None)
+        for name, view in views.items()
+    }
     embedding = fit_embedding(rows, landmarks, settings, seed)
 
     correlations = {}
     if isinstance(embedding, SingleModel) and held_out.shares:
         # Words of the tags inside the text would give the tags away.
         plain = {name: _without_tag_words(view) for name, view in views.items()}
-        measured = embedding.model.correlations(stack_rows(pages.collect(held_out.rows, plain)))
+        pairs = through(term_vectors, stack_rows(pages.collect(held_out.rows, plain)))
+        measured = embedding.model.correlations(pairs)
         correlations = {name: values.tolist() for name, values in measured.items()}
-    return FittedSpace(Space(views, embedding, with_words), unused, unrelated, correlations)
+    text = None
+    if settings.is_on_graph and available.vectors:
+        of_text = {MAIN: available.text.ignoring(unrelated)}
+        text = with_idf(pages.map(count_views, of_text), of_text)[MAIN]
+    return FittedSpace(
+        Space(views, embedding, with_words, settings.is_on_graph, text, term_vectors),
+        unused,
+        unrelated,
+        correlations,
+    )
 
 
 def sized_for_k(settings: ClusterModelSettings, k: int) -> ClusterModelSettings:
@@ -192,6 +230,8 @@ def _count_with_main(rows: Views) -> dict[str, int]:
     return {name: int((has_main & present(view)).sum()) for name, view in rows.views.items()}
 
 
-def _training_rows(counts: Views, views: dict[str, PageView], held_out: _HeldOut) -> Views:
+def _training_rows(
+    counts: Views, views: dict[str, PageView], held_out: _HeldOut, term_vectors: TermVectors | None
+) -> Views:
     rows = weigh(counts, views)
-    return rows[np.flatnonzero(present(rows.main) & ~held_out.mask(rows))]
+    return through(term_vectors, rows[np.flatnonzero(present(rows.main) & ~held_out.mask(rows))])

@@ -19,6 +19,7 @@ from mvlib.settings.text import TermSettings
 from mvlib.text.language import LANGUAGE
 from mvlib.text.lexicon import ABSENT
 from mvlib.text.terms import MIN_OCCURRENCES, Terms, count_matrix, fit_terms
+from mvlib.text.tfidf import document_frequencies, inverse_frequencies, tfidf
 from mvlib.text.vocabulary import count_strings, most_frequent
 from mvlib.utils.arrow import is_string, list_lengths, list_starts
 from mvlib.utils.matrices import Matrix, present, unit_rows
@@ -216,22 +217,16 @@ def _texts(column: str, tags: TagView | None, pages: pa.Table) -> pa.Array:
 
 
 def _document_frequencies(counts: Views) -> dict[str, tuple[int, np.ndarray]]:
-    return {
-        name: (present(view).sum(), np.bincount(view.indices, minlength=view.shape[1]))
-        for name, view in counts.views.items()
-        if sparse.issparse(view)
-    }
+    views = counts.views.items()
+    return {name: document_frequencies(view) for name, view in views if sparse.issparse(view)}
 
 
 def _idf(view: TextView | TagView, n_pages: int, frequencies: np.ndarray) -> np.ndarray:
-    idf = 1 + np.log((1 + n_pages) / (1 + frequencies))
+    idf = inverse_frequencies(n_pages, frequencies)
     if isinstance(view, TextView):
         idf *= [CHARACTER_WEIGHT if len(term) == 1 else 1 for term in view.names]
-    return idf.astype(np.float32)
+    return idf
 
 
 def _weigh(counts: Any, idf: np.ndarray | None) -> Matrix:
-    if idf is None:
-        return counts
-    weights = (1 + np.log(counts.data)) * idf[counts.indices]
-    return unit_rows(sparse.csr_array((weights, counts.indices, counts.indptr), counts.shape))
+    return counts if idf is None else tfidf(counts, idf)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from mvlib.engine import Shards
 from mvlib.engine.blocks import sample_rows, sum_by_chunks
@@ -18,7 +19,7 @@ from mvlib.errors import MvlibError
 from mvlib.kcca import cca
 from mvlib.kcca.completion import Affinity, Completion, completion_sums
 from mvlib.kcca.features import Features, nystroem
-from mvlib.kcca.graph import LandmarkGraph, diffusion_map, link_gram
+from mvlib.kcca.graph import GRADED, GRADED_DENSE, LandmarkGraph, diffusion_map, link_gram
 from mvlib.kcca.landmarks import count_landmarks
 from mvlib.kcca.model import Featuriser, KernelCCA, SideFeatures, linked
 from mvlib.kcca.views import MAIN, Views, sides_of
@@ -55,7 +56,8 @@ def fit_kcca(
     graph, features, bases = None, {}, {}
     landmarks = settings.n_landmarks, settings.landmarks
     if settings.kernel == "graph":
-        graph = LandmarkGraph.fit(samples[MAIN], *landmarks, previous.get(MAIN))
+        linking = GRADED if sparse.issparse(samples[MAIN]) else GRADED_DENSE
+        graph = LandmarkGraph.fit(samples[MAIN], *landmarks, previous.get(MAIN), linking)
         shards = shards.map(linked, graph)
         gram = shards.sum(lambda links: link_gram(links.main))
         main = features[MAIN] = Features(projection=diffusion_map(gram, settings.n_components))

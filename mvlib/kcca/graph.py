@@ -5,6 +5,7 @@ sparse and non-negative, and unlike a dense Gaussian kernel it keeps distant reg
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,14 +21,26 @@ from mvlib.utils.matrices import (
     top_eigenpairs,
     unit_rows,
 )
-from mvlib.utils.packing import stored
+from mvlib.utils.packing import register, stored
 from mvlib.utils.ranking import largest
 
-LINKS_PER_ROW = 12
 DIFFUSION_STEPS = 4
 WORD_VECTOR_RANK = 100
-# Short texts share few words, so their cosine is helped by that of their words' mean vectors.
-TOPICAL_WEIGHT = 0.3
+
+
+@register
+class Linking(NamedTuple):
+    """How a row is linked to landmarks."""
+
+    n_links: int
+    power: float  # a link's weight is the similarity to this power
+    # Short texts share few words, so their cosine is helped by that of their words' mean vectors.
+    topical_weight: float
+
+
+# Even links spread tags best. Graded ones keep small subjects apart, yet join up large ones.
+EVEN, GRADED = Linking(12, 1, 0.3), Linking(24, 2.5, 0.8)
+GRADED_DENSE = Linking(24, 10, 0)  # the Gaussian kernel is flatter than a cosine
 
 
 @stored
@@ -36,16 +49,22 @@ class LandmarkGraph:
 
     kernel: Kernel
     word_vectors: np.ndarray | None = None  # (n_columns, rank); for sparse views only
+    linking: Linking = EVEN
 
     @classmethod
     def fit(
-        cls, sample: Matrix, n_landmarks: int, strategy: str, previous: Matrix | None = None
+        cls,
+        sample: Matrix,
+        n_landmarks: int,
+        strategy: str,
+        previous: Matrix | None = None,
+        linking: Linking = EVEN,
     ) -> "LandmarkGraph":
         sample = sample.astype(np.float32)
         count = count_landmarks(sample, n_landmarks)
         if not sparse.issparse(sample):
             landmarks = choose_landmarks(sample, count, strategy, "rbf", previous)
-            return cls(Kernel.fit("rbf", landmarks, sample))
+            return cls(Kernel.fit("rbf", landmarks, sample), linking=linking)
         sample = unit_rows(sample)
         kernel = Kernel("linear", choose_landmarks(sample, count, strategy, "linear", previous))
         # A word's vector is the mean position of its rows on the graph of plain cosines.
@@ -53,10 +72,10 @@ class LandmarkGraph:
         projection = diffusion_map(link_gram(links), WORD_VECTOR_RANK, DIFFUSION_STEPS // 2)
         positions = unit_rows(links @ projection)
         sums = sample.T @ (positions - positions.mean(axis=0))
-        return cls(kernel, scale_rows(sums, 1 / (row_sums(sample.T) + 1)))
+        return cls(kernel, scale_rows(sums, 1 / (row_sums(sample.T) + 1)), linking)
 
     def __call__(self, rows: Matrix) -> sparse.csr_array:
-        return by_chunks(lambda chunk: _link_nearest(self._similarities(chunk)), rows)
+        return by_chunks(lambda chunk: _link_nearest(self._similarities(chunk), self.linking), rows)
 
     def _similarities(self, rows: Matrix) -> np.ndarray:
         if sparse.issparse(self.kernel.landmarks):
@@ -70,7 +89,8 @@ class LandmarkGraph:
 
     @cached_property
     def _landmark_topics(self) -> np.ndarray:
-        return TOPICAL_WEIGHT * unit_rows(self.kernel.landmarks @ self.word_vectors).T
+        topics = unit_rows(self.kernel.landmarks @ self.word_vectors)
+        return self.linking.topical_weight * topics.T
 
 
 def link_gram(links: sparse.csr_array) -> np.ndarray:
@@ -88,10 +108,10 @@ def diffusion_map(gram: np.ndarray, rank: int, steps: int = DIFFUSION_STEPS) -> 
     return (scale[:, None] * vectors * values**steps)[:, real].astype(np.float32, order="C")
 
 
-def _link_nearest(similarities: np.ndarray) -> sparse.csr_array:
-    nearest, values = largest(similarities, LINKS_PER_ROW)
+def _link_nearest(similarities: np.ndarray, linking: Linking) -> sparse.csr_array:
+    nearest, values = largest(similarities, linking.n_links)
     n_rows, count = nearest.shape
-    weights = np.fmax(values, 0)
+    weights = np.fmax(values, 0) ** linking.power
     weights = scale_rows(weights, reciprocal(weights.sum(axis=1)))
     starts = np.arange(n_rows + 1, dtype=np.int32) * count
     links = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), shape=similarities.shape)

@@ -1,5 +1,6 @@
 """What the stages share: Params made from the declared settings, and saving without pickle."""
 
+import os
 import uuid
 from collections.abc import Callable
 from functools import partial
@@ -49,6 +50,8 @@ def params(*groups: type[Settings], **own: tuple[Any, str]) -> Callable[[StageCl
 def _convert(kind: Any, value: Any) -> Any:
     """Convert a Param's value to a plain one, which Spark can save, or raise TypeError."""
     kind, value = get_origin(kind) or kind, value.item() if isinstance(value, np.generic) else value
+    if kind is Any:  # an encoder, which may be an object
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
     if kind is list:
         return TypeConverters.toListString([value] if isinstance(value, str) else list(value))
     if kind in (str, Literal) or value == "off":
@@ -94,6 +97,8 @@ class FittedStage(Stage, Model):
     def of(cls, estimator: Stage, model: Any) -> Self:
         stage = estimator._copyValues(cls()._resetUid(estimator.uid))
         stage.model = model
+        if encoder := model.parameters.get("encoder"):  # Spark could not save an object
+            stage._set(encoder=encoder)
         return stage
 
     @classmethod

@@ -15,6 +15,7 @@ from mvlib.clustering.positions import UNASSIGNED
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
 from mvlib.engine.shards import call_shared
+from mvlib.features.encoders import Encodings
 from mvlib.features.familiarity import Familiarity
 from mvlib.models.history import History
 from mvlib.models.matching import FIRST_FIT, Previous
@@ -104,6 +105,7 @@ class Fitted(NamedTuple):
     history: History | None  # for the next fit, if `Previous` had one
     examples: pa.Table  # (group, id, snippet) of each group's typical pages
     report_tables: Callable[[], dict[str, pa.Table]]  # computes those that only a report needs
+    encodings: Encodings | None = None  # for the next fit, if this one had an encoder
 
 
 @dataclass(frozen=True)

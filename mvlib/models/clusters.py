@@ -1,4 +1,4 @@
-"""The model of clusters: k-means centres in the pages' embedding space."""
+"""The model of clusters: a partition of the pages' embedding space."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,9 +10,13 @@ import pyarrow as pa
 from scipy import sparse
 
 from mvlib.clustering import kmeans, profiles
-from mvlib.clustering.positions import UNASSIGNED, Positions, by_language
+from mvlib.clustering.partitions import NearestCentre, Partition, Trust
+from mvlib.clustering.positions import UNASSIGNED, Points, Positions, by_language
+from mvlib.clustering.refinement import INFORMED, refine
 from mvlib.clustering.scores import score_clusters
+from mvlib.clustering.subjects import count_subjects, walk_for, with_rare_subjects
 from mvlib.engine import Shards
+from mvlib.features.multilingual import LANGUAGE_WEIGHT
 from mvlib.features.views import TagView, TextView
 from mvlib.models.base import Fitted, Placement
 from mvlib.models.embedded import EmbeddedCorpus, EmbeddingModel, count_by_label, positions_of
@@ -34,8 +38,8 @@ class ClusterPlacement(Placement):
     points: Any
 
     @classmethod
-    def of(cls, positions: Positions, centres: np.ndarray) -> Self:
-        cluster, _, strength = kmeans.assign_usable(positions, centres)
+    def of(cls, positions: Positions, partition: Partition) -> Self:
+        cluster, _, strength = partition(positions)
         return cls(positions.keys, cluster, strength.astype(np.float32), positions.points)
 
     def assignments(self, groups: pa.Table) -> pa.Table:
@@ -54,34 +58,34 @@ class ClusterPlacement(Placement):
 @stored
 class ClusterModel(EmbeddingModel):
     kind = CLUSTERS
-    centres: np.ndarray  # (n_clusters, n_dimensions)
+    partition: Partition
 
     @classmethod
     def fit(
         cls, corpus: Corpus, settings: ClusterModelSettings, previous: Previous = FIRST_FIT
     ) -> Fitted:
         embedded = EmbeddedCorpus(corpus, settings, previous, with_words=False)
-        choices, overlap = _find_centres(embedded, settings, previous)
+        choices, overlap = _find_partitions(embedded, settings, previous)
         stats = embedded.training.sum(_stats, choices, embedded.text, embedded.tags)
         totals = embedded.positions.sum(_totals, choices)
         words = {"terms": embedded.text.names, "tags": embedded.tags.names}
         clusters, *alternatives = (
             profiles.describe_clusters(
-                own, sizes, strengths, words, by_language(centres, embedded.languages)
+                own, sizes, strengths, words, by_language(choice.centres, embedded.languages)
             )
-            for own, (sizes, strengths), centres in zip(stats, totals, choices, strict=True)
+            for own, (sizes, strengths), choice in zip(stats, totals, choices, strict=True)
         )
         others = [table.select(["name", "size"]).to_pylist() for table in alternatives]
         embedded.metrics["alternatives"] = others
-        new_model = partial(cls, settings.model_dump(), centres=choices[0])
-        place = partial(ClusterPlacement.of, centres=choices[0])
+        new_model = partial(cls, settings.model_dump(), partition=choices[0])
+        place = partial(ClusterPlacement.of, partition=choices[0])
         return embedded.fitted(new_model, place, clusters, overlap, stats[0].typical)
 
     def find_groups(self, cleaned: pa.Table) -> ClusterPlacement:
-        return ClusterPlacement.of(positions_of(cleaned, self.space), self.centres)
+        return ClusterPlacement.of(positions_of(cleaned, self.space), self.partition)
 
     def detail_rows(self) -> Callable[[Any], tuple[np.ndarray, pa.Table]]:
-        return partial(ClusterPlacement.embeddings, centres=self.centres)
+        return partial(ClusterPlacement.embeddings, centres=self.partition.centres)
 
     def evaluate(self, pages: Pages, placed: Shards[tuple[pa.Table, Any]]) -> dict[str, Any]:
         metrics, by_label = count_by_label(pages, placed, len(self.groups))
@@ -89,57 +93,81 @@ class ClusterModel(EmbeddingModel):
         return metrics if by_label is None else metrics | score_clusters(by_label)
 
 
-def _find_centres(
+def _find_partitions(
     embedded: EmbeddedCorpus, settings: ClusterModelSettings, previous: Previous
-) -> tuple[list[np.ndarray], Overlap | None]:
-    """Return the centres, then a coarser and a finer choice if k was not given.
+) -> tuple[list[Partition], Overlap | None]:
+    """Return the partition, then a coarser and a finer choice if k was not given.
 
     The overlap is between the previous model's clusters and the new ones.
     """
     sample, seed = embedded.sample(settings.k or 1), settings.seed
     old = embedded.groups_in(previous.model, sample) if previous.model else None
-    start = old if previous.warm_start else None
-    n_previous = None if start is None else len(np.unique(start[start != UNASSIGNED]))
-    k = settings.k or steady_count(_estimate_k(sample.points, embedded.languages), n_previous)
-    fit = partial(kmeans.fit_kmeans, embedded.usable, embedded.n_usable, sample, k, seed, start)
-    choices = [centres := previous.checkpoints.remember("centres", fit)]
+    fit = partial(_fit_partition, embedded, sample, settings, old if previous.warm_start else None)
+    choices = [partition := previous.checkpoints.remember("centres", fit)]
+    k = len(partition.centres)
     for other in () if settings.k else (k // 2, 2 * k):
         if 1 < other <= len(sample):
             best = kmeans.best_of_restarts(sample, other, seed, restarts=3)[0]
-            choices.append(kmeans.largest_first(best, sample.points))
+            choices.append(NearestCentre(kmeans.largest_first(best, sample.points)))
     if old is None:
         return choices, None
-    new = one_hot(kmeans.assign(sample.points, centres).cluster, len(centres))
+    new = one_hot(partition(sample).cluster, k)
     return choices, Overlap.of(one_hot(old, len(previous.model.groups)), new)
 
 
-def _estimate_k(points: Any, languages: list[str]) -> float:
+def _fit_partition(
+    embedded: EmbeddedCorpus,
+    sample: Positions,
+    settings: ClusterModelSettings,
+    start: np.ndarray | None,
+) -> Partition:
+    """Fit k-means, which is all for the paper's methods. `start` has the earlier clusters."""
+    seed, languages, trust = settings.seed, embedded.languages, embedded.trust
+    n_previous = None if start is None else len(np.unique(start[start != UNASSIGNED]))
+    k = settings.k or steady_count(_estimate_k(sample, settings, languages), n_previous)
+    if not settings.is_on_graph:
+        shards = embedded.usable, embedded.n_usable
+        return NearestCentre(kmeans.fit_kmeans(*shards, sample, k, seed, start))
+    points = sample if languages else walk_for(sample, k)
+    clusters = kmeans.cluster(points, k, seed, previous=start).cluster
+    if languages:  # their coordinates take up most of a position's length
+        trust = Trust(trust.weight * (1 + LANGUAGE_WEIGHT**2), INFORMED.reach)
+    elif not settings.k:
+        clusters = with_rare_subjects(sample, clusters, seed)
+    return refine(sample, clusters, trust, seed, bool(settings.k), start)
+
+
+def _estimate_k(sample: Positions, settings: ClusterModelSettings, languages: list[str]) -> float:
     """Estimate k. Languages that are kept apart each add their own subjects, if large enough."""
+
+    def estimate(rows: Points) -> float:
+        is_on_graph, seed = settings.is_on_graph, settings.seed
+        return count_subjects(rows, seed) if is_on_graph else kmeans.estimate_k(rows.points)
+
     if not languages:
-        return kmeans.estimate_k(points)
-    apart = (points[shares > 0] for shares in by_language(points, languages).values())
-    limit = MIN_CLUSTER_SHARE * len(points)
-    return sum(min(kmeans.estimate_k(own), max(len(own) / limit, 1)) for own in apart if len(own))
+        return estimate(sample)
+    subjects = Points(sample.keys, sample.points[:, : -len(languages)])
+    apart = (subjects[shares > 0] for shares in by_language(sample.points, languages).values())
+    limit = MIN_CLUSTER_SHARE * len(sample)
+    return sum(min(estimate(own), max(len(own) / limit, 1)) for own in apart if len(own))
 
 
 def _stats(
-    block: tuple[pa.Table, Positions], choices: list[np.ndarray], text: TextView, tags: TagView
+    block: tuple[pa.Table, Positions], choices: list[Partition], text: TextView, tags: TagView
 ) -> tuple[profiles.ClusterStats, ...]:
     pages, positions = block
     uses = profiles.weighted_occurrences(pages, {"terms": text.count, "tags": tags.count})
     return tuple(
-        profiles.cluster_stats(
-            pages, *kmeans.assign_usable(positions, centres)[:2], len(centres), uses
-        )
-        for centres in choices
+        profiles.cluster_stats(pages, *choice(positions)[:2], len(choice.centres), uses)
+        for choice in choices
     )
 
 
-def _totals(positions: Positions, choices: list[np.ndarray]) -> tuple[Any, ...]:
-    """Return each cluster's size and summed strength, for each choice of centres."""
+def _totals(positions: Positions, choices: list[Partition]) -> tuple[Any, ...]:
+    """Return each cluster's size and summed strength, for each choice."""
     totals = []
-    for centres in choices:
-        cluster, _, strength = kmeans.assign_usable(positions, centres)
+    for choice in choices:
+        (cluster, _, strength), centres = choice(positions), choice.centres
         sizes = np.bincount(cluster[cluster != UNASSIGNED], minlength=len(centres))
         totals.append((sizes, group_sums(strength, cluster, len(centres))))
     return tuple(totals)

@@ -11,16 +11,25 @@ import pyarrow.compute as pc
 
 from mvlib.clustering import kmeans
 from mvlib.clustering.positions import UNASSIGNED, Positions
+from mvlib.clustering.refinement import FROM_WORDS, INFORMED
 from mvlib.clustering.scores import contingency
 from mvlib.engine import Shards
 from mvlib.engine.blocks import Rows
 from mvlib.engine.keys import hash_strings
 from mvlib.engine.shards import call_shared
 from mvlib.errors import MvlibError
-from mvlib.features.multilingual import AnySpace, JoinedSpace, SeparateSpaces, fit_any_space
+from mvlib.features.distillation import EncodedSample
+from mvlib.features.encoders import choose_encoder
+from mvlib.features.multilingual import (
+    AnySpace,
+    JoinedSpace,
+    LanguageGroups,
+    SeparateSpaces,
+    fit_any_space,
+)
 from mvlib.features.page_map import map_table
 from mvlib.features.space import fit_views, sized_for_k
-from mvlib.features.views import TagView
+from mvlib.features.views import TagView, TextView
 from mvlib.kcca.views import MAIN
 from mvlib.models.base import Fitted, PageModel, Placement, fit_familiarity
 from mvlib.models.history import sample_members
@@ -31,6 +40,7 @@ from mvlib.settings.cluster import ClusterModelSettings
 from mvlib.sources.columns import PAGE_COLUMNS, ColumnRoles
 from mvlib.sources.pages import Pages
 from mvlib.sources.tag_cells import MARKS, SPACES
+from mvlib.text.language import ENGLISH, by_frequency, count_languages
 from mvlib.text.vocabulary import count_strings, most_frequent
 from mvlib.utils.ranking import TopK
 
@@ -64,14 +74,20 @@ class EmbeddedCorpus:
         self.pages, counts = training.pages, training.counts
         start = previous.model.space if previous.warm_start else None
         views = remember("views", partial(fit_views, self.pages, settings))
-        fitted = remember(
-            "space", partial(fit_any_space, self.pages, views, settings, start, with_words)
-        )
+        encoded = None
+        if settings.encoder is not None:
+            encoded = remember(
+                "encodings", partial(self._encode, settings.encoder, views.text, start)
+            )
+        self._encodings = encoded.encodings if encoded else None
+        fit = partial(fit_any_space, self.pages, views, settings, start, with_words, encoded)
+        fitted = remember("space", fit)
         self.space: AnySpace = fitted.space
         # If the languages have separate spaces: their names, for the positions' last coordinates.
         self.languages = (
             fitted.space.languages.names if isinstance(self.space, SeparateSpaces) else []
         )
+        self.trust = INFORMED if self.space.is_informed else FROM_WORDS
         self.text, self.tags = views.text.without_tags(), views.tags
         self.metrics = counts | {
             "tagged_pages": corpus.pages.n_tagged,
@@ -79,14 +95,28 @@ class EmbeddedCorpus:
             "unused_views": fitted.unused_views,
             "unrelated_tags": fitted.unrelated_tags,
             "languages_kept_apart": isinstance(self.space, SeparateSpaces),
-            "languages_joined_by_tags": isinstance(self.space, JoinedSpace),
+            "languages_joined_by_tags": isinstance(self.space, JoinedSpace) and not encoded,
         }
+        if found := self._encodings:
+            self.metrics["encoder"] = {
+                "model": found.name,
+                "revision": found.revision,
+                "texts_encoded": found.n_encoded,
+                "texts_reused": len(found.keys) - found.n_encoded,
+            }
 
         self.positions = training.cleaned.map(positions_of, self.space)
         positions = training.only_learnt(self.positions)
         self.training = self.pages.zip(positions)
         self.usable = positions.map(Positions.usable)
         self.n_usable = self.usable.sum(len)
+
+    def _encode(self, choice: Any, text: TextView, start: AnySpace | None) -> EncodedSample:
+        languages = self.pages.sum(count_languages)
+        is_english = next(iter(by_frequency(languages))) == ENGLISH
+        encoder = choose_encoder(choice, is_english and not LanguageGroups.of(languages, start))
+        n_pages, earlier = self._training.n_pages, self._previous.encodings
+        return EncodedSample.of(self.pages, n_pages, text.names, encoder, self._seed, earlier)
 
     def sample(self, n_groups: int) -> Positions:
         """Draw enough usable positions to find this many groups."""
@@ -129,7 +159,8 @@ class EmbeddedCorpus:
             page_map = map_table(self.training, locate, self.n_usable, self._seed)
             return {"map": matched.with_ids(page_map)}
 
-        return Fitted(model, placed, matched.history, matched.examples(typical), report_tables)
+        examples = matched.examples(typical)
+        return Fitted(model, placed, matched.history, examples, report_tables, self._encodings)
 
 
 def positions_of(cleaned: pa.Table, space: AnySpace) -> Positions:

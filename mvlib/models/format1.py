@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from mvlib.clustering.partitions import NearestCentre
 from mvlib.clustering.profiles import CLUSTER_SCHEMA
 from mvlib.features.space import Space
 from mvlib.kcca.views import MAIN
@@ -122,7 +123,8 @@ def _clusters_or_tree(old: Old, settings: dict, metrics: dict, groups: Any) -> M
     ids = _ids(old)
     if old.old_class == "ClusterModel":
         groups = groups or conform(pa.table({"cluster": ids, "name": old.names}), CLUSTER_SCHEMA)
-        return ClusterModel(_known(CLUSTERS, settings), *shared, groups, None, space, old.centres)
+        partition = NearestCentre(old.centres)
+        return ClusterModel(_known(CLUSTERS, settings), *shared, groups, None, space, partition)
     tree = _convert(old.tree, names)
     parents = pa.array(ids[tree.parents], mask=tree.parents == ROOT)
     nodes = pa.table({"node": ids, "parent": parents, "depth": tree.depths, "name": old.names})

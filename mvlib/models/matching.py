@@ -14,6 +14,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from mvlib.engine.checkpoints import NO_CHECKPOINTS, Checkpoints
+from mvlib.features.encoders import Encodings
 from mvlib.models.history import History, Members, SharedPages
 from mvlib.utils.ranking import TopK
 
@@ -80,6 +81,7 @@ class Previous:
     names: Mapping[int, str] = field(default_factory=dict)  # the user's, by id
     checkpoints: Checkpoints = NO_CHECKPOINTS
     history: History | None = None  # None if no later run will want one
+    encodings: Encodings | None = None
 
     def match(
         self,

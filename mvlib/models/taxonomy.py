@@ -106,7 +106,9 @@ def _grow(
     old = earlier.tree.routes(embedded.groups_in(earlier, sample)) if earlier else None
     start = old if previous.warm_start else None
     grow = partial(fit_tree, embedded.usable, embedded.n_usable, sample, settings, settings.seed)
-    tree = previous.checkpoints.remember("tree", partial(grow, len(embedded.languages), start))
+    tree = previous.checkpoints.remember(
+        "tree", partial(grow, embedded.trust, len(embedded.languages), start)
+    )
     if old is None:
         return tree, None
     new = one_hot(tree.routes(tree.descend(sample)), len(tree))

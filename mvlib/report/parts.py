@@ -75,6 +75,9 @@ def describe_views(report: Report, metrics: Metrics) -> None:
         report.facts["Subjects"] = "found in each language, as no shared tags tie them together"
     if metrics.get("languages_joined_by_tags"):
         report.facts["Subjects"] = "span the languages, which share their tags"
+    if encoder := metrics.get("encoder"):
+        revision = f", revision {encoder['revision'][:7]}" if encoder["revision"] else ""
+        report.facts["Encoder"] = encoder["model"] + revision
     report.warnings += [
         f"Too few pages share anything in {view!r}, so the model does not use it."
         for view in metrics["unused_views"]

@@ -11,7 +11,7 @@ from mvlib.sources.listing import InputFile
 from mvlib.utils.caches import fingerprint
 
 # Raise it with any change to what a stage makes of the same input and settings.
-ALGORITHM_VERSION = 3
+ALGORITHM_VERSION = 4
 # Raise it with any change to the records that a file gives.
 READER_VERSION = 3
 # These decide which files are read, but nothing about any one file's records.

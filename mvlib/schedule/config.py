@@ -126,7 +126,9 @@ def _anchored(key: str, value: Any, file: Location) -> Any:
         return [_anchored(key, item, file) for item in value]
     if not isinstance(value, str):
         return value
-    if key not in PATH_KEYS and not (key == "stop_words" and LOOKS_LIKE_A_PATH.search(value)):
+    is_word_file = key == "stop_words" and LOOKS_LIKE_A_PATH.search(value)
+    is_model_folder = key == "encoder" and value.strip() and (file.parent / value).is_folder()
+    if not (key in PATH_KEYS or is_word_file or is_model_folder):
         return value
     if not value.strip():
         raise SettingError(f"{key} names an empty path.")

@@ -1,7 +1,7 @@
 """A run in the making: each stage is current, is taken over from a killed attempt, or is redone."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from mvlib.commands.job import Job
 from mvlib.engine import Engine
 from mvlib.errors import InputShrank, MvlibError, SettingError
+from mvlib.features.encoders import Encodings, check_encoder
 from mvlib.models.files import MODEL, check_kind, find_model, model_file, read_model
 from mvlib.models.history import History
 from mvlib.models.matching import Previous
@@ -36,9 +37,9 @@ AMOUNTS = "pages", "text_bytes", "tagged_pages"
 FEW_TAGGED_PAGES = 50  # so few may halve by chance
 # Before a run that loses this share of the pages, the last one is kept to roll back to.
 NOTABLE_LOSS = 0.02
-HISTORY = "history.npz"  # beside the model
+HISTORY, ENCODINGS = "history.npz", "encodings.npz"  # beside the model
 # A warm start would outweigh a change in these.
-SHAPING_SETTINGS = {"leaves", "depth", "landmarks"}
+SHAPING_SETTINGS = {"leaves", "depth", "landmarks", "encoder"}
 
 
 class PendingRun(ExitStack):
@@ -70,6 +71,8 @@ class PendingRun(ExitStack):
         for stage, path in self._config.starts.items():
             if path and stage not in self._results:
                 find_model(path)  # a wrong path should not wait for the pages to be read
+        for groups in self._config.stages.values():
+            check_encoder(getattr(groups[0], "encoder", None))
         ingested = self._update_pages(ingest_basis)
         amounts = self._checked_amounts(ingested)
         for stage in self._config.stages:
@@ -166,10 +169,13 @@ class PendingRun(ExitStack):
             next_id=max(self._next_ids.get(stage, 0), int(model.ids.max()) + 1 if model else 0),
             names=self._config.names.get(stage, {}),
             checkpoints=StoredCheckpoints(root / CHECKPOINTS / stage, key),
-            history=(history.is_file() and self._read(_read_history, history)) or History(),
+            history=(history.is_file() and self._read(_unpack, history)) or History(),
+            encodings=_read_encodings(root / last.folder / MODEL / ENCODINGS),
         )
         fitted = self._stages.fit(job, stage, previous)
         (job.result.place(MODEL) / HISTORY).write_bytes(pack(fitted.history))
+        if fitted.encodings:
+            (job.result.place(MODEL) / ENCODINGS).write_bytes(pack(fitted.encodings))
 
         before = last.folder and (model if last == start else self._model(stage, last))
         after = changes.groups_by_id(fitted.model.groups)
@@ -257,5 +263,11 @@ class PendingRun(ExitStack):
         return self._output.root / self._results[stage].folder
 
 
-def _read_history(file: Location) -> History:
+def _read_encodings(file: Location) -> Encodings | None:
+    with suppress(FileNotFoundError, MvlibError):  # doing without them only costs time
+        return _unpack(file)
+    return None
+
+
+def _unpack(file: Location) -> Any:
     return Packed(file.read_bytes(), file).unpack()

@@ -18,10 +18,11 @@ def setting(
     help: str,
     metavar: str | None = None,
     positional: bool = False,
+    bare: str | None = None,
     **limits: Any,
 ) -> Any:
-    """Declare a setting. `limits` are pydantic's, such as `ge=1`."""
-    command_line: dict[str, Any] = {"metavar": metavar, "positional": positional}
+    """Declare a setting. `bare` is its flag's value when given alone; `limits` are pydantic's."""
+    command_line: dict[str, Any] = {"metavar": metavar, "positional": positional, "bare": bare}
     return Field(default, description=help, json_schema_extra=command_line, **limits)
 
 
@@ -60,7 +61,7 @@ class Settings(BaseModel):
             value = values.get(name)
             if isinstance(value, str) and get_origin(field.annotation) is list:
                 values[name] = [value]
-            elif isinstance(value, bool) and field.annotation is not bool:
+            elif isinstance(value, bool) and field.annotation not in (bool, Any):
                 values[name] = str(value).lower()  # or keep_runs = true would keep 1
         try:
             return cls(**values)

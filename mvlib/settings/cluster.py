@@ -1,20 +1,28 @@
 """Settings for kernel CCA, clustering and the work on tags."""
 
-from typing import Literal, Self
+import os
+from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import field_serializer, field_validator, model_validator
+from pydantic_core import PydanticCustomError
 
 from mvlib.settings.base import SeedSettings, Settings, setting
 from mvlib.settings.text import TermSettings
 
 # The driver holds the centres of every restart, and a count per cluster and term.
 MAX_CLUSTERS = 1000
+AUTO = "auto"  # the encoder that suits the corpus's languages
 
 KernelName = Literal["graph", "linear", "polynomial", "rbf"]
 Strategy = Literal["kmeans", "uniform", "pgso"]
 Method = Literal[
     "kcca", "words", "tags", "bag", "concatenation", "kpca", "kcca-kpca", "nearest-tags", "cca-lsa"
 ]
+
+
+def name_of_encoder(encoder: Any) -> str | None:
+    """Return the encoder as saved settings give it. An object is known by its class alone."""
+    return encoder if isinstance(encoder, str | None) else f"<{type(encoder).__name__}>"
 
 
 class KernelSettings(Settings):
@@ -68,9 +76,38 @@ class ViewSettings(Settings):
         metavar="COLUMN",
     )
     vectors: str | None = setting(
-        None, help="A column of embeddings to use in place of the text.", metavar="COLUMN"
+        None,
+        help="A column of embeddings, which place the pages; words refine that.",
+        metavar="COLUMN",
+    )
+    encoder: Any = setting(
+        None,
+        help="Learn from a sentence encoder: a hub name or a folder; alone, one that suits the "
+        "languages. It needs mvlib[encoder].",
+        metavar="MODEL",
+        bare=AUTO,
     )
     drop_tags: list[str] = setting([], help="Tags to ignore, such as toread.", metavar="TAG")
+
+    @field_validator("encoder")
+    @classmethod
+    def _names_an_encoder(cls, value: Any) -> Any:
+        if value is None or isinstance(value, bool):
+            return AUTO if value else None
+        value = os.fspath(value) if isinstance(value, os.PathLike) else value
+        if not (value.strip() if isinstance(value, str) else hasattr(value, "encode")):
+            raise PydanticCustomError("encoder", "a name, a folder or an object with `encode`")
+        return value
+
+    @field_serializer("encoder")
+    def _encoder_by_name(self, value: Any) -> str | None:
+        return name_of_encoder(value)
+
+    @model_validator(mode="after")
+    def _has_one_source_of_vectors(self) -> Self:
+        if self.encoder is not None and self.vectors:
+            raise ValueError("An encoder makes vectors, so give it or a column of them, not both.")
+        return self
 
     @property
     def columns(self) -> list[str]:
@@ -91,9 +128,20 @@ class ClusterSettings(KernelSettings, ViewSettings):
     )
     method: Method = setting("kcca", help="kcca, or one of the paper's baselines.")
 
+    @model_validator(mode="after")
+    def _encodes_for_the_default_method(self) -> Self:
+        if self.encoder is not None and not self.is_on_graph:
+            raise ValueError("An encoder serves the default method and kernel, not the paper's.")
+        return self
+
     @property
     def has_kernel(self) -> bool:
         return self.method not in ("words", "tags", "bag", "concatenation")
+
+    @property
+    def is_on_graph(self) -> bool:
+        """Whether the method is the default, and none of the paper's."""
+        return (self.method, self.kernel) == ("kcca", "graph")
 
 
 class ClusterModelSettings(ClusterSettings, TermSettings, SeedSettings):

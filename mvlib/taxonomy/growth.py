@@ -8,7 +8,10 @@ from scipy import sparse
 
 from mvlib import progress
 from mvlib.clustering import kmeans
+from mvlib.clustering.partitions import Classifier, Trust
 from mvlib.clustering.positions import Points, Positions
+from mvlib.clustering.refinement import refine
+from mvlib.clustering.subjects import with_rare_subjects
 from mvlib.engine import Shards
 from mvlib.settings.taxonomy import TaxonomySettings
 from mvlib.taxonomy.levels import LevelFeatures, LevelWeights, fit_levels
@@ -42,6 +45,7 @@ def fit_tree(
     sample: Positions,
     settings: TaxonomySettings,
     seed: int,
+    trust: Trust,
     n_languages: int = 0,
     previous: np.ndarray | None = None,
 ) -> Tree:
@@ -54,7 +58,7 @@ def fit_tree(
     if previous is not None:
         routes[:, : previous.shape[1]] = previous[:, : len(levels)]
     leaf_size = len(sample) / count_leaves(settings, n_rows)
-    tree = _Grower(settings, leaf_size, seed, routes).grow(sample, levels)
+    tree = _Grower(settings, leaf_size, seed, trust, routes).grow(sample, levels)
     for _ in progress.steps(range(PASSES if len(sample) < n_rows else 0)):
         sums, sizes = positions.sum(_node_sums, tree)
         unvisited = scale_rows(tree.centres, (sizes == 0).astype(float))  # these do not move
@@ -64,18 +68,27 @@ def fit_tree(
 
 class _Grower:
     def __init__(
-        self, settings: TaxonomySettings, leaf_size: float, seed: int, routes: np.ndarray
+        self,
+        settings: TaxonomySettings,
+        leaf_size: float,
+        seed: int,
+        trust: Trust,
+        routes: np.ndarray,
     ) -> None:
         self._settings = settings
         self._leaf_size = leaf_size
         self._seed = seed
+        self._trust = trust
         self._routes = routes
+        self._classifiers: dict[int, Classifier] = {}
         self._parents: list[int] = []
         self._centres: list[sparse.csr_array] = []
 
     def grow(self, sample: Positions, levels: tuple[LevelWeights, ...]) -> Tree:
         self._branch(ROOT, sample, np.arange(len(sample)), levels)
-        return Tree(np.array(self._parents, np.int32), stack(self._centres), levels)
+        return Tree(
+            np.array(self._parents, np.int32), stack(self._centres), levels, self._classifiers
+        )
 
     def _branch(
         self, parent: int, rows: Positions, indices: np.ndarray, levels: tuple[LevelWeights, ...]
@@ -87,7 +100,7 @@ class _Grower:
         if are_languages:
             groups = np.unique(features.coordinates.argmax(axis=1), return_inverse=True)[1]
         elif are_broad:
-            groups = self._broad_groups(rows, old)
+            groups = self._broad_groups(features.for_classifier(rows), old)
         else:
             groups = self._narrow_groups(rows, features, len(levels) == 1, old)
         sizes = np.bincount(groups[groups >= 0])
@@ -102,6 +115,13 @@ class _Grower:
             return
         centres = centres[np.argsort(-sizes, kind="stable")[: max(n_large, 1)]]
         nearest = features.nearest(centres)
+        if are_broad:
+            pages = features.for_classifier(rows)
+            partition = refine(pages, nearest, self._trust, self._seed, True, old)
+            if isinstance(partition, Classifier):
+                self._classifiers[parent], nearest = partition, partition(pages).cluster
+                sizes = np.bincount(nearest)
+                centres = _means(features.group_sums(nearest, len(sizes)), sizes)
         for child in range(centres.shape[0]):
             self._parents.append(parent)
             self._centres.append(centres[[child]])
@@ -128,7 +148,8 @@ class _Grower:
         choices = {k: self._group(rows, points, k, old) for k in sorted(tried - {0})}
         strengths = {k: choice.strength.mean() for k, choice in choices.items()}
         best = max(strengths, key=lambda k: strengths[k] * (1 + kmeans.HYSTERESIS * (k == n_old)))
-        return choices[best].cluster
+        with_rare = with_rare_subjects(rows, choices[best].cluster, self._seed)
+        return with_rare if with_rare.max() < most else choices[best].cluster
 
     def _narrow_groups(
         self, rows: Positions, features: LevelFeatures, is_last: bool, old: np.ndarray
@@ -148,8 +169,7 @@ class _Grower:
     def _group(
         self, rows: Positions, points: np.ndarray, k: int, old: np.ndarray
     ) -> kmeans.Assignment:
-        best = kmeans.best_of_restarts(Points(rows.keys, points), k, self._seed, RESTARTS, old)[0]
-        return kmeans.assign(points, kmeans.largest_first(best, points))
+        return kmeans.cluster(Points(rows.keys, points), k, self._seed, RESTARTS, old)
 
 
 def _means(sums: sparse.csr_array, sizes: np.ndarray) -> sparse.csr_array:

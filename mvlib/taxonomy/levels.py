@@ -4,7 +4,7 @@ The embedding's strong coordinates tell broad subjects apart. Narrow ones differ
 coordinates, and the narrowest, such as mail clients and mail filters, only in their words.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,7 @@ from mvlib.utils.matrices import Csr, group_sums, squared_norms, top_eigenpairs,
 from mvlib.utils.packing import stored
 
 # By level: how much of the coordinates' difference in spread is undone, and the words' weight.
-LEVELS = (0, 0), (0.5, 1), (1, 3)
+LEVELS = (0, 0), (0.5, 0.7), (1, 1)
 # No coordinate is magnified as if its spread were below this share of the widest.
 MIN_SPREAD = 0.02
 SPARE_DIRECTIONS, POWER_STEPS = 10, 9
@@ -48,6 +48,10 @@ class LevelFeatures:
             image = coordinates @ (coordinates.T @ basis) + words @ (words.T @ basis)
         values, vectors = top_eigenpairs(basis.T @ image, count)
         return (basis @ vectors * np.sqrt(values)).astype(np.float32)
+
+    def for_classifier(self, positions: Positions) -> Positions:
+        """Return the pages' counts, with this level's coordinates."""
+        return replace(positions, points=self.coordinates, words=None)
 
     def nearest(self, centres: sparse.csr_array) -> np.ndarray:
         return self.offsets_to(centres, np.arange(len(self.coordinates))).argmin(axis=1)

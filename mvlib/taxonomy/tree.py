@@ -1,12 +1,14 @@
 """A tree of centres, and the assignment of pages to its leaves."""
 
 from collections.abc import Iterator
+from dataclasses import field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from mvlib.clustering.partitions import Classifier
 from mvlib.clustering.positions import Positions
 from mvlib.taxonomy.levels import LevelWeights
 from mvlib.utils.matrices import reciprocal
@@ -33,6 +35,8 @@ class Tree:
     parents: np.ndarray  # (n_nodes,)
     centres: sparse.csr_array  # a row per node, in the features of its level
     levels: tuple[LevelWeights, ...]
+    # By parent: what chooses among its children, in place of their centres.
+    classifiers: dict[int, Classifier] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.parents)
@@ -73,7 +77,7 @@ class Tree:
             yield parent, np.flatnonzero(self.parents == parent)
 
     def descend(self, positions: Positions) -> np.ndarray:
-        """Return the leaf that each page reaches by always taking the nearest child."""
+        """Return the leaf that each page reaches by always taking the best child."""
         return self._best_leaves(positions, most=1, least_odds=1).leaves
 
     def distances(self, positions: Positions, nodes: np.ndarray) -> np.ndarray:
@@ -113,9 +117,13 @@ class Tree:
         visits = {ROOT: (np.arange(len(positions)), np.ones(len(positions)))}
         for parent, children, centres, inverse_gaps in self._splits:
             pages, odds = visits.pop(parent)
-            offsets = features[self.depths[children[0]] - 1].offsets_to(centres, pages)
-            further = offsets - offsets.min(axis=1, keepdims=True)
-            margins = np.minimum(further * inverse_gaps[offsets.argmin(axis=1)], 1)  # 1 - 2t
+            level = features[self.depths[children[0]] - 1]
+            if classifier := self.classifiers.get(parent):
+                margins = classifier.margins(level.for_classifier(positions)[pages])
+            else:
+                offsets = level.offsets_to(centres, pages)
+                further = offsets - offsets.min(axis=1, keepdims=True)
+                margins = np.minimum(further * inverse_gaps[offsets.argmin(axis=1)], 1)  # 1 - 2t
             shared = odds[:, None] * (1 - margins) / (1 + margins)
             for child, its_odds in zip(children, shared.T, strict=True):
                 going = its_odds >= least_odds

@@ -61,6 +61,11 @@ class Terms:
         """Each term's commonest spelling."""
         return self.vocabulary["word"].take(self._commonest).to_pylist()
 
+    @property
+    def languages(self) -> np.ndarray:
+        """The language of each term's commonest spelling."""
+        return self.vocabulary["language"].take(self._commonest).to_numpy()
+
     def count(self, texts: Any, languages: Any = None) -> sparse.csr_array:
         """Count the terms of each text, as float32 (n_texts, n_terms)."""
         chunks = [

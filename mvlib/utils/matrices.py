@@ -87,6 +87,12 @@ def group_sums(rows: Matrix, groups: np.ndarray, n_groups: int) -> Any:
     return sparse.csr_array(cells, shape=(n_groups, len(groups))) @ rows
 
 
+def group_means(rows: np.ndarray, groups: np.ndarray, n_groups: int = 0) -> np.ndarray:
+    """Return the mean of each group's dense rows, and zeros for an empty group."""
+    sizes = np.bincount(groups, minlength=n_groups).astype(rows.dtype)
+    return group_sums(rows, groups, len(sizes)) * reciprocal(sizes)[:, None]
+
+
 def one_hot(groups: np.ndarray, n_groups: int) -> sparse.csr_array:
     """Encode `groups`, (n_rows,) or (n_rows, n_levels), as (n_rows, n_groups), skipping -1."""
     cells = np.nonzero(groups >= 0)

@@ -113,7 +113,7 @@ def test_partitions_and_row_order_do_not_change_the_clusters(spark, pages, parti
     expected, expected_clusters = fit(ThreadEngine(), pages)
     shuffled = pages.sample(frac=1, random_state=partitions)
     model, clusters = fit(SparkEngine(spark.sparkContext, partitions), shuffled)
-    assert_allclose(model.centres, expected.centres, atol=1e-6)
+    assert_allclose(model.partition.centres, expected.partition.centres, atol=1e-6)
     assert (model.groups["name"], clusters) == (expected.groups["name"], expected_clusters)
 
 

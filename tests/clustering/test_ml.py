@@ -28,7 +28,9 @@ def test_a_saved_pipeline_gives_the_estimators_clusters(spark, tmp_path):
 
     expected = mvlib.Clusterer(4).fit(pages)
     assert loaded.transform(frame).toPandas().cluster.tolist() == expected.labels_.tolist()
-    assert np.array_equal(loaded.stages[0].model.centres, expected.model_.centres)
+    assert np.array_equal(
+        loaded.stages[0].model.partition.centres, expected.model_.partition.centres
+    )
     assert loaded.stages[0].clusters.name.tolist() == expected.clusters_.name.tolist()
     untagged = loaded.transform(frame.select("body")).toPandas()
     assert untagged.cluster.tolist() == expected.predict(pages[["text"]]).tolist()

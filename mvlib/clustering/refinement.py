@@ -1,0 +1,165 @@
+"""Refining k-means clusters by their words, on a sample.
+
+The embedding keeps the broad structure of a corpus, but blurs the words that decide a page. Two
+classifiers take turns to restore them. Naive Bayes, by EM, sharpens the clusters as they are. Ridge
+regression, which judges each page without having seen it, frees pages that only their own rare
+words hold in a cluster.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from mvlib.clustering import kmeans
+from mvlib.clustering.partitions import Classifier, NearestCentre, Partition, Trust, position_costs
+from mvlib.clustering.positions import Positions
+from mvlib.clustering.scores import contingency
+from mvlib.engine import ThreadEngine
+from mvlib.engine.keys import draw
+from mvlib.text.tfidf import document_frequencies, inverse_frequencies, tfidf
+from mvlib.utils.matrices import group_means, one_hot, squared_norms
+from mvlib.utils.ranking import ranks_among_equals
+from mvlib.utils.regression import ridge
+
+# A position that comes from the words alone would count them twice. It only breaks their ties.
+FROM_WORDS = Trust(0.3, np.inf)
+# Tags, vectors and an encoder know what the words do not.
+INFORMED = Trust(10, 0.8)
+
+QUICK_EM_STEPS, EM_STEPS = 4, 12
+SETTLED_SHARE = 0.001  # EM ends when fewer pages than this move
+LEAST_MEMBERSHIP = 0.01
+RIDGE_ROUNDS, FOLDS, RIDGE_STEPS = 3, 3, 7
+NATS_PER_RIDGE_UNIT = 100
+# Words that tell the clusters of fewer held-out pages than this are left out of the matter.
+MIN_AGREEMENT = 0.5
+# If k was given, a cluster that dwindles keeps its core: this share of its first pages.
+CORE_SHARE = 0.25
+
+
+def refine(
+    sample: Positions,
+    clusters: np.ndarray,
+    trust: Trust,
+    seed: int,
+    keep_all: bool,
+    previous: np.ndarray | None = None,
+) -> Partition:
+    """Return a rule that places pages, largest cluster first, given the sample's first clusters.
+
+    Unless `keep_all`, a cluster that its words do not bear out disappears. `previous` has each
+    page's cluster in an earlier model, or -1. If those mostly live on, they are only adjusted.
+    """
+    centres = group_means(sample.points, clusters)
+    k = len(centres)
+    if k == 1 or _agreement(sample, clusters, seed) < MIN_AGREEMENT:
+        return NearestCentre(centres[kmeans.by_size(kmeans.assign(sample.points, centres).cluster)])
+    cores = _cores(sample, clusters, centres) if keep_all else None
+    if previous is not None and (inherited := _inherited(previous, clusters)) is not None:
+        clusters = inherited
+    else:
+        clusters = sharpen(sample, clusters, trust, QUICK_EM_STEPS, cores)[1]
+        for round in range(RIDGE_ROUNDS):
+            scores = NATS_PER_RIDGE_UNIT * _held_out_scores(sample, clusters, seed, round)
+            scores -= position_costs(sample.points, group_means(sample.points, clusters), trust)
+            clusters = _with_cores(scores.argmax(axis=1), cores)
+    classifier = sharpen(sample, clusters, trust, EM_STEPS, cores)[0]
+    if cores is not None:
+        classifier = _with_none_empty(classifier, sample, cores)
+    found = classifier.scores(sample).argmax(axis=1)
+    return classifier.reduced_to(kmeans.by_size(found)).calibrated(sample)
+
+
+def sharpen(
+    sample: Positions,
+    clusters: np.ndarray,
+    trust: Trust,
+    max_steps: int,
+    cores: np.ndarray | None = None,
+) -> tuple[Classifier, np.ndarray]:
+    """Run EM from these clusters. Return the classifier, and the pages' new clusters."""
+    clusters = _with_cores(clusters, cores)
+    memberships = one_hot(clusters, clusters.max() + 1)
+    for _ in range(max_steps):
+        classifier = Classifier.fit(sample, memberships, trust)
+        weights = softmax(classifier.scores(sample), axis=1)
+        clusters, last = _with_cores(best := weights.argmax(axis=1), cores), clusters
+        if np.mean(clusters != last) < SETTLED_SHARE:
+            break
+        held = np.flatnonzero(clusters != best)
+        weights[held] = one_hot(clusters[held], weights.shape[1]).toarray()
+        memberships = sparse.csr_array(weights * (weights > LEAST_MEMBERSHIP))
+    return classifier, clusters
+
+
+def _agreement(sample: Positions, clusters: np.ndarray, seed: int) -> float:
+    """Return how often the words alone tell a held-out page's cluster, from 0 for chance to 1."""
+    k = clusters.max() + 1
+    told = _held_out_scores(sample, clusters, seed, RIDGE_ROUNDS).argmax(axis=1)
+    chance = np.bincount(told, minlength=k) @ np.bincount(clusters) / len(sample) ** 2
+    return (np.mean(told == clusters) - chance) / (1 - chance)
+
+
+def _held_out_scores(sample: Positions, clusters: np.ndarray, seed: int, round: int) -> np.ndarray:
+    """Predict each page's one-hot cluster from its words, by a regression on the other folds."""
+    n_pages, frequencies = document_frequencies(sample.counts)
+    words = tfidf(sample.counts, inverse_frequencies(n_pages, frequencies))
+    words = words[:, np.flatnonzero(frequencies > 1)]
+    folds = (FOLDS * draw(sample.keys, seed, f"fold {round}")).astype(int)
+    shares = np.bincount(clusters) / len(sample)
+    targets = (np.eye(len(shares)) - shares).astype(np.float32)[clusters]
+
+    def predict(fold: int) -> np.ndarray:
+        rest = folds != fold
+        return words[~rest] @ ridge(words[rest], targets[rest], RIDGE_STEPS) + shares
+
+    scores = np.empty_like(targets)
+    for fold, own in enumerate(ThreadEngine().distribute(list(range(FOLDS))).collect(predict)):
+        scores[folds == fold] = own
+    return scores
+
+
+def _cores(sample: Positions, clusters: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Return the clusters of the pages that are nearest their centres, and -1 for the others."""
+    order = np.lexsort((squared_norms(sample.points - centres[clusters]).round(5), clusters))
+    ranks = np.empty_like(order)
+    ranks[order] = ranks_among_equals(clusters[order])
+    return np.where(ranks < CORE_SHARE * np.bincount(clusters)[clusters], clusters, -1)
+
+
+def _with_cores(clusters: np.ndarray, cores: np.ndarray | None) -> np.ndarray:
+    """Give each cluster that has become smaller than its core those pages back."""
+    if cores is None:
+        return clusters
+    least = np.bincount(cores[cores >= 0])
+    while len(short := np.flatnonzero(np.bincount(clusters, minlength=len(least)) < least)):
+        clusters = np.where(np.isin(cores, short), cores, clusters)
+    return clusters
+
+
+def _with_none_empty(classifier: Classifier, sample: Positions, cores: np.ndarray) -> Classifier:
+    """Raise the prior of a cluster that wins no page, until it wins one of its core."""
+    scores, priors = classifier.scores(sample), classifier.priors.copy()
+    for cluster in np.setdiff1d(np.arange(len(priors)), scores.argmax(axis=1)):
+        core = scores[cores == cluster]
+        priors[cluster] += (
+            np.nan_to_num((core.max(axis=1) - core[:, cluster]).min(), posinf=0) + 0.01
+        )
+    return replace(classifier, priors=priors)
+
+
+def _inherited(previous: np.ndarray, clusters: np.ndarray) -> np.ndarray | None:
+    """Give pages their earlier clusters, under the new numbers; None if too few of those live on.
+
+    An earlier cluster lives on in the new one that has most of its pages, if it fills half of that.
+    """
+    if previous.max() < 0:
+        return None
+    k = clusters.max() + 1
+    shared = contingency(previous, clusters, previous.max() + 1, k)
+    heirs = shared.argmax(axis=1)
+    lives_on = 2 * shared.max(axis=1) > np.bincount(clusters)[heirs]
+    is_kept = lives_on[previous] & (previous >= 0) & np.isin(clusters, heirs[lives_on])
+    return np.where(is_kept, heirs[previous], clusters) if is_kept.mean() > 0.5 else None

@@ -1,0 +1,136 @@
+"""Distilling a sentence encoder into a vector per term.
+
+An encoder is a costly view that only a sample of the pages has. With X their TF-IDF rows, E their
+encodings and V those of the terms themselves, the vectors are W = aV + ridge(X, E - aXV), where a
+is the least-squares scale. Any page's vector is then its row times W, at no cost in the encoder.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from mvlib.engine import Shards
+from mvlib.engine.keys import draw, hash_strings
+from mvlib.features.encoders import Encoder, Encodings, encode_texts
+from mvlib.features.views import TextView, encode
+from mvlib.kcca.views import MAIN, Views
+from mvlib.text.language import LANGUAGE
+from mvlib.text.segmentation import WORD_BREAK
+from mvlib.utils.matrices import group_means, present, stack, unit_rows, with_fixed_signs
+from mvlib.utils.packing import stored
+from mvlib.utils.regression import ridge
+
+SAMPLE_PAGES = 20_000
+OPENING_CHARACTERS = 600  # about the 128 tokens that small encoders were trained on
+DIMENSIONS = 128
+RIDGE_STEPS = 15
+# The mean of fewer texts in a language says more about their subject than about the language.
+MIN_PER_LANGUAGE = 20
+
+
+@stored
+class EncodedSample:
+    """The encodings of all terms, and of the openings of a share of the pages."""
+
+    encodings: Encodings
+    share: float
+    seed: int
+
+    @classmethod
+    def of(
+        cls,
+        pages: Shards[pa.Table],
+        n_pages: int,
+        terms: list[str],
+        encoder: Encoder,
+        seed: int,
+        earlier: Encodings | None,
+    ) -> "EncodedSample":
+        """Draw pages by their ids, so that a later run draws mostly the same."""
+        share = SAMPLE_PAGES / n_pages
+        openings = pages.collect(lambda block: _openings(_drawn(block, share, seed)))
+        texts = pa.concat_arrays([*openings, pa.array(terms, pa.string())])
+        return cls(encode_texts(encoder, texts, earlier), share, seed)
+
+
+@stored
+class TermVectors:
+    """A map from rows of weighted terms to vectors of length 1; NaN for a row without terms."""
+
+    encoder: str
+    revision: str | None
+    axes: np.ndarray  # (the encoder's width, n_dimensions): the principal axes that are kept
+    vectors: np.ndarray  # (n_terms, n_dimensions), float16
+
+    @classmethod
+    def fit(
+        cls,
+        pages: Shards[pa.Table],
+        text: TextView,
+        sample: EncodedSample,
+        previous: "TermVectors | None",
+    ) -> "TermVectors":
+        """Fit to the sample. The `previous` axes stay, so that its landmarks keep their meaning."""
+        encodings = sample.encodings
+        blocks = pages.collect(_sampled_rows, text, sample.share, sample.seed)
+        tables, matrices = zip(*blocks, strict=True)
+        order = pc.sort_indices((drawn := pa.concat_tables(tables))["id"]).to_numpy()
+        drawn, rows = drawn.take(order), stack(matrices)[order]
+        of_pages = _centred(encodings.of(drawn["text"]), drawn[LANGUAGE])
+        of_terms = _centred(encodings.of(pa.array(text.names, pa.string())), text.terms.languages)
+
+        source = encodings.name, encodings.revision
+        if previous and previous.revision and (previous.encoder, previous.revision) == source:
+            axes = previous.axes
+        else:  # the terms supply the axes that a small sample lacks
+            spread = of_pages.T @ of_pages + of_terms.T @ of_terms / len(of_terms)
+            axes = with_fixed_signs(np.linalg.eigh(spread)[1][:, : -DIMENSIONS - 1 : -1])
+        of_pages, of_terms = of_pages @ axes, of_terms @ axes
+        guess = rows @ of_terms
+        scale = max(np.vdot(guess, of_pages) / (np.vdot(guess, guess) or 1), 0)
+        vectors = scale * of_terms + ridge(rows, of_pages - scale * guess, RIDGE_STEPS)
+        return cls(*source, axes, vectors.astype(np.float16))
+
+    def __call__(self, rows: sparse.csr_array) -> np.ndarray:
+        vectors = unit_rows(rows @ self._vectors)
+        vectors[~present(rows)] = np.nan
+        return vectors
+
+    @cached_property
+    def _vectors(self) -> np.ndarray:
+        return self.vectors.astype(np.float32)
+
+
+def through(term_vectors: TermVectors | None, rows: Views) -> Views:
+    """Replace the main view's terms by their vectors, if there are any."""
+    return rows.with_main(term_vectors(rows.main)) if term_vectors else rows
+
+
+def _drawn(pages: pa.Table, share: float, seed: int) -> pa.Table:
+    return pages.filter(draw(hash_strings(pages["id"]), seed, "encoder") < share)
+
+
+def _openings(pages: pa.Table) -> pa.Array:
+    texts = pc.utf8_slice_codeunits(pages["text"].fill_null(""), 0, OPENING_CHARACTERS)
+    return pc.replace_substring(texts, WORD_BREAK, "").cast(pa.string()).combine_chunks()
+
+
+def _sampled_rows(
+    pages: pa.Table, text: TextView, share: float, seed: int
+) -> tuple[pa.Table, sparse.csr_array]:
+    pages = _drawn(pages, share, seed)
+    pages = pages.filter(pc.greater(pc.binary_length(pc.utf8_trim_whitespace(pages["text"])), 0))
+    table = pa.table({"id": pages["id"], "text": _openings(pages), LANGUAGE: pages[LANGUAGE]})
+    return table, encode(pages, {MAIN: text}).main.astype(np.float32)
+
+
+def _centred(vectors: np.ndarray, languages: Any) -> np.ndarray:
+    """Take away each language's mean, which leaves what texts in different languages share."""
+    codes, numbers, sizes = np.unique(np.asarray(languages), False, True, True)
+    means = group_means(vectors, numbers, len(codes))
+    means[sizes < MIN_PER_LANGUAGE] = vectors.sum(axis=0) / max(len(vectors), 1)
+    return unit_rows(vectors - means[numbers])
