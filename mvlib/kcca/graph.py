@@ -40,7 +40,7 @@ class Linking(NamedTuple):
 
 # Even links spread tags best. Graded ones keep small subjects apart, yet join up large ones.
 EVEN, GRADED = Linking(12, 1, 0.3), Linking(24, 2.5, 0.8)
-GRADED_DENSE = Linking(24, 10, 0)  # the Gaussian kernel is flatter than a cosine
+GRADED_DENSE = Linking(32, 14, 0)  # the Gaussian kernel is flatter than a cosine
 
 
 @stored
