@@ -10,11 +10,12 @@ from scipy import sparse
 from mvlib.clustering import kmeans
 from mvlib.clustering.positions import UNASSIGNED, Positions
 from mvlib.kcca.kernels import Kernel
-from mvlib.utils.matrices import by_chunks, group_sums, reciprocal, row_sums, squared_norms
+from mvlib.utils.matrices import by_chunks, group_means, reciprocal, row_sums, squared_norms
 from mvlib.utils.packing import register, stored
 
 # The pseudo-count of every word in every cluster.
 SMOOTHING = 0.1
+LEAST_MARGIN = 1e-4  # keeps a page's best cluster apart from all others
 
 
 @register
@@ -66,25 +67,25 @@ class Classifier:
         cluster[~usable] = UNASSIGNED
         return kmeans.Assignment(cluster, distance, strength * usable)
 
+    def predict(self, pages: Positions) -> np.ndarray:
+        return self.scores(pages).argmax(axis=1)
+
     def scores(self, pages: Positions) -> np.ndarray:
         """Return log-likelihoods, (n_pages, n_clusters), which are -inf out of reach."""
-        words = pages.counts
-        scores = self.word_gains(words) - np.outer(words @ self._is_known, self.word_costs)
-        return scores + self.priors - position_costs(pages.points, self.centres, self.trust)
+        return within_reach(*self._likelihoods(pages), self.trust)
 
     def margins(self, pages: Positions) -> np.ndarray:
         """Return the best cluster's lead over each one, from 0 to 1, which is its usual lead."""
         assert self.usual_leads is not None
-        leads = self._leads(pages)
-        usual = self.usual_leads[leads.argmin(axis=1)]
-        return leads.clip(max=usual) / usual
+        best, leads = self._leads(pages)
+        margins = np.clip(leads / self.usual_leads[best], LEAST_MARGIN, 1)
+        margins[np.arange(len(best)), best] = 0
+        return margins
 
     def calibrated(self, pages: Positions) -> Self:
         """Learn each cluster's mean lead over each other, from the pages that it wins."""
-        leads = by_chunks(self._leads, pages)
-        best, k, is_in_reach = leads.argmin(axis=1), len(self.centres), np.isfinite(leads)
-        counts = group_sums(is_in_reach.astype(np.float32), best, k)
-        means = group_sums(np.where(is_in_reach, leads, 0), best, k) * reciprocal(counts)
+        best, leads = self._leads(pages)
+        means = group_means(leads, best, len(self.centres))
         return replace(self, usual_leads=np.where(means > 0, means, 1))
 
     def reduced_to(self, clusters: np.ndarray) -> Self:
@@ -93,11 +94,21 @@ class Classifier:
         parts = self.centres[clusters], gains, self.word_costs[clusters], self.priors[clusters]
         return type(self)(*parts, self.trust)
 
-    def _leads(self, pages: Positions) -> np.ndarray:
-        """Return the best score less each. Words depend on each other, so their root divides it."""
-        scores, n_words = self.scores(pages), row_sums(pages.counts)
-        leads = scores.max(axis=1, keepdims=True) - scores
-        return leads / np.sqrt(n_words + 1, dtype=np.float32)[:, None]
+    def _likelihoods(self, pages: Positions) -> tuple[np.ndarray, np.ndarray]:
+        """Return the log-likelihoods, whether in reach or not, and the `detours`."""
+        counts, further = pages.counts, detours(pages.points, self.centres)
+        of_words = self.word_gains(counts) - np.outer(counts @ self._is_known, self.word_costs)
+        return of_words + self.priors - self.trust.weight * further, further
+
+    def _leads(self, pages: Positions) -> tuple[np.ndarray, np.ndarray]:
+        """Return each page's best cluster, and its log-odds against each cluster.
+
+        Words depend on each other, so the evidence counts as growing with the root of their number.
+        """
+        scores, further = self._likelihoods(pages)
+        best = within_reach(scores, further, self.trust).argmax(axis=1)
+        leads = np.take_along_axis(scores, best[:, None], axis=1) - scores
+        return best, leads / np.sqrt(row_sums(pages.counts) + 1)[:, None]
 
     @cached_property
     def _is_known(self) -> np.ndarray:
@@ -108,8 +119,11 @@ class Classifier:
 Partition = NearestCentre | Classifier
 
 
-def position_costs(points: np.ndarray, centres: np.ndarray, trust: Trust) -> np.ndarray:
-    """Return what each centre's distance costs each page, in nats; inf if it is out of reach."""
-    further = kmeans.offsets(points, centres)
-    further -= further.min(axis=1, keepdims=True)
-    return np.where(further > trust.reach, np.inf, trust.weight * further)
+def detours(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Return each point's squared distance to each centre, less that to the nearest."""
+    squares = kmeans.offsets(points, centres)
+    return squares - squares.min(axis=1, keepdims=True)
+
+
+def within_reach(scores: np.ndarray, further: np.ndarray, trust: Trust) -> np.ndarray:
+    return np.where(further > trust.reach, -np.inf, scores)

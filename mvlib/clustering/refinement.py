@@ -13,7 +13,14 @@ from scipy import sparse
 from scipy.special import softmax
 
 from mvlib.clustering import kmeans
-from mvlib.clustering.partitions import Classifier, NearestCentre, Partition, Trust, position_costs
+from mvlib.clustering.partitions import (
+    Classifier,
+    NearestCentre,
+    Partition,
+    Trust,
+    detours,
+    within_reach,
+)
 from mvlib.clustering.positions import Positions
 from mvlib.clustering.scores import contingency
 from mvlib.engine import ThreadEngine
@@ -28,7 +35,7 @@ FROM_WORDS = Trust(0.3, np.inf)
 # Tags, vectors and an encoder know what the words do not.
 INFORMED = Trust(10, 0.8)
 
-QUICK_EM_STEPS, EM_STEPS = 4, 12
+QUICK_EM_STEPS, EM_STEPS = 4, 20
 SETTLED_SHARE = 0.001  # EM ends when fewer pages than this move
 LEAST_MEMBERSHIP = 0.01
 RIDGE_ROUNDS, FOLDS, RIDGE_STEPS = 3, 3, 7
@@ -63,13 +70,13 @@ def refine(
         clusters = sharpen(sample, clusters, trust, QUICK_EM_STEPS, cores)[1]
         for round in range(RIDGE_ROUNDS):
             scores = NATS_PER_RIDGE_UNIT * _held_out_scores(sample, clusters, seed, round)
-            scores -= position_costs(sample.points, group_means(sample.points, clusters), trust)
+            further = detours(sample.points, group_means(sample.points, clusters))
+            scores = within_reach(scores - trust.weight * further, further, trust)
             clusters = _with_cores(scores.argmax(axis=1), cores)
     classifier = sharpen(sample, clusters, trust, EM_STEPS, cores)[0]
     if cores is not None:
         classifier = _with_none_empty(classifier, sample, cores)
-    found = classifier.scores(sample).argmax(axis=1)
-    return classifier.reduced_to(kmeans.by_size(found)).calibrated(sample)
+    return classifier.reduced_to(kmeans.by_size(classifier.predict(sample))).calibrated(sample)
 
 
 def sharpen(

@@ -26,6 +26,7 @@ from mvlib.utils.ranking import largest
 
 DIFFUSION_STEPS = 4
 WORD_VECTOR_RANK = 100
+LANDMARKS_PER_LINK = 20  # in a small graph, more links would reach into other subjects
 
 
 @register
@@ -39,7 +40,7 @@ class Linking(NamedTuple):
 
 
 # Even links spread tags best. Graded ones keep small subjects apart, yet join up large ones.
-EVEN, GRADED = Linking(12, 1, 0.3), Linking(24, 2.5, 0.8)
+EVEN, GRADED = Linking(12, 1, 0.3), Linking(32, 3, 1)
 GRADED_DENSE = Linking(32, 14, 0)  # the Gaussian kernel is flatter than a cosine
 
 
@@ -109,7 +110,8 @@ def diffusion_map(gram: np.ndarray, rank: int, steps: int = DIFFUSION_STEPS) -> 
 
 
 def _link_nearest(similarities: np.ndarray, linking: Linking) -> sparse.csr_array:
-    nearest, values = largest(similarities, linking.n_links)
+    most = max(EVEN.n_links, similarities.shape[1] // LANDMARKS_PER_LINK)
+    nearest, values = largest(similarities, min(linking.n_links, most))
     n_rows, count = nearest.shape
     weights = np.fmax(values, 0) ** linking.power
     weights = scale_rows(weights, reciprocal(weights.sum(axis=1)))
