@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from mvlib.engine.blocks import Rows
+from mvlib.text.tfidf import document_frequencies, inverse_frequencies, tfidf
 
 UNASSIGNED = -1  # the group of a page that belongs to none
 
@@ -23,6 +25,11 @@ class Positions(Points):
     is_usable: np.ndarray  # False where a page has no usable features
     words: Any = None  # for a taxonomy: the pages' weighted terms, in sparse rows of length 1
     counts: Any = None  # for a classifier: the sparse counts of those terms
+
+    @property
+    def tfidf(self) -> sparse.csr_array:
+        """The `counts`, weighted by how rare each term is in this block."""
+        return tfidf(self.counts, inverse_frequencies(*document_frequencies(self.counts)))
 
     def usable(self) -> Self:
         return self[np.flatnonzero(self.is_usable)]

@@ -25,7 +25,6 @@ from mvlib.clustering.positions import Positions
 from mvlib.clustering.scores import contingency
 from mvlib.engine import ThreadEngine
 from mvlib.engine.keys import draw
-from mvlib.text.tfidf import document_frequencies, inverse_frequencies, tfidf
 from mvlib.utils.matrices import group_means, one_hot, squared_norms
 from mvlib.utils.ranking import ranks_among_equals
 from mvlib.utils.regression import ridge
@@ -33,7 +32,7 @@ from mvlib.utils.regression import ridge
 # A position that comes from the words alone would count them twice. It only breaks their ties.
 FROM_WORDS = Trust(0.3, np.inf)
 # Tags, vectors and an encoder know what the words do not.
-INFORMED = Trust(10, 0.8)
+INFORMED = Trust(10, 1.2)
 
 QUICK_EM_STEPS, EM_STEPS = 4, 20
 SETTLED_SHARE = 0.001  # EM ends when fewer pages than this move
@@ -111,9 +110,7 @@ def _agreement(sample: Positions, clusters: np.ndarray, seed: int) -> float:
 
 def _held_out_scores(sample: Positions, clusters: np.ndarray, seed: int, round: int) -> np.ndarray:
     """Predict each page's one-hot cluster from its words, by a regression on the other folds."""
-    n_pages, frequencies = document_frequencies(sample.counts)
-    words = tfidf(sample.counts, inverse_frequencies(n_pages, frequencies))
-    words = words[:, np.flatnonzero(frequencies > 1)]
+    words = sample.tfidf[:, np.flatnonzero(np.bincount(sample.counts.indices) > 1)]
     folds = (FOLDS * draw(sample.keys, seed, f"fold {round}")).astype(int)
     shares = np.bincount(clusters) / len(sample)
     targets = (np.eye(len(shares)) - shares).astype(np.float32)[clusters]

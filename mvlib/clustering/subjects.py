@@ -3,9 +3,18 @@
 import numpy as np
 
 from mvlib.clustering import kmeans
+from mvlib.clustering.partitions import Classifier
 from mvlib.clustering.positions import Points, Positions
 from mvlib.clustering.refinement import FROM_WORDS, QUICK_EM_STEPS, sharpen
-from mvlib.utils.matrices import group_means, group_sums, row_sums, unit_rows
+from mvlib.kcca.graph import GRADED, LandmarkGraph, diffusion_map, link_gram
+from mvlib.utils.matrices import (
+    group_means,
+    group_sums,
+    one_hot,
+    row_sums,
+    squared_norms,
+    unit_rows,
+)
 
 # Subjects are counted by merging this many fine clusters, whose mean size has these bounds.
 FINE_CLUSTERS, MAX_FINE_PAGES, MIN_FINE_PAGES = 120, 60, 4
@@ -16,7 +25,11 @@ MIN_SHARE = 0.004
 # A rare subject is sought among this many fine clusters, and has this many pages.
 RARE_CLUSTERS, MIN_RARE_PAGES = 60, 20
 # Its words surprise the rest of the corpus by this many nats more than a typical cluster's do.
-RARE_SURPRISE = 0.5
+RARE_SURPRISE = 0.75
+# It is set apart unless it already makes up this share of a cluster.
+HOST_SHARE = 0.7
+RARE_LANDMARKS = 300
+STEPS = 4
 # The weakest direction that k clusters need has at least this share of the strongest one's spread.
 MIN_SPREAD = 0.1
 
@@ -52,21 +65,44 @@ def walk_for(sample: Points, k: int) -> Points:
     return Points(sample.keys, unit_rows(sample.points * scales.astype(np.float32)))
 
 
-def with_rare_subjects(sample: Positions, clusters: np.ndarray, seed: int) -> np.ndarray:
+def with_rare_subjects(
+    sample: Positions, clusters: np.ndarray, seed: int, least_share: float = MIN_SHARE
+) -> np.ndarray:
     """Give a cluster of its own to each small group with words that the others seldom use.
 
     k-means gains more from splitting a large subject than from setting a small one apart.
     """
     fine = _fine_clusters(sample, min(RARE_CLUSTERS, len(sample) // MIN_RARE_PAGES), seed)
     fine = _renumbered(sharpen(sample, fine, FROM_WORDS, QUICK_EM_STEPS)[1])
-    sizes, surprises = np.bincount(fine), _surprises(sample, fine)
-    is_rare = surprises > np.median(surprises) + RARE_SURPRISE
-    is_rare &= sizes >= max(MIN_SHARE * len(sample), MIN_RARE_PAGES)
-    for group in np.flatnonzero(is_rare):
-        host = np.bincount(clusters[fine == group]).argmax()
-        if 2 * sizes[group] < np.count_nonzero(clusters == host):
-            clusters = np.where(fine == group, clusters.max() + 1, clusters)
-    return _renumbered(clusters)
+    surprises, least = _surprises(sample, fine), max(least_share * len(sample), MIN_RARE_PAGES)
+    rare = np.flatnonzero(surprises[fine] > np.median(surprises) + RARE_SURPRISE)
+    if len(rare) < least:
+        return clusters
+    subjects, sizes, apart = (
+        _subjects_of(sample[rare], seed),
+        np.bincount(clusters),
+        clusters.copy(),
+    )
+    for subject in range(subjects.max() + 1):
+        rows = rare[subjects == subject]
+        if least <= len(rows) < HOST_SHARE * sizes[np.bincount(clusters[rows]).argmax()]:
+            apart[rows] = len(sizes) + subject
+    return _renumbered(apart)
+
+
+def without_leftovers(sample: Positions, clusters: np.ndarray, least_share: float) -> np.ndarray:
+    """Dissolve the clusters with less than this share, whose pages go where their words suit.
+
+    Small clusters tend to be leftovers: tight little groups that are near nothing, nor each other.
+    One whose pages are not even alike needs twice the share.
+    """
+    is_loose = squared_norms(group_means(sample.points, clusters)) < SAME_SUBJECT
+    is_large = np.bincount(clusters) >= least_share * len(sample) * (1 + is_loose)
+    if is_large.all() or not is_large.any():
+        return clusters
+    kept = np.where(is_large, np.cumsum(is_large) - 1, -1)[clusters]
+    classifier = Classifier.fit(sample, one_hot(kept, is_large.sum()), FROM_WORDS)
+    return np.where(kept >= 0, kept, classifier.predict(sample))
 
 
 def _fine_clusters(sample: Points, most: int, seed: int) -> np.ndarray:
@@ -80,6 +116,15 @@ def _surprises(sample: Positions, clusters: np.ndarray) -> np.ndarray:
     elsewhere = uses.sum(axis=0) - uses + 0.5
     costs = -np.log(elsewhere / elsewhere.sum(axis=1, keepdims=True))
     return row_sums(uses * costs) / np.maximum(row_sums(uses), 1)
+
+
+def _subjects_of(pages: Positions, seed: int) -> np.ndarray:
+    """Cluster pages on a graph of their own. On the corpus's, rare subjects run into each other."""
+    words = pages.tfidf
+    links = LandmarkGraph.fit(words, RARE_LANDMARKS, "kmeans", linking=GRADED)(words)
+    coordinates = links @ diffusion_map(link_gram(links), RARE_CLUSTERS, STEPS)
+    points = Points(pages.keys, unit_rows(np.pad(coordinates, ((0, 0), (0, 1)))))
+    return kmeans.cluster(points, count_subjects(points, seed), seed).cluster
 
 
 def _renumbered(clusters: np.ndarray) -> np.ndarray:

@@ -5,8 +5,9 @@ encodings and V those of the terms themselves, the vectors are W = aV + ridge(X,
 is the least-squares scale. Any page's vector is then its row times W, at no cost in the encoder.
 """
 
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +16,13 @@ from scipy import sparse
 
 from mvlib.engine import Shards
 from mvlib.engine.keys import draw, hash_strings
-from mvlib.features.encoders import Encoder, Encodings, encode_texts
+from mvlib.features.encoders import Encodings, choose_encoder, encode_texts
 from mvlib.features.views import TextView, encode
+from mvlib.kcca.graph import LandmarkGraph
 from mvlib.kcca.views import MAIN, Views
-from mvlib.text.language import LANGUAGE
+from mvlib.settings.cluster import ClusterModelSettings
+from mvlib.text.language import ENGLISH, LANGUAGE, by_frequency, count_languages
+from mvlib.text.lexicon import ABSENT
 from mvlib.text.segmentation import WORD_BREAK
 from mvlib.utils.matrices import group_means, present, stack, unit_rows, with_fixed_signs
 from mvlib.utils.packing import stored
@@ -27,6 +31,8 @@ from mvlib.utils.regression import ridge
 SAMPLE_PAGES = 20_000
 OPENING_CHARACTERS = 600  # about the 128 tokens that small encoders were trained on
 DIMENSIONS = 128
+# The graph's word vectors come after the encoder's, for what this corpus knows and it does not.
+OWN_WEIGHT, N_LANDMARKS = 0.6, 1000
 RIDGE_STEPS = 15
 # The mean of fewer texts in a language says more about their subject than about the language.
 MIN_PER_LANGUAGE = 20
@@ -39,22 +45,27 @@ class EncodedSample:
     encodings: Encodings
     share: float
     seed: int
+    is_mixed: bool  # whether the corpus is in several languages
 
     @classmethod
     def of(
         cls,
         pages: Shards[pa.Table],
-        n_pages: int,
-        terms: list[str],
-        encoder: Encoder,
-        seed: int,
+        text: TextView,
+        settings: ClusterModelSettings,
+        is_mixed: bool,
         earlier: Encodings | None,
-    ) -> "EncodedSample":
+    ) -> Self:
         """Draw pages by their ids, so that a later run draws mostly the same."""
-        share = SAMPLE_PAGES / n_pages
+        languages, seed = pages.sum(count_languages), settings.seed
+        is_english = not is_mixed and next(iter(by_frequency(languages))) == ENGLISH
+        encoder, share = (
+            choose_encoder(settings.encoder, is_english),
+            SAMPLE_PAGES / languages.total(),
+        )
         openings = pages.collect(lambda block: _openings(_drawn(block, share, seed)))
-        texts = pa.concat_arrays([*openings, pa.array(terms, pa.string())])
-        return cls(encode_texts(encoder, texts, earlier), share, seed)
+        texts = pa.concat_arrays([*openings, pa.array(text.names, pa.string())])
+        return cls(encode_texts(encoder, texts, earlier), share, seed, is_mixed)
 
 
 @stored
@@ -63,37 +74,41 @@ class TermVectors:
 
     encoder: str
     revision: str | None
-    axes: np.ndarray  # (the encoder's width, n_dimensions): the principal axes that are kept
     vectors: np.ndarray  # (n_terms, n_dimensions), float16
 
     @classmethod
-    def fit(
-        cls,
-        pages: Shards[pa.Table],
-        text: TextView,
-        sample: EncodedSample,
-        previous: "TermVectors | None",
-    ) -> "TermVectors":
-        """Fit to the sample. The `previous` axes stay, so that its landmarks keep their meaning."""
+    def fit(cls, pages: Shards[pa.Table], text: TextView, sample: EncodedSample) -> Self:
         encodings = sample.encodings
         blocks = pages.collect(_sampled_rows, text, sample.share, sample.seed)
         tables, matrices = zip(*blocks, strict=True)
-        order = pc.sort_indices((drawn := pa.concat_tables(tables))["id"]).to_numpy()
+        drawn = pa.concat_tables(tables)
+        order = np.argsort(draw(hash_strings(drawn["id"]), sample.seed, "encoder"))
         drawn, rows = drawn.take(order), stack(matrices)[order]
         of_pages = _centred(encodings.of(drawn["text"]), drawn[LANGUAGE])
         of_terms = _centred(encodings.of(pa.array(text.names, pa.string())), text.terms.languages)
+        vectors = _distilled(rows, of_pages, of_terms)
+        if not sample.is_mixed and rows.nnz:  # or the corpus's own vectors would tell the language
+            graph = LandmarkGraph.fit(rows[np.flatnonzero(present(rows))], N_LANDMARKS, "kmeans")
+            own = graph.word_vectors
+            scale = np.linalg.norm(rows @ vectors) / (np.linalg.norm(rows @ own) or 1)
+            vectors = np.hstack([vectors, OWN_WEIGHT * scale * own])
+        return cls(encodings.name, encodings.revision, vectors.astype(np.float16))
 
-        source = encodings.name, encodings.revision
-        if previous and previous.revision and (previous.encoder, previous.revision) == source:
-            axes = previous.axes
-        else:  # the terms supply the axes that a small sample lacks
-            spread = of_pages.T @ of_pages + of_terms.T @ of_terms / len(of_terms)
-            axes = with_fixed_signs(np.linalg.eigh(spread)[1][:, : -DIMENSIONS - 1 : -1])
-        of_pages, of_terms = of_pages @ axes, of_terms @ axes
-        guess = rows @ of_terms
-        scale = max(np.vdot(guess, of_pages) / (np.vdot(guess, guess) or 1), 0)
-        vectors = scale * of_terms + ridge(rows, of_pages - scale * guess, RIDGE_STEPS)
-        return cls(*source, axes, vectors.astype(np.float16))
+    def aligned_with(self, earlier: "TermVectors", places: np.ndarray) -> Self:
+        """Rotate the vectors towards an earlier fit's, so that its landmarks keep their meaning.
+
+        `places` has each term's row in the earlier vectors, or ABSENT.
+        """
+        if not self.is_like(earlier):
+            return self
+        shared = np.flatnonzero(places != ABSENT)
+        left, _, right = np.linalg.svd(self._vectors[shared].T @ earlier._vectors[places[shared]])
+        return replace(self, vectors=(self._vectors @ left @ right).astype(np.float16))
+
+    def is_like(self, other: "TermVectors") -> bool:
+        """Return whether both are from one encoder, and equally wide."""
+        is_as_wide = self.vectors.shape[1] == other.vectors.shape[1]
+        return is_as_wide and (self.encoder, self.revision) == (other.encoder, other.revision)
 
     def __call__(self, rows: sparse.csr_array) -> np.ndarray:
         vectors = unit_rows(rows @ self._vectors)
@@ -108,6 +123,17 @@ class TermVectors:
 def through(term_vectors: TermVectors | None, rows: Views) -> Views:
     """Replace the main view's terms by their vectors, if there are any."""
     return rows.with_main(term_vectors(rows.main)) if term_vectors else rows
+
+
+def _distilled(rows: sparse.csr_array, of_pages: np.ndarray, of_terms: np.ndarray) -> np.ndarray:
+    """Return W, on the principal axes of the encodings."""
+    # The terms supply the axes that a small sample lacks.
+    spread = of_pages.T @ of_pages + of_terms.T @ of_terms / len(of_terms)
+    axes = with_fixed_signs(np.linalg.eigh(spread)[1][:, : -DIMENSIONS - 1 : -1])
+    of_pages, of_terms = of_pages @ axes, of_terms @ axes
+    guess = rows @ of_terms
+    scale = max(np.vdot(guess, of_pages) / (np.vdot(guess, guess) or 1), 0)
+    return scale * of_terms + ridge(rows, of_pages - scale * guess, RIDGE_STEPS)
 
 
 def _drawn(pages: pa.Table, share: float, seed: int) -> pa.Table:

@@ -59,23 +59,29 @@ class Space:
     embedding: Embedding
     with_words: bool = False  # whether positions carry `words`
     with_counts: bool = False  # and `counts`
-    text: TextView | None = None  # gives those, if the main view is of vectors
+    text: TextView | None = None  # gives the counts, if the main view is of vectors
     term_vectors: TermVectors | None = None  # turns the main view's terms into an encoder's vectors
 
     def __call__(self, pages: pa.Table) -> Positions:
         counts = count_views(pages, self.views)
-        rows = weigh(counts, self.views)
-        points = self.embedding(through(self.term_vectors, rows))
+        rows = through(self.term_vectors, weigh(counts, self.views))
+        points = self.embedding(rows)
         if not points.shape[1]:  # the pages that it was fitted to were all alike
             points = np.zeros((len(rows), 1), np.float32)
         is_usable = present(rows.main) | (squared_norms(points) > 0)
         if self.text:
             counts = count_views(pages, {MAIN: self.text})
-            rows = weigh(counts, {MAIN: self.text})
         words = sparse.csr_array(Concatenation()(rows.main_only())) if self.with_words else None
         return Positions(
             rows.keys, points, is_usable, words, counts.main if self.with_counts else None
         )
+
+    @property
+    def main_text(self) -> TextView:
+        """The view that gives positions their `counts`."""
+        view = self.text or self.views[MAIN]
+        assert isinstance(view, TextView)
+        return view
 
     @property
     def is_informed(self) -> bool:
@@ -90,7 +96,7 @@ class Space:
                 if (type(own), own.column) == (type(view), view.column) and landmarks is not None:
                     earlier = self.term_vectors if name == MAIN else None
                     if earlier and term_vectors:
-                        return landmarks if earlier.axes is term_vectors.axes else None
+                        return landmarks if earlier.is_like(term_vectors) else None
                     return None if earlier or term_vectors else reindex(landmarks, own, view)
         return None
 
@@ -148,9 +154,10 @@ def fit_space(
     held_out = _HeldOut.of(sizes if settings.method == "kcca" else {}, seed)
     term_vectors = None
     if encoded and isinstance(main := views[MAIN], TextView):
-        term_vectors = TermVectors.fit(
-            pages, main, encoded, previous.term_vectors if previous else None
-        )
+        term_vectors = TermVectors.fit(pages, main, encoded)
+        if previous and previous.term_vectors:
+            places = previous.main_text.terms.numbers_of(main.names)
+            term_vectors = term_vectors.aligned_with(previous.term_vectors, places)
     rows = rows.map(_training_rows, views, held_out, term_vectors)
     landmarks = {
         name: previous and previous.landmarks_for(view, term_vectors if name == MAIN else None)

@@ -19,7 +19,6 @@ from mvlib.engine.keys import hash_strings
 from mvlib.engine.shards import call_shared
 from mvlib.errors import MvlibError
 from mvlib.features.distillation import EncodedSample
-from mvlib.features.encoders import choose_encoder
 from mvlib.features.multilingual import (
     AnySpace,
     JoinedSpace,
@@ -29,7 +28,7 @@ from mvlib.features.multilingual import (
 )
 from mvlib.features.page_map import map_table
 from mvlib.features.space import fit_views, sized_for_k
-from mvlib.features.views import TagView, TextView
+from mvlib.features.views import TagView
 from mvlib.kcca.views import MAIN
 from mvlib.models.base import Fitted, PageModel, Placement, fit_familiarity
 from mvlib.models.history import sample_members
@@ -40,7 +39,7 @@ from mvlib.settings.cluster import ClusterModelSettings
 from mvlib.sources.columns import PAGE_COLUMNS, ColumnRoles
 from mvlib.sources.pages import Pages
 from mvlib.sources.tag_cells import MARKS, SPACES
-from mvlib.text.language import ENGLISH, by_frequency, count_languages
+from mvlib.text.language import count_languages
 from mvlib.text.vocabulary import count_strings, most_frequent
 from mvlib.utils.ranking import TopK
 
@@ -76,9 +75,9 @@ class EmbeddedCorpus:
         views = remember("views", partial(fit_views, self.pages, settings))
         encoded = None
         if settings.encoder is not None:
-            encoded = remember(
-                "encodings", partial(self._encode, settings.encoder, views.text, start)
-            )
+            is_mixed = bool(LanguageGroups.of(self.pages.sum(count_languages), start))
+            inputs = self.pages, views.text, settings, is_mixed, previous.encodings
+            encoded = remember("encodings", partial(EncodedSample.of, *inputs))
         self._encodings = encoded.encodings if encoded else None
         fit = partial(fit_any_space, self.pages, views, settings, start, with_words, encoded)
         fitted = remember("space", fit)
@@ -110,13 +109,6 @@ class EmbeddedCorpus:
         self.training = self.pages.zip(positions)
         self.usable = positions.map(Positions.usable)
         self.n_usable = self.usable.sum(len)
-
-    def _encode(self, choice: Any, text: TextView, start: AnySpace | None) -> EncodedSample:
-        languages = self.pages.sum(count_languages)
-        is_english = next(iter(by_frequency(languages))) == ENGLISH
-        encoder = choose_encoder(choice, is_english and not LanguageGroups.of(languages, start))
-        n_pages, earlier = self._training.n_pages, self._previous.encodings
-        return EncodedSample.of(self.pages, n_pages, text.names, encoder, self._seed, earlier)
 
     def sample(self, n_groups: int) -> Positions:
         """Draw enough usable positions to find this many groups."""

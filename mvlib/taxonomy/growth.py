@@ -11,7 +11,7 @@ from mvlib.clustering import kmeans
 from mvlib.clustering.partitions import Classifier, Trust
 from mvlib.clustering.positions import Points, Positions
 from mvlib.clustering.refinement import refine
-from mvlib.clustering.subjects import with_rare_subjects
+from mvlib.clustering.subjects import with_rare_subjects, without_leftovers
 from mvlib.engine import Shards
 from mvlib.settings.taxonomy import TaxonomySettings
 from mvlib.taxonomy.levels import LevelFeatures, LevelWeights, fit_levels
@@ -22,10 +22,12 @@ from mvlib.utils.matrices import group_sums, reciprocal, scale_rows, stack
 MAX_TOP_NODES, MAX_CHILDREN = 20, 8
 # `estimate_k` overlooks small subjects, so these multiples of it are tried for the top level.
 TOP_FACTORS = 1, 1.2, 1.5
+# A top node has the first share of the pages or, if its words are all its own, the second.
+MIN_TOP_SHARE, MIN_RARE_SHARE = 0.025, 0.01
 MAX_DEFAULT_LEAVES = 400
 MIN_PAGES_PER_LEAF = 4
 # A child with less than this share of a leaf's pages is a few outliers, not a subject.
-MIN_CHILD = 0.25
+MIN_CHILD = 0.15
 # A node keeps its earlier children until it calls for this many times more, or fewer.
 MAX_DRIFT = 2
 RESTARTS = 4
@@ -148,16 +150,19 @@ class _Grower:
         choices = {k: self._group(rows, points, k, old) for k in sorted(tried - {0})}
         strengths = {k: choice.strength.mean() for k, choice in choices.items()}
         best = max(strengths, key=lambda k: strengths[k] * (1 + kmeans.HYSTERESIS * (k == n_old)))
-        with_rare = with_rare_subjects(rows, choices[best].cluster, self._seed)
-        return with_rare if with_rare.max() < most else choices[best].cluster
+        least = MIN_TOP_SHARE / (MAX_DRIFT if n_old else 1)
+        groups = without_leftovers(rows, choices[best].cluster, least)
+        with_rare = with_rare_subjects(rows, groups, self._seed, MIN_RARE_SHARE)
+        return with_rare if with_rare.max() < most else groups
 
     def _narrow_groups(
         self, rows: Positions, features: LevelFeatures, is_last: bool, old: np.ndarray
     ) -> np.ndarray:
         """Cluster a node's rows. k follows the leaf size at the last level, and the data above."""
-        k = min(round(len(rows) / self._leaf_size), MAX_CHILDREN)
+        k = min(math.ceil(len(rows) / self._leaf_size), MAX_CHILDREN)
         if not is_last:
-            k = min(k, round(kmeans.estimate_k(features.coordinates)))
+            fewest = len(rows) / self._leaf_size / MAX_CHILDREN
+            k = min(k, round(max(kmeans.estimate_k(features.coordinates), fewest)))
         if (n_old := old.max() + 1) > 1 and k / MAX_DRIFT < n_old < k * MAX_DRIFT:
             return old
         if k < 2:

@@ -16,7 +16,7 @@ from mvlib.utils.matrices import Csr, group_sums, squared_norms, top_eigenpairs,
 from mvlib.utils.packing import stored
 
 # By level: how much of the coordinates' difference in spread is undone, and the words' weight.
-LEVELS = (0, 0), (0.5, 0.7), (1, 1)
+LEVELS = (0, 0), (0.5, 0.5), (1, 0.7)
 # No coordinate is magnified as if its spread were below this share of the widest.
 MIN_SPREAD = 0.02
 SPARE_DIRECTIONS, POWER_STEPS = 10, 9
