@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 from scipy.special import rel_entr
 
+from mvlib.clustering.names import Rerank, as_ranked
 from mvlib.text.naming import distinct_names, snippets
 from mvlib.utils.matrices import group_sums, present
 from mvlib.utils.ranking import TopK
@@ -35,6 +36,7 @@ class Usage(NamedTuple):
 
     pages: sparse.csr_array  # (n_clusters, n_columns) how many pages have each
     totals: np.ndarray  # (n_clusters,) how many have any
+    is_preferred: np.ndarray | None = None  # by column; others mark only groups without these
 
     def shares(self, clusters: np.ndarray) -> np.ndarray:
         """Return, for each column, the share of these clusters' pages that have it."""
@@ -46,6 +48,8 @@ class Usage(NamedTuple):
         # One page is subtracted, since a single page is no evidence.
         shares = np.maximum(self.pages[clusters].sum(axis=0) - (total > 1), 0) / max(total, 1)
         used = np.flatnonzero(shares)
+        if self.is_preferred is not None and self.is_preferred[used].any():
+            used = used[self.is_preferred[used]]
         # The second term ranks by frequency where nothing stands out, as in a single cluster.
         scores = np.maximum(rel_entr(shares[used], background[used]), 0) + 1e-3 * shares[used]
         return {used[i]: scores[i] for i in np.argsort(-scores, kind="stable")[:MARKERS_KEPT]}
@@ -56,6 +60,11 @@ class ClusterStats(NamedTuple):
 
     usages: dict[str, Usage]  # of terms, tags and perhaps phrases
     typical: TopK  # (group, id, snippet) of the pages nearest each centre
+
+    def preferring(self, **masks: np.ndarray) -> Self:
+        """Give usages their `is_preferred`."""
+        usages = {n: u._replace(is_preferred=masks.get(n)) for n, u in self.usages.items()}
+        return self._replace(usages=usages)
 
     def typical_ids(self, n_clusters: int) -> list[list[str]]:
         return [[row["id"] for row in rows] for rows in self.typical.by_group(n_clusters)]
@@ -100,6 +109,7 @@ def describe_clusters(
     strengths: np.ndarray,
     words: dict[str, list[str]],
     languages: dict[str, np.ndarray],
+    rerank: Rerank = as_ranked,
 ) -> pa.Table:
     """Make the table `clusters`. `strengths` are summed, and `words` name the usages' columns.
 
@@ -109,7 +119,8 @@ def describe_clusters(
     terms, tags = (_markers(stats.usages[name], words[name], main) for name in ("terms", "tags"))
     tagged_shares = stats.usages["tags"].totals / np.maximum(stats.usages["terms"].totals, 1)
     scores = map(naming_scores, terms, tags, np.minimum(tagged_shares, 1))
-    names = distinct_names([sorted(s, key=s.__getitem__, reverse=True) for s in scores])
+    ranked = [sorted(s, key=s.__getitem__, reverse=True) for s in scores]
+    names = distinct_names(rerank(ranked, list(np.arange(len(sizes))[:, None])))
     columns = {
         "cluster": np.arange(len(sizes)),
         "name": _with_languages(names, main, languages) if languages else names,

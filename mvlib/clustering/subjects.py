@@ -28,8 +28,8 @@ RARE_CLUSTERS, MIN_RARE_PAGES = 60, 20
 RARE_SURPRISE = 0.75
 # It is set apart unless it already makes up this share of a cluster.
 HOST_SHARE = 0.7
-RARE_LANDMARKS = 300
-STEPS = 4
+# Those pages get a graph of their own, on which a long walk leaves only what is far apart.
+RARE_LANDMARKS, RARE_STEPS = 300, 10
 # The weakest direction that k clusters need has at least this share of the strongest one's spread.
 MIN_SPREAD = 0.1
 
@@ -75,17 +75,20 @@ def with_rare_subjects(
     fine = _fine_clusters(sample, min(RARE_CLUSTERS, len(sample) // MIN_RARE_PAGES), seed)
     fine = _renumbered(sharpen(sample, fine, FROM_WORDS, QUICK_EM_STEPS)[1])
     surprises, least = _surprises(sample, fine), max(least_share * len(sample), MIN_RARE_PAGES)
-    rare = np.flatnonzero(surprises[fine] > np.median(surprises) + RARE_SURPRISE)
-    if len(rare) < least:
+    limit = np.median(surprises) + RARE_SURPRISE
+    if len(rare := np.flatnonzero(surprises[fine] > limit)) < least:
         return clusters
-    subjects, sizes, apart = (
-        _subjects_of(sample[rare], seed),
-        np.bincount(clusters),
-        clusters.copy(),
-    )
-    for subject in range(subjects.max() + 1):
-        rows = rare[subjects == subject]
-        if least <= len(rows) < HOST_SHARE * sizes[np.bincount(clusters[rows]).argmax()]:
+    subjects = np.zeros(len(sample), int)
+    subjects[rare] = 1 + _subjects_of(sample[rare], seed)
+    is_unlike_others = _surprises(sample, subjects) > limit
+    sizes, apart = np.bincount(clusters), clusters.copy()
+    is_of_rare = 2 * np.bincount(clusters[rare], minlength=len(sizes)) > sizes
+    for subject in range(1, subjects.max() + 1):
+        rows = np.flatnonzero(subjects == subject)
+        host = np.bincount(clusters[rows]).argmax()
+        # A cluster of rare pages is split into unrelated subjects, but not into the parts of one.
+        is_wanted = is_unlike_others[subject] or not is_of_rare[host]
+        if is_wanted and least <= len(rows) < HOST_SHARE * sizes[host]:
             apart[rows] = len(sizes) + subject
     return _renumbered(apart)
 
@@ -122,7 +125,7 @@ def _subjects_of(pages: Positions, seed: int) -> np.ndarray:
     """Cluster pages on a graph of their own. On the corpus's, rare subjects run into each other."""
     words = pages.tfidf
     links = LandmarkGraph.fit(words, RARE_LANDMARKS, "kmeans", linking=GRADED)(words)
-    coordinates = links @ diffusion_map(link_gram(links), RARE_CLUSTERS, STEPS)
+    coordinates = links @ diffusion_map(link_gram(links), RARE_CLUSTERS, RARE_STEPS)
     points = Points(pages.keys, unit_rows(np.pad(coordinates, ((0, 0), (0, 1)))))
     return kmeans.cluster(points, count_subjects(points, seed), seed).cluster
 

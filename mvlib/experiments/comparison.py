@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 
 from mvlib import progress
 from mvlib.clustering import kmeans
+from mvlib.clustering.partitions import NearestCentre, Partition
+from mvlib.clustering.refinement import FROM_WORDS, INFORMED, refine
 from mvlib.clustering.scores import contingency, score_clusters
 from mvlib.engine import Engine, Shards
 from mvlib.engine.blocks import stack_rows
@@ -104,11 +106,16 @@ class Comparison:
         settings = sized_for_k(ClusterModelSettings(**METHODS[name], seed=self.seed), self.k)
         space = fit_space(shards, views, settings).space
         positions = stack_rows(shards.collect(call_shared, space))
+        usable = positions.usable()
         labels = pc.dictionary_encode(pages["label"].combine_chunks())
         runs = []
         for seed in range(self.seed, self.seed + self.repeats):
-            best = kmeans.best_of_restarts(positions.usable(), self.k, seed, restarts=3)[0]
-            clusters = kmeans.assign_usable(positions, best.centres).cluster
+            best = kmeans.best_of_restarts(usable, self.k, seed, restarts=3)[0]
+            partition: Partition = NearestCentre(kmeans.largest_first(best, usable.points))
+            if settings.is_on_graph:
+                trust = INFORMED if space.is_informed else FROM_WORDS
+                partition = refine(usable, partition(usable).cluster, trust, seed, keep_all=True)
+            clusters = partition(positions).cluster
             table = contingency(clusters, labels.indices.to_numpy(), self.k, len(labels.dictionary))
             runs.append(score_clusters(table))
         scores: dict[str, Any] = {"method": name}

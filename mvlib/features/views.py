@@ -97,6 +97,9 @@ class TextView:
     def ignoring(self, tags: Sequence[str]) -> "TextView":
         return replace(self, tags=self.tags and self.tags.ignoring(tags))
 
+    def weighted(self, counts: sparse.csr_array) -> sparse.csr_array:
+        return _weigh(counts, self.idf)
+
     def without_tags(self) -> "TextView":
         return replace(self, tags=None)
 
@@ -228,5 +231,5 @@ def _idf(view: TextView | TagView, n_pages: int, frequencies: np.ndarray) -> np.
     return idf
 
 
-def _weigh(counts: Any, idf: np.ndarray | None) -> Matrix:
+def _weigh(counts: Any, idf: np.ndarray | None) -> Any:
     return counts if idf is None else tfidf(counts, idf)

@@ -65,13 +65,19 @@ class ClusterModel(EmbeddingModel):
         cls, corpus: Corpus, settings: ClusterModelSettings, previous: Previous = FIRST_FIT
     ) -> Fitted:
         embedded = EmbeddedCorpus(corpus, settings, previous, with_words=False)
-        choices, overlap = _find_partitions(embedded, settings, previous)
+        sample = embedded.sample(settings.k or 1)
+        choices, overlap = _find_partitions(embedded, sample, settings, previous)
         stats = embedded.training.sum(_stats, choices, embedded.text, embedded.tags)
         totals = embedded.positions.sum(_totals, choices)
         words = {"terms": embedded.text.names, "tags": embedded.tags.names}
         clusters, *alternatives = (
             profiles.describe_clusters(
-                own, sizes, strengths, words, by_language(choice.centres, embedded.languages)
+                own.preferring(terms=embedded.preferred_terms),
+                sizes,
+                strengths,
+                words,
+                by_language(choice.centres, embedded.languages),
+                embedded.reranker(sample, partial(_clusters, choice)),
             )
             for own, (sizes, strengths), choice in zip(stats, totals, choices, strict=True)
         )
@@ -94,20 +100,19 @@ class ClusterModel(EmbeddingModel):
 
 
 def _find_partitions(
-    embedded: EmbeddedCorpus, settings: ClusterModelSettings, previous: Previous
+    embedded: EmbeddedCorpus, sample: Positions, settings: ClusterModelSettings, previous: Previous
 ) -> tuple[list[Partition], Overlap | None]:
     """Return the partition, then a coarser and a finer choice if k was not given.
 
     The overlap is between the previous model's clusters and the new ones.
     """
-    sample, seed = embedded.sample(settings.k or 1), settings.seed
     old = embedded.groups_in(previous.model, sample) if previous.model else None
     fit = partial(_fit_partition, embedded, sample, settings, old if previous.warm_start else None)
     choices = [partition := previous.checkpoints.remember("centres", fit)]
     k = len(partition.centres)
     for other in () if settings.k else (k // 2, 2 * k):
         if 1 < other <= len(sample):
-            best = kmeans.best_of_restarts(sample, other, seed, restarts=3)[0]
+            best = kmeans.best_of_restarts(sample, other, settings.seed, restarts=3)[0]
             choices.append(NearestCentre(kmeans.largest_first(best, sample.points)))
     if old is None:
         return choices, None
@@ -121,11 +126,11 @@ def _fit_partition(
     settings: ClusterModelSettings,
     start: np.ndarray | None,
 ) -> Partition:
-    """Fit k-means, which is all for the paper's methods. `start` has the earlier clusters."""
+    """Fit k-means, and refine it where words can. `start` has the earlier clusters."""
     seed, languages, trust = settings.seed, embedded.languages, embedded.trust
     n_previous = None if start is None else len(np.unique(start[start != UNASSIGNED]))
     k = settings.k or steady_count(_estimate_k(sample, settings, languages), n_previous)
-    if not settings.is_on_graph:
+    if not (settings.is_on_graph and trust):
         shards = embedded.usable, embedded.n_usable
         return NearestCentre(kmeans.fit_kmeans(*shards, sample, k, seed, start))
     points = sample if languages else walk_for(sample, k)
@@ -150,6 +155,10 @@ def _estimate_k(sample: Positions, settings: ClusterModelSettings, languages: li
     apart = (subjects[shares > 0] for shares in by_language(sample.points, languages).values())
     limit = MIN_CLUSTER_SHARE * len(sample)
     return sum(min(estimate(own), max(len(own) / limit, 1)) for own in apart if len(own))
+
+
+def _clusters(partition: Partition, positions: Positions) -> np.ndarray:
+    return partition(positions).cluster
 
 
 def _stats(

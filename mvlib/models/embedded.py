@@ -1,6 +1,6 @@
 """What clusters and taxonomies share: an embedding space, in which each page has one best group."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
 from mvlib.clustering import kmeans
+from mvlib.clustering.names import CoveringNames, Rerank, as_ranked
+from mvlib.clustering.partitions import Trust
 from mvlib.clustering.positions import UNASSIGNED, Positions
 from mvlib.clustering.refinement import FROM_WORDS, INFORMED
 from mvlib.clustering.scores import contingency
@@ -27,7 +30,7 @@ from mvlib.features.multilingual import (
     fit_any_space,
 )
 from mvlib.features.page_map import map_table
-from mvlib.features.space import fit_views, sized_for_k
+from mvlib.features.space import Space, fit_views, sized_for_k
 from mvlib.features.views import TagView
 from mvlib.kcca.views import MAIN
 from mvlib.models.base import Fitted, PageModel, Placement, fit_familiarity
@@ -40,11 +43,14 @@ from mvlib.sources.columns import PAGE_COLUMNS, ColumnRoles
 from mvlib.sources.pages import Pages
 from mvlib.sources.tag_cells import MARKS, SPACES
 from mvlib.text.language import count_languages
+from mvlib.text.segmentation import segment
+from mvlib.text.terms import DEFAULT
 from mvlib.text.vocabulary import count_strings, most_frequent
 from mvlib.utils.ranking import TopK
 
 # A column with more values than this is no labelling to score against.
 MAX_LABELS = 2000
+PAGES_FOR_NAMES = 10_000
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,11 @@ class EmbeddedCorpus:
         self.languages = (
             fitted.space.languages.names if isinstance(self.space, SeparateSpaces) else []
         )
-        self.trust = INFORMED if self.space.is_informed else FROM_WORDS
+        self.trust: Trust | None = INFORMED if self.space.is_informed else FROM_WORDS
+        self.preferred_terms = np.ones(len(views.text.terms), bool)  # for names
+        if isinstance(self.space, JoinedSpace):
+            self.trust = None  # words would sort the pages by language again
+            self.preferred_terms = views.text.terms.languages == DEFAULT
         self.text, self.tags = views.text.without_tags(), views.tags
         self.metrics = counts | {
             "tagged_pages": corpus.pages.n_tagged,
@@ -113,6 +123,21 @@ class EmbeddedCorpus:
     def sample(self, n_groups: int) -> Positions:
         """Draw enough usable positions to find this many groups."""
         return kmeans.sample_positions(self.usable, self.n_usable, n_groups, self._seed)
+
+    def reranker(self, sample: Positions, groups_of: Callable[[Positions], np.ndarray]) -> Rerank:
+        """Return what chooses names by an encoder's term vectors, if the space has them."""
+        space = self.space.space if isinstance(self.space, JoinedSpace) else self.space
+        if not (isinstance(space, Space) and space.term_vectors):
+            return as_ranked
+        text, vectors, sample = space.main_text, space.term_vectors, sample[:PAGES_FOR_NAMES]
+
+        def of_counts(counts: sparse.csr_array) -> np.ndarray:
+            return np.nan_to_num(vectors(text.weighted(counts)))
+
+        def of_words(words: Sequence[str]) -> np.ndarray:
+            return of_counts(text.terms.count(segment(pa.array(words, pa.string()))))
+
+        return CoveringNames(of_words, of_counts(sample.counts), groups_of(sample))
 
     def groups_in(self, model: PageModel, sample: Rows) -> np.ndarray:
         """Return the group that an earlier model gives each sampled page, or UNASSIGNED.

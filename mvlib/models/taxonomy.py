@@ -65,7 +65,8 @@ class TaxonomyModel(EmbeddingModel):
         if n_components > of_space.n_components:
             of_space = of_space.model_copy(update={"n_components": n_components})
         embedded = EmbeddedCorpus(corpus, of_space, previous, with_words=True)
-        tree, overlap = _grow(embedded, settings, previous)
+        sample = embedded.sample(count_leaves(settings, embedded.n_usable))
+        tree, overlap = _grow(embedded, sample, settings, previous)
 
         text, tags = embedded.text, embedded.tags
         phrases = Phrases.fit(embedded.pages, text.terms)
@@ -73,7 +74,10 @@ class TaxonomyModel(EmbeddingModel):
         stats = embedded.training.sum(_stats, tree, counters)
         sizes = embedded.positions.sum(_sizes, tree)
         words = ColumnNames(text.names, phrases, tags.names)
-        nodes = describe_nodes(tree, stats, sizes, words, embedded.languages)
+        of_terms = embedded.preferred_terms
+        stats = stats.preferring(terms=of_terms, phrases=of_terms[phrases.codes >> 32])
+        rerank = embedded.reranker(sample, tree.descend)
+        nodes = describe_nodes(tree, stats, sizes, words, embedded.languages, rerank)
         new_model = partial(cls, settings.model_dump(), tree=tree)
         place = partial(TreePlacement.of, tree=tree, leaves_per_page=settings.leaves_per_page)
         return embedded.fitted(new_model, place, nodes, overlap, stats.typical, tree.routes)
@@ -99,10 +103,10 @@ class TaxonomyModel(EmbeddingModel):
 
 
 def _grow(
-    embedded: EmbeddedCorpus, settings: TaxonomyModelSettings, previous: Previous
+    embedded: EmbeddedCorpus, sample: Positions, settings: TaxonomyModelSettings, previous: Previous
 ) -> tuple[Tree, Overlap | None]:
     """Return the tree, and how the previous model's nodes share pages with its nodes."""
-    sample, earlier = embedded.sample(count_leaves(settings, embedded.n_usable)), previous.model
+    earlier = previous.model
     old = earlier.tree.routes(embedded.groups_in(earlier, sample)) if earlier else None
     start = old if previous.warm_start else None
     grow = partial(fit_tree, embedded.usable, embedded.n_usable, sample, settings, settings.seed)

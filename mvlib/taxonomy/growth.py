@@ -47,13 +47,14 @@ def fit_tree(
     sample: Positions,
     settings: TaxonomySettings,
     seed: int,
-    trust: Trust,
+    trust: Trust | None,
     n_languages: int = 0,
     previous: np.ndarray | None = None,
 ) -> Tree:
     """Fit a tree. `previous` has the sample's `Tree.routes` in an old one, to keep its shape.
 
     If the positions end with the coordinates of `n_languages`, those form a level of their own.
+    The broadest subjects are refined by their words, unless `trust` is None.
     """
     levels = fit_levels(sample.points, settings.depth, n_languages)
     routes = np.full((len(sample), len(levels)), -1)
@@ -74,7 +75,7 @@ class _Grower:
         settings: TaxonomySettings,
         leaf_size: float,
         seed: int,
-        trust: Trust,
+        trust: Trust | None,
         routes: np.ndarray,
     ) -> None:
         self._settings = settings
@@ -117,7 +118,7 @@ class _Grower:
             return
         centres = centres[np.argsort(-sizes, kind="stable")[: max(n_large, 1)]]
         nearest = features.nearest(centres)
-        if are_broad:
+        if are_broad and self._trust:
             pages = features.for_classifier(rows)
             partition = refine(pages, nearest, self._trust, self._seed, True, old)
             if isinstance(partition, Classifier):
@@ -150,6 +151,8 @@ class _Grower:
         choices = {k: self._group(rows, points, k, old) for k in sorted(tried - {0})}
         strengths = {k: choice.strength.mean() for k, choice in choices.items()}
         best = max(strengths, key=lambda k: strengths[k] * (1 + kmeans.HYSTERESIS * (k == n_old)))
+        if not self._trust:
+            return choices[best].cluster
         least = MIN_TOP_SHARE / (MAX_DRIFT if n_old else 1)
         groups = without_leftovers(rows, choices[best].cluster, least)
         with_rare = with_rare_subjects(rows, groups, self._seed, MIN_RARE_SHARE)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from mvlib.clustering.names import Rerank, as_ranked
 from mvlib.clustering.profiles import TYPICAL_PAGES, ClusterStats, Usage, naming_scores
 from mvlib.taxonomy.phrases import Phrases
 from mvlib.taxonomy.tree import ROOT, Tree
@@ -40,6 +41,7 @@ def describe_nodes(
     sizes: np.ndarray,
     words: ColumnNames,
     languages: Sequence[str] = (),
+    rerank: Rerank = as_ranked,
 ) -> pa.Table:
     """Make the table `nodes`. `stats` and `sizes` are by node, and empty but for the leaves.
 
@@ -59,7 +61,8 @@ def describe_nodes(
         ancestor_words = set(" ".join(above).replace(",", "").split())
         below = list(map(tree.leaves_below, children))
         markers = [_Markers(stats.usages, leaves, backgrounds, words) for leaves in below]
-        names = distinct_names([list(found.naming_words(ancestor_words)) for found in markers])
+        ranked = [list(found.naming_words(ancestor_words)) for found in markers]
+        names = distinct_names(rerank(ranked, below))
         if languages and parent == ROOT:
             own = tree.centres[children][:, : len(tree.levels[0].scales)].toarray()
             names = [languages[number] for number in own[:, -len(languages) :].argmax(axis=1)]

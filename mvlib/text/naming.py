@@ -16,7 +16,7 @@ def distinct_names(candidates: Sequence[Sequence[str]]) -> list[str]:
     names = []
     taken: set[frozenset[str]] = set()
     for number, ranked in enumerate(candidates):
-        words = _without_repeats(ranked) or ["unnamed"]
+        words = without_repeats(ranked) or ["unnamed"]
         prefix = words[: WORDS_PER_NAME - 1]
         options = [[*prefix, last] for last in words[WORDS_PER_NAME - 1 :]] or [prefix]
         fallback = [*options[0], f"#{number}"]
@@ -37,7 +37,7 @@ def snippets(texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     return pc.if_else(pc.greater(pc.utf8_length(line), SNIPPET_CHARACTERS), shortened, line)
 
 
-def _without_repeats(ranked: Sequence[str]) -> list[str]:
+def without_repeats(ranked: Sequence[str]) -> list[str]:
     """Drop "games" after "game", since a name has no room to say one thing twice."""
     kept: dict[str, str] = {}
     for word in ranked:
