@@ -10,13 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
+from scipy.special import rel_entr, softmax
 
 from mvlib.clustering import kmeans
 from mvlib.clustering.partitions import (
     Classifier,
-    NearestCentre,
-    Partition,
     Trust,
     detours,
     within_reach,
@@ -25,7 +23,7 @@ from mvlib.clustering.positions import Positions
 from mvlib.clustering.scores import contingency
 from mvlib.engine import ThreadEngine
 from mvlib.engine.keys import draw
-from mvlib.utils.matrices import group_means, one_hot, squared_norms
+from mvlib.utils.matrices import group_means, group_sums, one_hot, squared_norms
 from mvlib.utils.ranking import ranks_among_equals
 from mvlib.utils.regression import ridge
 
@@ -34,7 +32,7 @@ FROM_WORDS = Trust(0.3, np.inf)
 # Tags, vectors and an encoder know what the words do not.
 INFORMED = Trust(10, 1.2)
 
-QUICK_EM_STEPS, EM_STEPS = 4, 20
+WARM_EM_STEPS, QUICK_EM_STEPS, EM_STEPS = 2, 4, 20
 SETTLED_SHARE = 0.001  # EM ends when fewer pages than this move
 LEAST_MEMBERSHIP = 0.01
 RIDGE_ROUNDS, FOLDS, RIDGE_STEPS = 3, 3, 7
@@ -43,6 +41,8 @@ NATS_PER_RIDGE_UNIT = 100
 MIN_AGREEMENT = 0.5
 # If k was given, a cluster that dwindles keeps its core: this share of its first pages.
 CORE_SHARE = 0.25
+# Earlier clusters all stay while they say this share as much about the words as new ones would.
+STANDING_SHARE = 0.95
 
 
 def refine(
@@ -52,27 +52,27 @@ def refine(
     seed: int,
     keep_all: bool,
     previous: np.ndarray | None = None,
-) -> Partition:
-    """Return a rule that places pages, largest cluster first, given the sample's first clusters.
+) -> Classifier | None:
+    """Fit a classifier to the sample's clusters, largest first; None if words cannot tell them.
 
     Unless `keep_all`, a cluster that its words do not bear out disappears. `previous` has each
     page's cluster in an earlier model, or -1. If those mostly live on, they are only adjusted.
     """
-    centres = group_means(sample.points, clusters)
-    k = len(centres)
-    if k == 1 or _agreement(sample, clusters, seed) < MIN_AGREEMENT:
-        return NearestCentre(centres[kmeans.by_size(kmeans.assign(sample.points, centres).cluster)])
-    cores = _cores(sample, clusters, centres) if keep_all else None
-    if previous is not None and (inherited := _inherited(previous, clusters)) is not None:
-        clusters = inherited
+    if not clusters.any() or _agreement(sample, clusters, seed) < MIN_AGREEMENT:
+        return None
+    inherited = None if previous is None else _inherited(sample, previous, clusters)
+    cores = _cores(sample, clusters if inherited is None else inherited) if keep_all else None
+    if inherited is not None:
+        clusters, n_steps = inherited, WARM_EM_STEPS
     else:
+        n_steps = EM_STEPS
         clusters = sharpen(sample, clusters, trust, QUICK_EM_STEPS, cores)[1]
         for round in range(RIDGE_ROUNDS):
             scores = NATS_PER_RIDGE_UNIT * _held_out_scores(sample, clusters, seed, round)
             further = detours(sample.points, group_means(sample.points, clusters))
             scores = within_reach(scores - trust.weight * further, further, trust)
             clusters = _with_cores(scores.argmax(axis=1), cores)
-    classifier = sharpen(sample, clusters, trust, EM_STEPS, cores)[0]
+    classifier = sharpen(sample, clusters, trust, n_steps, cores)[0]
     if cores is not None:
         classifier = _with_none_empty(classifier, sample, cores)
     return classifier.reduced_to(kmeans.by_size(classifier.predict(sample))).calibrated(sample)
@@ -125,8 +125,9 @@ def _held_out_scores(sample: Positions, clusters: np.ndarray, seed: int, round: 
     return scores
 
 
-def _cores(sample: Positions, clusters: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def _cores(sample: Positions, clusters: np.ndarray) -> np.ndarray:
     """Return the clusters of the pages that are nearest their centres, and -1 for the others."""
+    centres = group_means(sample.points, clusters)
     order = np.lexsort((squared_norms(sample.points - centres[clusters]).round(5), clusters))
     ranks = np.empty_like(order)
     ranks[order] = ranks_among_equals(clusters[order])
@@ -154,16 +155,32 @@ def _with_none_empty(classifier: Classifier, sample: Positions, cores: np.ndarra
     return replace(classifier, priors=priors)
 
 
-def _inherited(previous: np.ndarray, clusters: np.ndarray) -> np.ndarray | None:
-    """Give pages their earlier clusters, under the new numbers; None if too few of those live on.
+def _inherited(sample: Positions, previous: np.ndarray, clusters: np.ndarray) -> np.ndarray | None:
+    """Give pages their earlier clusters, as far as those live on; None if too few do.
 
-    An earlier cluster lives on in the new one that has most of its pages, if it fills half of that.
+    Unless all stand, one lives on in a new cluster if each shares most pages with the other.
     """
-    if previous.max() < 0:
+    known = np.flatnonzero(previous >= 0)
+    if not len(known):
         return None
-    k = clusters.max() + 1
-    shared = contingency(previous, clusters, previous.max() + 1, k)
+    old = np.unique(previous[known], return_inverse=True)[1]
+    shared = contingency(old, clusters[known], old.max() + 1, clusters.max() + 1)[:-1]
+    inherited, counts = clusters.copy(), sample.counts[known]
+    if old.max() == clusters.max() and (
+        _information(counts, old) >= STANDING_SHARE * _information(counts, clusters[known])
+    ):
+        inherited = shared.argmax(axis=0)[clusters]  # for the pages that had no cluster
+        inherited[known] = old
+        return inherited
     heirs = shared.argmax(axis=1)
-    lives_on = 2 * shared.max(axis=1) > np.bincount(clusters)[heirs]
-    is_kept = lives_on[previous] & (previous >= 0) & np.isin(clusters, heirs[lives_on])
-    return np.where(is_kept, heirs[previous], clusters) if is_kept.mean() > 0.5 else None
+    lives_on = shared.argmax(axis=0)[heirs] == np.arange(len(heirs))
+    is_kept = lives_on[old] & np.isin(clusters[known], heirs[lives_on])
+    inherited[known[is_kept]] = heirs[old[is_kept]]
+    return inherited if is_kept.sum() > len(sample) / 2 else None
+
+
+def _information(counts: sparse.csr_array, clusters: np.ndarray) -> float:
+    """Return the mutual information of a word and its page's cluster, times the words' number."""
+    uses = group_sums(counts.astype(float), clusters, clusters.max() + 1).tocoo()
+    by_chance = uses.sum(axis=1)[uses.row] * uses.sum(axis=0)[uses.col] / uses.sum()
+    return rel_entr(uses.data, by_chance).sum()

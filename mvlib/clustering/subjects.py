@@ -26,6 +26,7 @@ MIN_SHARE = 0.004
 RARE_CLUSTERS, MIN_RARE_PAGES = 60, 20
 # Its words surprise the rest of the corpus by this many nats more than a typical cluster's do.
 RARE_SURPRISE = 0.75
+HYSTERESIS = 1.5  # it takes this many times more to change the clusters of an earlier fit
 # It is set apart unless it already makes up this share of a cluster.
 HOST_SHARE = 0.7
 # Those pages get a graph of their own, on which a long walk leaves only what is far apart.
@@ -34,7 +35,7 @@ RARE_LANDMARKS, RARE_STEPS = 300, 10
 MIN_SPREAD = 0.1
 
 
-def count_subjects(sample: Points, seed: int) -> int:
+def count_subjects(sample: Points, seed: int, same_subject: float = SAME_SUBJECT) -> int:
     """Count the groups of pages that are alike among themselves, whether large or small."""
     sample = sample[: FINE_CLUSTERS * MAX_FINE_PAGES]
     fine = _fine_clusters(sample, FINE_CLUSTERS, seed)
@@ -42,7 +43,7 @@ def count_subjects(sample: Points, seed: int) -> int:
     means = group_means(unit_rows(sample.points), fine)
     cosines = means @ means.T
     np.fill_diagonal(cosines, -np.inf)
-    while cosines.max() >= SAME_SUBJECT:  # average linkage
+    while cosines.max() >= same_subject:  # average linkage
         kept, gone = pair = list(np.unravel_index(cosines.argmax(), cosines.shape))
         cosines[kept] = cosines[:, kept] = np.average(cosines[pair], axis=0, weights=sizes[pair])
         cosines[gone] = cosines[:, gone] = -np.inf
@@ -66,7 +67,11 @@ def walk_for(sample: Points, k: int) -> Points:
 
 
 def with_rare_subjects(
-    sample: Positions, clusters: np.ndarray, seed: int, least_share: float = MIN_SHARE
+    sample: Positions,
+    clusters: np.ndarray,
+    seed: int,
+    is_warm: bool,
+    least_share: float = MIN_SHARE,
 ) -> np.ndarray:
     """Give a cluster of its own to each small group with words that the others seldom use.
 
@@ -75,7 +80,7 @@ def with_rare_subjects(
     fine = _fine_clusters(sample, min(RARE_CLUSTERS, len(sample) // MIN_RARE_PAGES), seed)
     fine = _renumbered(sharpen(sample, fine, FROM_WORDS, QUICK_EM_STEPS)[1])
     surprises, least = _surprises(sample, fine), max(least_share * len(sample), MIN_RARE_PAGES)
-    limit = np.median(surprises) + RARE_SURPRISE
+    limit = np.median(surprises) + RARE_SURPRISE * (HYSTERESIS if is_warm else 1)
     if len(rare := np.flatnonzero(surprises[fine] > limit)) < least:
         return clusters
     subjects = np.zeros(len(sample), int)

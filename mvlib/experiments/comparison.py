@@ -114,7 +114,8 @@ class Comparison:
             partition: Partition = NearestCentre(kmeans.largest_first(best, usable.points))
             if settings.is_on_graph:
                 trust = INFORMED if space.is_informed else FROM_WORDS
-                partition = refine(usable, partition(usable).cluster, trust, seed, keep_all=True)
+                start = partition(usable).cluster
+                partition = refine(usable, start, trust, seed, keep_all=True) or partition
             clusters = partition(positions).cluster
             table = contingency(clusters, labels.indices.to_numpy(), self.k, len(labels.dictionary))
             runs.append(score_clusters(table))

@@ -14,7 +14,7 @@ from mvlib.clustering.partitions import NearestCentre, Partition, Trust
 from mvlib.clustering.positions import UNASSIGNED, Points, Positions, by_language
 from mvlib.clustering.refinement import INFORMED, refine
 from mvlib.clustering.scores import score_clusters
-from mvlib.clustering.subjects import count_subjects, walk_for, with_rare_subjects
+from mvlib.clustering.subjects import SAME_SUBJECT, count_subjects, walk_for, with_rare_subjects
 from mvlib.engine import Shards
 from mvlib.features.multilingual import LANGUAGE_WEIGHT
 from mvlib.features.views import TagView, TextView
@@ -30,6 +30,7 @@ from mvlib.utils.packing import stored
 
 # A small language is not split into clusters with less than this share of all pages.
 MIN_CLUSTER_SHARE = 0.01
+FAIR_READINGS = SAME_SUBJECT / 2, SAME_SUBJECT * 1.5
 
 
 @dataclass(frozen=True)
@@ -129,25 +130,41 @@ def _fit_partition(
     """Fit k-means, and refine it where words can. `start` has the earlier clusters."""
     seed, languages, trust = settings.seed, embedded.languages, embedded.trust
     n_previous = None if start is None else len(np.unique(start[start != UNASSIGNED]))
-    k = settings.k or steady_count(_estimate_k(sample, settings, languages), n_previous)
-    if not (settings.is_on_graph and trust):
-        shards = embedded.usable, embedded.n_usable
-        return NearestCentre(kmeans.fit_kmeans(*shards, sample, k, seed, start))
-    points = sample if languages else walk_for(sample, k)
-    clusters = kmeans.cluster(points, k, seed, previous=start).cluster
-    if languages:  # their coordinates take up most of a position's length
-        trust = Trust(trust.weight * (1 + LANGUAGE_WEIGHT**2), INFORMED.reach)
-    elif not settings.k:
-        clusters = with_rare_subjects(sample, clusters, seed)
-    return refine(sample, clusters, trust, seed, bool(settings.k), start)
+    k = settings.k or _choose_k(sample, settings, languages, n_previous)
+    if settings.is_on_graph and trust:
+        points = sample if languages else walk_for(sample, k)
+        clusters = kmeans.cluster(points, k, seed, previous=start).cluster
+        if languages:  # their coordinates take up most of a position's length
+            trust = Trust(trust.weight * (1 + LANGUAGE_WEIGHT**2), INFORMED.reach)
+        elif not settings.k:
+            clusters = with_rare_subjects(sample, clusters, seed, bool(n_previous))
+        if classifier := refine(sample, clusters, trust, seed, bool(settings.k), start):
+            return classifier
+    shards = embedded.usable, embedded.n_usable
+    return NearestCentre(kmeans.fit_kmeans(*shards, sample, k, seed, start))
 
 
-def _estimate_k(sample: Positions, settings: ClusterModelSettings, languages: list[str]) -> float:
+def _choose_k(
+    sample: Positions, settings: ClusterModelSettings, languages: list[str], previous: int | None
+) -> int:
+    """Keep the previous number of clusters while some fair reading of the pages bears it out."""
+    estimate = partial(_estimate_k, sample, settings, languages)
+    if previous:
+        fewest, most = (steady_count(estimate(limit), previous) for limit in FAIR_READINGS)
+        if fewest <= previous <= most:
+            return previous
+    return steady_count(estimate(SAME_SUBJECT), previous)
+
+
+def _estimate_k(
+    sample: Positions, settings: ClusterModelSettings, languages: list[str], same_subject: float
+) -> float:
     """Estimate k. Languages that are kept apart each add their own subjects, if large enough."""
 
     def estimate(rows: Points) -> float:
-        is_on_graph, seed = settings.is_on_graph, settings.seed
-        return count_subjects(rows, seed) if is_on_graph else kmeans.estimate_k(rows.points)
+        if settings.is_on_graph:
+            return count_subjects(rows, settings.seed, same_subject)
+        return kmeans.estimate_k(rows.points)
 
     if not languages:
         return estimate(sample)

@@ -30,6 +30,8 @@ MIN_PAGES_PER_LEAF = 4
 MIN_CHILD = 0.15
 # A node keeps its earlier children until it calls for this many times more, or fewer.
 MAX_DRIFT = 2
+# Pages beyond a whole number of leaves get one more from this share of a leaf, as some are dropped.
+SPARE_LEAF = 0.25
 RESTARTS = 4
 PASSES = 3
 # A centre keeps its largest entries, so that the tree's size does not follow the vocabulary's.
@@ -120,9 +122,8 @@ class _Grower:
         nearest = features.nearest(centres)
         if are_broad and self._trust:
             pages = features.for_classifier(rows)
-            partition = refine(pages, nearest, self._trust, self._seed, True, old)
-            if isinstance(partition, Classifier):
-                self._classifiers[parent], nearest = partition, partition(pages).cluster
+            if classifier := refine(pages, nearest, self._trust, self._seed, True, old):
+                self._classifiers[parent], nearest = classifier, classifier(pages).cluster
                 sizes = np.bincount(nearest)
                 centres = _means(features.group_sums(nearest, len(sizes)), sizes)
         for child in range(centres.shape[0]):
@@ -155,18 +156,18 @@ class _Grower:
             return choices[best].cluster
         least = MIN_TOP_SHARE / (MAX_DRIFT if n_old else 1)
         groups = without_leftovers(rows, choices[best].cluster, least)
-        with_rare = with_rare_subjects(rows, groups, self._seed, MIN_RARE_SHARE)
+        with_rare = with_rare_subjects(rows, groups, self._seed, n_old > 0, MIN_RARE_SHARE)
         return with_rare if with_rare.max() < most else groups
 
     def _narrow_groups(
         self, rows: Positions, features: LevelFeatures, is_last: bool, old: np.ndarray
     ) -> np.ndarray:
         """Cluster a node's rows. k follows the leaf size at the last level, and the data above."""
-        k = min(math.ceil(len(rows) / self._leaf_size), MAX_CHILDREN)
+        k = most = min(math.ceil(len(rows) / self._leaf_size - SPARE_LEAF), MAX_CHILDREN)
         if not is_last:
             fewest = len(rows) / self._leaf_size / MAX_CHILDREN
             k = min(k, round(max(kmeans.estimate_k(features.coordinates), fewest)))
-        if (n_old := old.max() + 1) > 1 and k / MAX_DRIFT < n_old < k * MAX_DRIFT:
+        if (n_old := old.max() + 1) > 1 and k / MAX_DRIFT <= n_old < most * MAX_DRIFT:
             return old
         if k < 2:
             return np.zeros(len(rows), int)
