@@ -6,6 +6,8 @@ from scipy import sparse
 
 from mvlib.utils.jit import compiled
 
+BISECTIONS = 8
+
 
 class TopK:
     """The first `size` rows of each `group` of a table, by descending `score`, then by `id`."""
@@ -60,17 +62,32 @@ def largest(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 @compiled
 def _insert_largest(matrix: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
-    """Fill `columns` and `values` by insertion sort. Few entries are large enough to need it."""
+    """Fill `columns` and `values` by insertion sort, from the entries that reach a floor."""
     last = columns.shape[1] - 1
     for row in range(len(matrix)):
-        least = matrix[row, 0]
+        floor, n_seen = _floor(matrix[row], last + 1), 0
         for column in range(matrix.shape[1]):
             value = matrix[row, column]
-            if value > least or column <= last:
-                place = min(column, last)
+            if not value < floor and (n_seen <= last or value > values[row, last]):
+                place = min(n_seen, last)
                 while place and value > values[row, place - 1]:
                     columns[row, place] = columns[row, place - 1]
                     values[row, place] = values[row, place - 1]
                     place -= 1
                 columns[row, place], values[row, place] = column, value
-                least = values[row, min(column, last)]
+                n_seen += 1
+
+
+@compiled
+def _floor(entries: np.ndarray, count: int) -> float:
+    """Return a value that `count` entries reach, and few more. Bisection's counts vectorise."""
+    floor, low, high = -np.inf, np.float32(0), np.float32(2)  # where similarities lie
+    for _ in range(BISECTIONS):
+        middle, n_above = np.float32((low + high) / 2), np.int32(0)
+        for column in range(len(entries)):
+            n_above = np.int32(n_above + (entries[column] >= middle))
+        if n_above < count:
+            high = middle
+        else:
+            floor = low = middle
+    return floor
