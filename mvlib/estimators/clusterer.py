@@ -22,6 +22,8 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TaggedPageEst
     Parameters
     ----------
     n_clusters : None chooses a number from the data.
+    encoder : True for one that suits the languages, a hub name, a folder, or any object whose
+        `encode` turns a list of strings into vectors.
     random_state : the seed.
     n_jobs : threads. None uses every core; the result does not depend on it.
     The others are the settings of `mvlib cluster`.
@@ -29,7 +31,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TaggedPageEst
     Attributes
     ----------
     labels_ : (n_pages,) each row's cluster; -1 if it has no usable words or tags.
-    strengths_ : (n_pages,) 0 on the border between two clusters, and 1 at a centre.
+    strengths_ : (n_pages,) 0 on the border between two clusters, and 1 for a clear member.
     clusters_ : a DataFrame of each cluster's name, size, terms, tags and typical pages.
     held_out_correlations_ : by column, canonical correlations on pages kept out of the fit.
     """

@@ -27,6 +27,7 @@ class Taxonomy(TaggedPageEstimator):
     Parameters
     ----------
     n_top : nodes at the top level. None chooses a number from the data.
+    encoder : as for `Clusterer`.
     random_state : the seed.
     n_jobs : threads. None uses every core; the result does not depend on it.
     The others are the settings of `mvlib taxonomy`.

@@ -30,7 +30,7 @@ from mvlib.utils.regression import ridge
 
 SAMPLE_PAGES = 20_000
 OPENING_CHARACTERS = 600  # about the 128 tokens that small encoders were trained on
-DIMENSIONS = 128
+DIMENSIONS, BROAD_AXES = 128, 16
 # The graph's word vectors come after the encoder's, for what this corpus knows and it does not.
 OWN_WEIGHT, N_LANDMARKS = 0.6, 1000
 RIDGE_STEPS = 15
@@ -75,6 +75,7 @@ class TermVectors:
     encoder: str
     revision: str | None
     vectors: np.ndarray  # (n_terms, n_dimensions), float16
+    axes: np.ndarray  # (n_dimensions, n_axes): the directions in which pages differ most
 
     @classmethod
     def fit(cls, pages: Shards[pa.Table], text: TextView, sample: EncodedSample) -> Self:
@@ -92,7 +93,8 @@ class TermVectors:
             own = graph.word_vectors
             scale = np.linalg.norm(rows @ vectors) / (np.linalg.norm(rows @ own) or 1)
             vectors = np.hstack([vectors, OWN_WEIGHT * scale * own])
-        return cls(encodings.name, encodings.revision, vectors.astype(np.float16))
+        axes = _principal_axes(unit_rows(rows @ vectors), BROAD_AXES)
+        return cls(encodings.name, encodings.revision, vectors.astype(np.float16), axes)
 
     def aligned_with(self, earlier: "TermVectors", places: np.ndarray) -> Self:
         """Rotate the vectors towards an earlier fit's, so that its landmarks keep their meaning.
@@ -103,7 +105,9 @@ class TermVectors:
             return self
         shared = np.flatnonzero(places != ABSENT)
         left, _, right = np.linalg.svd(self._vectors[shared].T @ earlier._vectors[places[shared]])
-        return replace(self, vectors=(self._vectors @ left @ right).astype(np.float16))
+        rotation = left @ right
+        vectors = (self._vectors @ rotation).astype(np.float16)
+        return replace(self, vectors=vectors, axes=rotation.T @ self.axes)
 
     def is_like(self, other: "TermVectors") -> bool:
         """Return whether both are from one encoder, and equally wide."""
@@ -128,12 +132,15 @@ def through(term_vectors: TermVectors | None, rows: Views) -> Views:
 def _distilled(rows: sparse.csr_array, of_pages: np.ndarray, of_terms: np.ndarray) -> np.ndarray:
     """Return W, on the principal axes of the encodings."""
     # The terms supply the axes that a small sample lacks.
-    spread = of_pages.T @ of_pages + of_terms.T @ of_terms / len(of_terms)
-    axes = with_fixed_signs(np.linalg.eigh(spread)[1][:, : -DIMENSIONS - 1 : -1])
+    axes = _principal_axes(np.vstack([of_pages, of_terms / len(of_terms) ** 0.5]), DIMENSIONS)
     of_pages, of_terms = of_pages @ axes, of_terms @ axes
     guess = rows @ of_terms
     scale = max(np.vdot(guess, of_pages) / (np.vdot(guess, guess) or 1), 0)
     return scale * of_terms + ridge(rows, of_pages - scale * guess, RIDGE_STEPS)
+
+
+def _principal_axes(centred: np.ndarray, count: int) -> np.ndarray:
+    return with_fixed_signs(np.linalg.eigh(centred.T @ centred)[1][:, : -count - 1 : -1])
 
 
 def _drawn(pages: pa.Table, share: float, seed: int) -> pa.Table:

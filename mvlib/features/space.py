@@ -28,13 +28,15 @@ from mvlib.features.views import (
 )
 from mvlib.kcca.views import MAIN, Views, sides_of
 from mvlib.settings.cluster import ClusterModelSettings, ClusterSettings
-from mvlib.utils.matrices import Matrix, present, squared_norms
+from mvlib.utils.matrices import Matrix, present, squared_norms, unit_rows
 from mvlib.utils.packing import stored
 
 # Pages kept out of the fit, to measure correlations without bias: a share, within these bounds.
 HELD_OUT_SHARE = 0.1
 HELD_OUT_PAGES = 30, 500
 MIN_PAGES_PER_VIEW = 2
+# A position ends with the vector's main axes: a graph cannot tell how far apart its islands are.
+VECTOR_WEIGHT = 0.7
 
 
 class NothingToCluster(MvlibError):
@@ -66,6 +68,12 @@ class Space:
         counts = count_views(pages, self.views)
         rows = through(self.term_vectors, weigh(counts, self.views))
         points = self.embedding(rows)
+        if self.term_vectors:
+            points = unit_rows(
+                np.hstack(
+                    [points, VECTOR_WEIGHT * np.nan_to_num(rows.main) @ self.term_vectors.axes]
+                )
+            )
         if not points.shape[1]:  # the pages that it was fitted to were all alike
             points = np.zeros((len(rows), 1), np.float32)
         is_usable = present(rows.main) | (squared_norms(points) > 0)

@@ -37,7 +37,7 @@ def describe_fit(
 
     cards = {cluster["cluster"]: _card(cluster, snippet_of) for cluster in clusters}
     sizes = [(cards[cluster["cluster"]].link, cluster["size"]) for cluster in clusters]
-    note = "Strength is 0 for a page on the border between two clusters, and 1 at a centre."
+    note = "Strength is 0 for a page on the border between two clusters, and 1 for a clear member."
     report.sections += [
         Table("Overview", ["Cluster", "Pages"], sizes),
         parts.page_map(tables["map"], cards),
