@@ -37,10 +37,10 @@ SETTLED_SHARE = 0.001  # EM ends when fewer pages than this move
 LEAST_MEMBERSHIP = 0.01
 RIDGE_ROUNDS, FOLDS, RIDGE_STEPS = 3, 3, 7
 NATS_PER_RIDGE_UNIT = 100
-# Words that tell the clusters of fewer held-out pages than this are left out of the matter.
+# Clusters are refined only if words tell those of this share of held-out pages, beyond chance.
 MIN_AGREEMENT = 0.5
 # If k was given, a cluster that dwindles keeps its core: this share of its first pages.
-CORE_SHARE = 0.25
+CORE_SHARE, LIFT_ROUNDS = 0.25, 20
 # Earlier clusters all stay while they say this share as much about the words as new ones would.
 STANDING_SHARE = 0.95
 
@@ -61,18 +61,13 @@ def refine(
     if not clusters.any() or _agreement(sample, clusters, seed) < MIN_AGREEMENT:
         return None
     inherited = None if previous is None else _inherited(sample, previous, clusters)
-    cores = _cores(sample, clusters if inherited is None else inherited) if keep_all else None
-    if inherited is not None:
-        clusters, n_steps = inherited, WARM_EM_STEPS
-    else:
-        n_steps = EM_STEPS
-        clusters = sharpen(sample, clusters, trust, QUICK_EM_STEPS, cores)[1]
-        for round in range(RIDGE_ROUNDS):
-            scores = NATS_PER_RIDGE_UNIT * _held_out_scores(sample, clusters, seed, round)
-            further = detours(sample.points, group_means(sample.points, clusters))
-            scores = within_reach(scores - trust.weight * further, further, trust)
-            clusters = _with_cores(scores.argmax(axis=1), cores)
-    classifier = sharpen(sample, clusters, trust, n_steps, cores)[0]
+    start = clusters if inherited is None else inherited
+    cores = _cores(sample, start) if keep_all else None
+    if inherited is None:
+        start = sharpen(sample, start, trust, QUICK_EM_STEPS, cores)[1]
+        start = _reassigned_by_ridge(sample, start, trust, seed, cores)
+    n_steps = EM_STEPS if inherited is None else WARM_EM_STEPS
+    classifier = sharpen(sample, start, trust, n_steps, cores)[0]
     if cores is not None:
         classifier = _with_none_empty(classifier, sample, cores)
     return classifier.reduced_to(kmeans.by_size(classifier.predict(sample))).calibrated(sample)
@@ -91,13 +86,25 @@ def sharpen(
     for _ in range(max_steps):
         classifier = Classifier.fit(sample, memberships, trust)
         weights = softmax(classifier.scores(sample), axis=1)
-        clusters, last = _with_cores(best := weights.argmax(axis=1), cores), clusters
+        best, last = weights.argmax(axis=1), clusters
+        clusters = _with_cores(best, cores)
         if np.mean(clusters != last) < SETTLED_SHARE:
             break
         held = np.flatnonzero(clusters != best)
         weights[held] = one_hot(clusters[held], weights.shape[1]).toarray()
         memberships = sparse.csr_array(weights * (weights > LEAST_MEMBERSHIP))
     return classifier, clusters
+
+
+def _reassigned_by_ridge(
+    sample: Positions, clusters: np.ndarray, trust: Trust, seed: int, cores: np.ndarray | None
+) -> np.ndarray:
+    for round in range(RIDGE_ROUNDS):
+        scores = NATS_PER_RIDGE_UNIT * _held_out_scores(sample, clusters, seed, round)
+        further = detours(sample.points, group_means(sample.points, clusters))
+        scores = within_reach(scores - trust.weight * further, further, trust)
+        clusters = _with_cores(scores.argmax(axis=1), cores)
+    return clusters
 
 
 def _agreement(sample: Positions, clusters: np.ndarray, seed: int) -> float:
@@ -145,14 +152,18 @@ def _with_cores(clusters: np.ndarray, cores: np.ndarray | None) -> np.ndarray:
 
 
 def _with_none_empty(classifier: Classifier, sample: Positions, cores: np.ndarray) -> Classifier:
-    """Raise the prior of a cluster that wins no page, until it wins one of its core."""
-    scores, priors = classifier.scores(sample), classifier.priors.copy()
-    for cluster in np.setdiff1d(np.arange(len(priors)), scores.argmax(axis=1)):
-        core = scores[cores == cluster]
-        priors[cluster] += (
-            np.nan_to_num((core.max(axis=1) - core[:, cluster]).min(), posinf=0) + 0.01
-        )
-    return replace(classifier, priors=priors)
+    """Raise the prior of each cluster that wins no page, until it wins one of its core."""
+    scores = classifier.scores(sample)
+    lifts = np.zeros_like(classifier.priors)
+    for _ in range(LIFT_ROUNDS):  # a lifted cluster may take the last page of another
+        empty = np.setdiff1d(np.arange(len(lifts)), (scores + lifts).argmax(axis=1))
+        if not len(empty):
+            break
+        for cluster in empty:
+            core = scores[cores == cluster] + lifts
+            behind = (core.max(axis=1) - core[:, cluster]).min()
+            lifts[cluster] += np.nan_to_num(behind, posinf=0) + 0.01
+    return replace(classifier, priors=classifier.priors + lifts)
 
 
 def _inherited(sample: Positions, previous: np.ndarray, clusters: np.ndarray) -> np.ndarray | None:
@@ -166,7 +177,8 @@ def _inherited(sample: Positions, previous: np.ndarray, clusters: np.ndarray) ->
     old = np.unique(previous[known], return_inverse=True)[1]
     shared = contingency(old, clusters[known], old.max() + 1, clusters.max() + 1)[:-1]
     inherited, counts = clusters.copy(), sample.counts[known]
-    if old.max() == clusters.max() and (
+    are_as_many = old.max() == clusters.max()
+    if are_as_many and (
         _information(counts, old) >= STANDING_SHARE * _information(counts, clusters[known])
     ):
         inherited = shared.argmax(axis=0)[clusters]  # for the pages that had no cluster

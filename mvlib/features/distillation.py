@@ -135,7 +135,8 @@ def _distilled(rows: sparse.csr_array, of_pages: np.ndarray, of_terms: np.ndarra
     axes = _principal_axes(np.vstack([of_pages, of_terms / len(of_terms) ** 0.5]), DIMENSIONS)
     of_pages, of_terms = of_pages @ axes, of_terms @ axes
     guess = rows @ of_terms
-    scale = max(np.vdot(guess, of_pages) / (np.vdot(guess, guess) or 1), 0)
+    agreement = np.vdot(guess, of_pages)
+    scale = agreement / np.vdot(guess, guess) if agreement > 0 else 1  # as with tags but no text
     return scale * of_terms + ridge(rows, of_pages - scale * guess, RIDGE_STEPS)
 
 
@@ -163,7 +164,9 @@ def _sampled_rows(
 
 def _centred(vectors: np.ndarray, languages: Any) -> np.ndarray:
     """Take away each language's mean, which leaves what texts in different languages share."""
-    codes, numbers, sizes = np.unique(np.asarray(languages), False, True, True)
+    codes, numbers, sizes = np.unique(
+        np.asarray(languages), return_inverse=True, return_counts=True
+    )
     means = group_means(vectors, numbers, len(codes))
     means[sizes < MIN_PER_LANGUAGE] = vectors.sum(axis=0) / max(len(vectors), 1)
     return unit_rows(vectors - means[numbers])

@@ -44,8 +44,10 @@ class Encodings:
 
 def check_encoder(choice: Any) -> None:
     """Fail now, and not after the input is read, if the encoder that is asked for cannot be had."""
-    if isinstance(choice, str):
-        _require_extra() if choice == AUTO else _load(choice)
+    if choice == AUTO:
+        _require_extra()
+    elif isinstance(choice, str):
+        _load(choice)
 
 
 def choose_encoder(choice: Any, is_english: bool) -> Encoder:
@@ -60,14 +62,15 @@ def encode_texts(encoder: Encoder, texts: pa.Array, earlier: Encodings | None) -
     """Encode each distinct text, unless the same encoder did so `earlier`."""
     keys, firsts = np.unique(hash_strings(texts), return_index=True)
     parts, is_new = {}, np.ones(len(keys), bool)
-    if earlier and encoder.revision and (earlier.name, earlier.revision) == encoder[1:]:
+    source = encoder.name, encoder.revision
+    if earlier and encoder.revision and (earlier.name, earlier.revision) == source:
         is_new = ~np.isin(keys, earlier.keys)
         parts["old"] = np.flatnonzero(~is_new), earlier.of(texts.take(firsts[~is_new]))
     if len(new := np.flatnonzero(is_new)):
         parts["new"] = new, _encode(encoder, texts.take(firsts[new]).to_pylist())
     places, vectors = map(np.concatenate, zip(*parts.values(), strict=True))
     ordered = vectors[np.argsort(places)].astype(np.float16)
-    return Encodings(encoder.name, encoder.revision, keys, ordered, len(new))
+    return Encodings(*source, keys, ordered, len(new))
 
 
 def _encode(encoder: Encoder, texts: list[str]) -> np.ndarray:
@@ -81,11 +84,12 @@ def _encode(encoder: Encoder, texts: list[str]) -> np.ndarray:
 
 
 def _checked(encoder: Encoder, texts: list[str]) -> np.ndarray:
-    vectors = np.asarray(encoder.model.encode(texts), np.float32)
-    if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
+    given = encoder.model.encode(texts)
+    is_even = len(given) == len(texts) and len({np.shape(vector) for vector in given}) == 1
+    vectors = np.asarray(given if is_even else [], np.float32)
+    if vectors.ndim != 2 or not np.isfinite(vectors).all():
         raise MvlibError(
-            f"The encoder {encoder.name} must give a vector of finite numbers for each text. "
-            f"For {len(texts)} texts it gave an array of shape {vectors.shape}."
+            f"The encoder {encoder.name} must give each text equally many finite numbers."
         )
     return unit_rows(vectors)
 
@@ -97,6 +101,8 @@ def _require_extra() -> None:
 
 @cache
 def _load(name: str) -> Encoder:
+    if name.startswith("<"):  # from `name_of_encoder`
+        raise MvlibError(f"The encoder was an object, {name}, which is not saved. Give it again.")
     _require_extra()
     from sentence_transformers import SentenceTransformer
 

@@ -79,9 +79,9 @@ class EmbeddedCorpus:
         self.pages, counts = training.pages, training.counts
         start = previous.model.space if previous.warm_start else None
         views = remember("views", partial(fit_views, self.pages, settings))
+        is_mixed = bool(LanguageGroups.of(self.pages.sum(count_languages), start))
         encoded = None
         if settings.encoder is not None:
-            is_mixed = bool(LanguageGroups.of(self.pages.sum(count_languages), start))
             inputs = self.pages, views.text, settings, is_mixed, previous.encodings
             encoded = remember("encodings", partial(EncodedSample.of, *inputs))
         self._encodings = encoded.encodings if encoded else None
@@ -94,7 +94,7 @@ class EmbeddedCorpus:
         )
         self.trust: Trust | None = INFORMED if self.space.is_informed else FROM_WORDS
         self.preferred_terms = np.ones(len(views.text.terms), bool)  # for names
-        if isinstance(self.space, JoinedSpace):
+        if isinstance(self.space, JoinedSpace) or (is_mixed and settings.vectors):
             self.trust = None  # words would sort the pages by language again
             self.preferred_terms = views.text.terms.languages == DEFAULT
         self.text, self.tags = views.text.without_tags(), views.tags

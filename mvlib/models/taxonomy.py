@@ -75,7 +75,7 @@ class TaxonomyModel(EmbeddingModel):
         sizes = embedded.positions.sum(_sizes, tree)
         words = ColumnNames(text.names, phrases, tags.names)
         of_terms = embedded.preferred_terms
-        stats = stats.preferring(terms=of_terms, phrases=of_terms[phrases.codes >> 32])
+        stats = stats.preferring(terms=of_terms, phrases=of_terms[phrases.first_terms])
         rerank = embedded.reranker(sample, tree.descend)
         nodes = describe_nodes(tree, stats, sizes, words, embedded.languages, rerank)
         new_model = partial(cls, settings.model_dump(), tree=tree)

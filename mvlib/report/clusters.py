@@ -47,7 +47,8 @@ def describe_fit(
         kind = "coarser" if len(other) < len(clusters) else "finer"
         report.facts[f"A {kind} choice"] = f"-k {len(other)}"
         rows = [(cluster["name"], cluster["size"]) for cluster in other]
-        report.sections.append(Table(f"A {kind} choice: -k {len(other)}", ["Name", "Pages"], rows))
+        title, note = f"A {kind} choice: -k {len(other)}", "A preview; a full fit differs."
+        report.sections.append(Table(title, ["Name", "Pages"], rows, note))
     report.sections += parts.correlation_plots(metrics)
     if "nmi" in metrics:
         scores = [(title, metrics[name]) for name, title in SCORE_NAMES.items()]

@@ -82,8 +82,8 @@ class ViewSettings(Settings):
     )
     encoder: Any = setting(
         None,
-        help="Learn from a sentence encoder: a hub name or a folder; alone, one that suits the "
-        "languages. It needs mvlib[encoder].",
+        help="Learn from a sentence encoder: a hub name or a folder; alone, after INPUT, one "
+        "that suits the languages. It needs mvlib[encoder].",
         metavar="MODEL",
         bare=AUTO,
     )

@@ -46,6 +46,10 @@ class Phrases:
         names = pc.binary_join_element_wise(spelled["first"], spelled["second"], " ")
         return cls(terms, codes[strong], list(map(as_written, names.to_pylist())))
 
+    @property
+    def first_terms(self) -> np.ndarray:
+        return self.codes >> 32
+
     def terms_of(self, phrase: int) -> tuple[int, int]:
         return divmod(int(self.codes[phrase]), 2**32)
 

@@ -79,9 +79,9 @@ def _insert_largest(matrix: np.ndarray, columns: np.ndarray, values: np.ndarray)
 
 
 @compiled
-def _floor(entries: np.ndarray, count: int) -> float:
+def _floor(entries: np.ndarray, count: int) -> np.float32:
     """Return a value that `count` entries reach, and few more. Bisection's counts vectorise."""
-    floor, low, high = -np.inf, np.float32(0), np.float32(2)  # where similarities lie
+    floor, low, high = np.float32(-np.inf), np.float32(0), np.float32(2)  # where similarities lie
     for _ in range(BISECTIONS):
         middle, n_above = np.float32((low + high) / 2), np.int32(0)
         for column in range(len(entries)):

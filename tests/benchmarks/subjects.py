@@ -1,13 +1,17 @@
 """Subjects from text alone, beside BERTopic's own run: NMI, AMI without k, and seconds.
 
-    python -m tests.benchmarks.subjects DATA_DIR [--run clusters taxonomies languages rare]
+    python -m tests.benchmarks.subjects DATA_DIR [--run clusters taxonomies languages rare large]
 
 It needs the extras `encoder` and `benchmarks`, unless given --no-models. Seconds include encoding.
 Constants were chosen on the corpora of TUNING alone.
 """
 
 import argparse
+import subprocess
+import sys
+import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +28,7 @@ TUNING = "tweet", "searchsnippets", "banking77", "clinc150", "newsgroups20"
 HELD_OUT = "agnews", "stackoverflow20", "dmoz_computers", "amazon_tree"
 TREES = "clinc150", "newsgroups20", "amazon_tree"
 SEEDS = range(3)
+LARGE_PAGES = 500_000
 
 
 class TimedEncoder:
@@ -51,6 +56,11 @@ def read(data, name):
     pages = pd.read_parquet(data / "labelled" / f"{name}.parquet")
     labels = pages.path.str[1] if name == "newsgroups20" else pages.label
     return pages.assign(top=pages.label, label=labels)
+
+
+def stack_exchange(data):
+    files = (data / "tagged" / f"stackexchange{more}.parquet" for more in ("", "_more"))
+    return pd.concat(map(pd.read_parquet, files), ignore_index=True)
 
 
 def over_seeds(cluster, labels, encoder=None):
@@ -126,8 +136,7 @@ def languages(data, encoder):
 
 
 def rare(data, encoder):
-    files = (data / "tagged" / f"stackexchange{more}.parquet" for more in ("", "_more"))
-    sites = pd.concat(map(pd.read_parquet, files)).groupby("label")
+    sites = stack_exchange(data).groupby("label")
     pages = pd.concat(own[: 9000 if site == "cooking" else 150] for site, own in sites)
     for seed in SEEDS:
         found = Clusterer(random_state=seed).fit_predict(pages[["id", "text"]])
@@ -135,8 +144,26 @@ def rare(data, encoder):
         print(f"9,000 + 4 × 150 pages: {leaders.nunique()} of 5 sites lead one of {len(leaders)}")
 
 
+def large(data, encoder):
+    """Time whole commands on pages that each join the openings of two questions of one site."""
+    pages, rng = stack_exchange(data), np.random.default_rng(0)
+    first = pages.sample(LARGE_PAGES, replace=True, random_state=0, ignore_index=True)
+    openings = first.text.str[:400]
+    texts = openings + "\n" + openings.groupby(first.label).transform(rng.permutation)
+    with tempfile.TemporaryDirectory() as folder:
+        texts.to_frame().to_parquet(file := f"{folder}/pages.parquet", index=False)
+        command = [sys.executable, "-m", "mvlib", "cluster", file, "-k", "20", "--overwrite"]
+        command += ["--engine", "threads", "--out", f"{folder}/out"]
+        for flags in [[], ["--encoder"]] if encoder else [[]]:
+            run = partial(subprocess.run, command + flags, check=True, capture_output=True)
+            print("cluster", *flags, f"{timed(run)[1]:.0f} s", flush=True)
+    if encoder:
+        seconds = timed(encoder.model.encode, texts.str[:OPENING_CHARACTERS].tolist()[:2000])[1]
+        print(f"Encoding every page, from 2,000 of them: {seconds * LARGE_PAGES / 2000:.0f} s")
+
+
 def main():
-    parts = {part.__name__: part for part in (clusters, taxonomies, languages, rare)}
+    parts = {part.__name__: part for part in (clusters, taxonomies, languages, rare, large)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--run", nargs="+", choices=parts, default=list(parts))

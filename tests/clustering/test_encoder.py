@@ -75,6 +75,12 @@ def test_a_taxonomy_takes_an_encoder_too():
     assert nmi(pages.label, paths.str.split(" > ").str[0]) > 0.97
 
 
+def test_tags_alone_are_encoded_as_words():
+    pages = planted_pages(60, N_SUBJECTS, tagged=1)
+    pages = pages.assign(tags=pages.text.str.split(), text="")
+    assert nmi(pages.label, Clusterer(3, encoder=Thesaurus()).fit_predict(pages)) > 0.9
+
+
 def test_only_a_bounded_sample_is_encoded(monkeypatch):
     monkeypatch.setattr(distillation, "SAMPLE_PAGES", 60)
     pages, encoder = in_two_dialects(900), Thesaurus()
@@ -158,11 +164,18 @@ class Broken:
         return np.full((len(texts), 3), np.nan)
 
 
+class Ragged:
+    def encode(self, texts):
+        return [[1.0] * len(text) for text in texts]
+
+
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
         ({"encoder": 3}, "a name, a folder or an object"),
         ({"encoder": Broken()}, "finite numbers"),
+        ({"encoder": Ragged()}, "equally many"),
+        ({"encoder": "<Thesaurus>"}, "Give it again"),
         ({"encoder": True, "vectors": "text"}, "not both"),
         ({"encoder": True, "method": "kpca"}, "default method"),
     ],

@@ -88,6 +88,23 @@ def test_more_clusters_than_subjects_all_keep_pages(k):
     assert np.array_equal(model.predict(pages), model.labels_)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_no_cluster_is_lost_among_many_small_ones(seed):
+    subjects = np.arange(200) % 25
+    sample = sample_of(subjects, around_axes(subjects, 0.1, seed), seed, on_topic=0.9)
+    start = np.where(np.arange(200) < 10, 25 + np.arange(200), subjects)  # ten lone pages
+    assert len(refine(sample, start, FROM_WORDS, seed, True).centres) == 35
+
+
+def test_vectors_that_span_languages_are_not_split_by_them():
+    subjects, is_german = np.arange(400) % 4, np.arange(400) % 7 == 0
+    rows = np.arange(400) // 4 * 8 + subjects + 4 * is_german  # each language has its own words
+    texts = planted_pages(800, 8, on_topic=1).text[rows]
+    pages = pd.DataFrame({"text": texts.tolist(), "language": np.where(is_german, "de", "en")})
+    pages["vector"] = list(around_axes(subjects, 0.05))
+    assert nmi(subjects, Clusterer(vectors="vector").fit_predict(pages)) == 1
+
+
 @pytest.mark.parametrize("sizes", [[50] * 2, [40] * 7, [30] * 45, [2000, 30, 30, 30]], ids=len)
 def test_subjects_are_counted_whatever_their_number_and_sizes(sizes):
     subjects = np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes)), sizes))
