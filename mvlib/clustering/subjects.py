@@ -22,6 +22,7 @@ FINE_CLUSTERS, MAX_FINE_PAGES, MIN_FINE_PAGES = 120, 60, 4
 SAME_SUBJECT = 0.4
 # A subject has at least this share of the pages.
 MIN_SHARE = 0.004
+
 # A rare subject is sought among this many fine clusters, and has this many pages.
 RARE_CLUSTERS, MIN_RARE_PAGES = 60, 20
 # Its words surprise the rest of the corpus by this many nats more than a typical cluster's do.
@@ -29,8 +30,9 @@ RARE_SURPRISE = 0.75
 HYSTERESIS = 1.5  # it takes this many times more to change the clusters of an earlier fit
 # It is set apart unless it already makes up this share of a cluster.
 HOST_SHARE = 0.7
-# Those pages get a graph of their own, on which a long walk leaves only what is far apart.
+# Rare pages get a graph of their own, on which a long walk leaves only what is far apart.
 RARE_LANDMARKS, RARE_STEPS = 300, 10
+
 # The weakest direction that k clusters need has at least this share of the strongest one's spread.
 MIN_SPREAD = 0.1
 

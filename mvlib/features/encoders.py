@@ -41,6 +41,11 @@ class Encodings:
     def of(self, texts: pa.Array | pa.ChunkedArray) -> np.ndarray:
         return self.vectors[np.searchsorted(self.keys, hash_strings(texts))].astype(np.float32)
 
+    def summary(self) -> dict[str, Any]:
+        """Describe the encoder and its work, for metrics.json."""
+        counts = {"texts_encoded": self.n_encoded, "texts_reused": len(self.keys) - self.n_encoded}
+        return {"model": self.name, "revision": self.revision} | counts
+
 
 def check_encoder(choice: Any) -> None:
     """Fail now, and not after the input is read, if the encoder that is asked for cannot be had."""

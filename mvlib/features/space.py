@@ -69,11 +69,8 @@ class Space:
         rows = through(self.term_vectors, weigh(counts, self.views))
         points = self.embedding(rows)
         if self.term_vectors:
-            points = unit_rows(
-                np.hstack(
-                    [points, VECTOR_WEIGHT * np.nan_to_num(rows.main) @ self.term_vectors.axes]
-                )
-            )
+            broad = np.nan_to_num(rows.main) @ self.term_vectors.axes
+            points = unit_rows(np.hstack([points, VECTOR_WEIGHT * broad]))
         if not points.shape[1]:  # the pages that it was fitted to were all alike
             points = np.zeros((len(rows), 1), np.float32)
         is_usable = present(rows.main) | (squared_norms(points) > 0)

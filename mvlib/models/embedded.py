@@ -79,7 +79,8 @@ class EmbeddedCorpus:
         self.pages, counts = training.pages, training.counts
         start = previous.model.space if previous.warm_start else None
         views = remember("views", partial(fit_views, self.pages, settings))
-        is_mixed = bool(LanguageGroups.of(self.pages.sum(count_languages), start))
+        has_vectors = settings.encoder is not None or bool(settings.vectors)
+        is_mixed = has_vectors and bool(LanguageGroups.of(self.pages.sum(count_languages), start))
         encoded = None
         if settings.encoder is not None:
             inputs = self.pages, views.text, settings, is_mixed, previous.encodings
@@ -92,9 +93,10 @@ class EmbeddedCorpus:
         self.languages = (
             fitted.space.languages.names if isinstance(self.space, SeparateSpaces) else []
         )
+        # How a classifier weighs positions against words; None if there is to be none.
         self.trust: Trust | None = INFORMED if self.space.is_informed else FROM_WORDS
         self.preferred_terms = np.ones(len(views.text.terms), bool)  # for names
-        if isinstance(self.space, JoinedSpace) or (is_mixed and settings.vectors):
+        if isinstance(self.space, JoinedSpace) or is_mixed:
             self.trust = None  # words would sort the pages by language again
             self.preferred_terms = views.text.terms.languages == DEFAULT
         self.text, self.tags = views.text.without_tags(), views.tags
@@ -106,13 +108,8 @@ class EmbeddedCorpus:
             "languages_kept_apart": isinstance(self.space, SeparateSpaces),
             "languages_joined_by_tags": isinstance(self.space, JoinedSpace) and not encoded,
         }
-        if found := self._encodings:
-            self.metrics["encoder"] = {
-                "model": found.name,
-                "revision": found.revision,
-                "texts_encoded": found.n_encoded,
-                "texts_reused": len(found.keys) - found.n_encoded,
-            }
+        if encoded:
+            self.metrics["encoder"] = encoded.encodings.summary()
 
         self.positions = training.cleaned.map(positions_of, self.space)
         positions = training.only_learnt(self.positions)
