@@ -11,6 +11,7 @@ from scipy import sparse
 
 from mvlib.engine import Shards
 from mvlib.kcca.fit import count_present, fit_kcca, sample_view
+from mvlib.kcca.graph import Linking
 from mvlib.kcca.model import KernelCCA, linked
 from mvlib.kcca.views import MAIN, Views, sides_of
 from mvlib.settings.cluster import ClusterSettings, KernelSettings
@@ -88,7 +89,11 @@ Embedding = Concatenation | SingleModel | KernelPCA | KCCAOrKPCA
 
 
 def fit_embedding(
-    shards: Shards[Views], landmarks: dict[str, Matrix | None], settings: ClusterSettings, seed: int
+    shards: Shards[Views],
+    landmarks: dict[str, Matrix | None],
+    settings: ClusterSettings,
+    seed: int,
+    linking: Linking,
 ) -> Embedding:
     """Fit to rows that all have the main view. `landmarks` has each view's earlier ones, if any."""
     if not settings.has_kernel:
@@ -104,7 +109,7 @@ def fit_embedding(
             return _fit_nearest_tags(shards, settings, seed)
         case "cca-lsa":
             return _fit_to_tagged(shards, settings, seed, variance_weight=1)
-    model = fit_kcca(shards, settings, seed, previous=landmarks)
+    model = fit_kcca(shards, settings, seed, previous=landmarks, sparse_linking=linking)
     return GraphAndCanonical(model) if model.graph and has_sides else Canonical(model)
 
 

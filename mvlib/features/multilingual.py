@@ -30,6 +30,7 @@ from mvlib.features.space import (
     fit_views,
 )
 from mvlib.features.views import PageView, TagView
+from mvlib.kcca.graph import EVEN, GRADED
 from mvlib.settings.cluster import ClusterModelSettings
 from mvlib.text.language import LANGUAGE, by_frequency, count_languages
 from mvlib.utils.languages import NAMES
@@ -161,9 +162,9 @@ def fit_any_space(
     if languages and not encoded and not _are_tied(pages, languages, views, least, settings.seed):
         return _fit_separately(pages, languages, n_pages, settings, previous, with_words)
     start = previous.space if isinstance(previous, JoinedSpace) else previous
-    fitted = fit_space(
-        pages, views, settings, start if isinstance(start, Space) else None, with_words, encoded
-    )
+    start = start if isinstance(start, Space) else None
+    linking = EVEN if languages else GRADED  # each language has only a share of the landmarks
+    fitted = fit_space(pages, views, settings, start, with_words, encoded, linking)
     if not languages:
         return fitted
     sums, sizes = pages.sum(_sum_positions, fitted.space, languages)

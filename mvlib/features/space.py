@@ -26,6 +26,7 @@ from mvlib.features.views import (
     weigh,
     with_idf,
 )
+from mvlib.kcca.graph import GRADED, Linking
 from mvlib.kcca.views import MAIN, Views, sides_of
 from mvlib.settings.cluster import ClusterModelSettings, ClusterSettings
 from mvlib.utils.matrices import Matrix, present, squared_norms, unit_rows
@@ -131,6 +132,7 @@ def fit_space(
     previous: Space | None = None,
     with_words: bool = False,
     encoded: EncodedSample | None = None,
+    linking: Linking = GRADED,
 ) -> FittedSpace:
     """Fit the settings' method. The `previous` landmarks stay, as far as they suit the pages."""
     wanted, seed = _views_for(settings, available), settings.seed
@@ -168,7 +170,7 @@ def fit_space(
         name: previous and previous.landmarks_for(view, term_vectors if name == MAIN else None)
         for name, view in views.items()
     }
-    embedding = fit_embedding(rows, landmarks, settings, seed)
+    embedding = fit_embedding(rows, landmarks, settings, seed, linking)
 
     correlations = {}
     if isinstance(embedding, SingleModel) and held_out.shares:

@@ -19,7 +19,7 @@ from mvlib.errors import MvlibError
 from mvlib.kcca import cca
 from mvlib.kcca.completion import Affinity, Completion, completion_sums
 from mvlib.kcca.features import Features, nystroem
-from mvlib.kcca.graph import GRADED, GRADED_DENSE, LandmarkGraph, diffusion_map, link_gram
+from mvlib.kcca.graph import GRADED, GRADED_DENSE, LandmarkGraph, Linking, diffusion_map, link_gram
 from mvlib.kcca.landmarks import count_landmarks
 from mvlib.kcca.model import Featuriser, KernelCCA, SideFeatures, linked
 from mvlib.kcca.views import MAIN, Views, sides_of
@@ -37,6 +37,7 @@ def fit_kcca(
     seed: int,
     variance_weight: float = 0,
     previous: Mapping[str, Matrix | None] | None = None,
+    sparse_linking: Linking = GRADED,
 ) -> KernelCCA:
     """Fit to rows that have the main view, and each side view at least once.
 
@@ -56,7 +57,7 @@ def fit_kcca(
     graph, features, bases = None, {}, {}
     landmarks = settings.n_landmarks, settings.landmarks
     if settings.kernel == "graph":
-        linking = GRADED if sparse.issparse(samples[MAIN]) else GRADED_DENSE
+        linking = sparse_linking if sparse.issparse(samples[MAIN]) else GRADED_DENSE
         graph = LandmarkGraph.fit(samples[MAIN], *landmarks, previous.get(MAIN), linking)
         shards = shards.map(linked, graph)
         gram = shards.sum(lambda links: link_gram(links.main))
