@@ -133,6 +133,7 @@ def _subjects_of(pages: Positions, seed: int) -> np.ndarray:
     words = pages.tfidf
     links = LandmarkGraph.fit(words, RARE_LANDMARKS, "kmeans", linking=GRADED)(words)
     coordinates = links @ diffusion_map(link_gram(links), RARE_CLUSTERS, RARE_STEPS)
+    # Identical pages have no coordinates, and k-means needs one.
     points = Points(pages.keys, unit_rows(np.pad(coordinates, ((0, 0), (0, 1)))))
     return kmeans.cluster(points, count_subjects(points, seed), seed).cluster
 

@@ -59,10 +59,8 @@ class EncodedSample:
         """Draw pages by their ids, so that a later run draws mostly the same."""
         languages, seed = pages.sum(count_languages), settings.seed
         is_english = not is_mixed and next(iter(by_frequency(languages))) == ENGLISH
-        encoder, share = (
-            choose_encoder(settings.encoder, is_english),
-            SAMPLE_PAGES / languages.total(),
-        )
+        encoder = choose_encoder(settings.encoder, is_english)
+        share = SAMPLE_PAGES / languages.total()
         openings = pages.collect(lambda block: _openings(_drawn(block, share, seed)))
         texts = pa.concat_arrays([*openings, pa.array(text.names, pa.string())])
         return cls(encode_texts(encoder, texts, earlier), share, seed, is_mixed)

@@ -30,7 +30,8 @@ from mvlib.utils.packing import stored
 
 # A small language is not split into clusters with less than this share of all pages.
 MIN_CLUSTER_SHARE = 0.01
-FAIR_READINGS = SAME_SUBJECT / 2, SAME_SUBJECT * 1.5
+# An earlier number of clusters stands if it lies between the counts at these two linkage limits.
+LINKAGE_LIMITS = SAME_SUBJECT / 2, SAME_SUBJECT * 1.5
 
 
 @dataclass(frozen=True)
@@ -147,10 +148,10 @@ def _fit_partition(
 def _choose_k(
     sample: Positions, settings: ClusterModelSettings, languages: list[str], previous: int | None
 ) -> int:
-    """Keep the previous number of clusters while some fair reading of the pages bears it out."""
+    """Estimate k, but keep the previous number while a looser or stricter linkage gives it."""
     estimate = partial(_estimate_k, sample, settings, languages)
     if previous:
-        fewest, most = (steady_count(estimate(limit), previous) for limit in FAIR_READINGS)
+        fewest, most = (steady_count(estimate(limit), previous) for limit in LINKAGE_LIMITS)
         if fewest <= previous <= most:
             return previous
     return steady_count(estimate(SAME_SUBJECT), previous)

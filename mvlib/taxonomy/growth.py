@@ -30,7 +30,7 @@ MIN_PAGES_PER_LEAF = 4
 MIN_CHILD = 0.15
 # A node keeps its earlier children until it calls for this many times more, or fewer.
 MAX_DRIFT = 2
-# Pages beyond a whole number of leaves get one more from this share of a leaf, as some are dropped.
+# The number of leaves is rounded up from this fraction, since some will prove too small to keep.
 SPARE_LEAF = 0.25
 RESTARTS = 4
 PASSES = 3
